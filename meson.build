@@ -1,0 +1,53 @@
+project(
+  'plateau',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+python = find_program('python3')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPL_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments('-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes'),
+  # Rows of tables leave their last fields zero on purpose.
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+# libdebuginfod is loaded on first use, so only its header is needed here.
+cc.has_header('elfutils/debuginfod.h', required: true)
+libraries = [
+  dependency('threads'),
+  dependency('libxxhash'),
+  dependency('zlib'),
+  dependency('libzstd'),
+  dependency('liblzma'),
+  dependency('libelf'),
+  dependency('libdw'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('dl', required: false),
+  cc.find_library('m'),
+]
+
+# The page first, then its style, then its scripts in the order in which they need each other.
+web_files = files(
+  'web/index.html',
+  'web/style.css',
+  'web/profile.js',
+  'web/labels.js',
+  'web/graph.js',
+  'web/main.js',
+)
+
+subdir('src')
+executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true)
+
+subdir('tests')
+subdir('bench')

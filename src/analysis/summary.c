@@ -1,0 +1,80 @@
+#include "analysis/summary.h"
+
+#include "base/buffer.h"
+
+int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        total += metric->values[i];
+    return total;
+}
+
+static void count_threads(const struct pl_profile *profile, struct pl_summary *summary)
+{
+    PL_TABLE(uint32_t) processes = {0};
+    PL_TABLE(uint64_t) threads = {0};
+    for (size_t i = 1; i < profile->threads.count; i++) {
+        const struct pl_thread *thread = &profile->threads.items[i];
+        PL_TABLE_INTERN(&processes, thread->pid);
+        PL_TABLE_INTERN(&threads, (uint64_t)thread->pid << 32 | thread->tid);
+    }
+    summary->processes = processes.count;
+    summary->threads = threads.count;
+    PL_TABLE_FINI(&processes);
+    PL_TABLE_FINI(&threads);
+}
+
+static int64_t to_whole(int64_t value, uint32_t decimals)
+{
+    for (; decimals > 1; decimals--)
+        value /= 10;
+    return decimals ? value / 10 + (value % 10 >= 5) : value;
+}
+
+struct pl_summary pl_summary_of(const struct pl_profile *profile)
+{
+    struct pl_summary summary = {0};
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        int64_t count = counts ? counts->values[i] : 1, cpu_ns = cpu ? cpu->values[i] : 0;
+        summary.samples += count;
+        summary.ends[profile->samples.end[i]] += count;
+        summary.cpu_ns += cpu_ns;
+        summary.not_sampled_ns += count ? 0 : cpu_ns;
+    }
+    uint32_t decimals = counts ? counts->decimals : 0;
+    summary.truncated = to_whole(summary.samples - summary.ends[PL_END_ROOT], decimals);
+    summary.samples = to_whole(summary.samples, decimals);
+    for (size_t i = 0; i < PL_END_KINDS; i++)
+        summary.ends[i] = to_whole(summary.ends[i], decimals);
+    count_threads(profile, &summary);
+    return summary;
+}
+
+static const struct pl_metric *default_metric(const struct pl_profile *profile)
+{
+    /* Where a file without time was merged in, time would leave that file out. */
+    const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    for (size_t i = 0; cpu && counts && i < profile->samples.count; i++) {
+        if (counts->values[i] && !cpu->values[i] && !profile->samples.thread[i])
+            return counts;
+    }
+    return cpu ? cpu : profile->metrics.items;
+}
+
+struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name, const struct pl_metric **out)
+{
+    if (!profile->metrics.count)
+        return pl_error_new(PL_ERR_CORRUPT, "the profile has no metrics");
+    *out = name ? pl_profile_find_metric(profile, name) : default_metric(profile);
+    if (*out)
+        return NULL;
+    PL_AUTO_BUFFER names = {0};
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        pl_buffer_printf(&names, "%s%s", i ? ", " : "", pl_profile_text(profile, profile->metrics.items[i].name));
+    return pl_error_new(PL_ERR_UNSUPPORTED, "the profile has no metric \"%s\"; it has: %s", name,
+                        pl_buffer_text(&names));
+}

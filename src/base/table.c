@@ -1,0 +1,32 @@
+#include "base/table.h"
+
+static void place(struct pl_index *index, struct pl_index_slot slot)
+{
+    size_t mask = index->capacity - 1, at = slot.hash & mask;
+    while (index->slots[at].id_plus_one)
+        at = (at + 1) & mask;
+    index->slots[at] = slot;
+}
+
+void pl_index_add(struct pl_index *index, uint32_t hash, uint32_t id)
+{
+    if (index->count >= index->capacity / 8 * 5) {
+        struct pl_index old = *index;
+        index->capacity = PL_MAX(old.capacity * 2, (size_t)16);
+        index->slots = pl_alloc(index->capacity, sizeof(*index->slots));
+        for (size_t i = 0; i < old.capacity; i++) {
+            if (old.slots[i].id_plus_one)
+                place(index, old.slots[i]);
+        }
+        free(old.slots);
+    }
+    place(index, (struct pl_index_slot){hash, id + 1});
+    index->count++;
+}
+
+void pl_index_clear(struct pl_index *index)
+{
+    if (index->count)
+        memset(index->slots, 0, index->capacity * sizeof(*index->slots));
+    index->count = 0;
+}

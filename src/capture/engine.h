@@ -1,0 +1,45 @@
+/* The ways to sample a process, behind one interface.
+ *
+ * One thread must make all the calls on an engine, with SIGCHLD blocked in the whole process, and should end
+ * soon after closing it: only then is the last traced thread let go. */
+#pragma once
+
+#include "base/error.h"
+#include "base/log.h"
+#include "capture/sink.h"
+
+enum { PL_RATE_LIMIT_HZ = 20000 };
+
+struct pl_engine_options {
+    pid_t pid;
+    /* It is our child, and has yet to run its program: start at the exec, and never reap it. Otherwise take it
+     * as it runs, with its descendants. */
+    bool launched;
+    uint32_t rate_hz;
+    int stop_fd; /* Becomes readable when the recording is to end. */
+    const struct pl_sink *sink;
+    const struct pl_log *log;
+};
+
+struct pl_engine_type {
+    const char *name;
+    /* Borrows `options`. After a failure the target is as it was, so another engine can try. */
+    struct pl_error *(*open)(const struct pl_engine_options *options, void **out);
+    /* Reports to the sink until `until_ns`, and then charges all its samples. Returns false, perhaps early, when
+     * the recording has ended. `*cpu_ns` is the CPU time that samples should have stood for by now. */
+    bool (*run)(void *engine, uint64_t until_ns, uint64_t *cpu_ns);
+    void (*close)(void *engine);
+};
+
+extern const struct pl_engine_type pl_engine_perf, pl_engine_ptrace;
+
+const struct pl_engine_type *pl_engine_at(size_t index); /* Best first; NULL past the last. */
+
+struct pl_engine {
+    const struct pl_engine_type *type;
+    void *self;
+};
+
+/* With a NULL `type`, opens the best that works, and logs why any better one didn't. */
+PL_MUST_USE struct pl_error *pl_engine_open(const struct pl_engine_type *type, const struct pl_engine_options *options,
+                                            struct pl_engine *out);

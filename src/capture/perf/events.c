@@ -1,0 +1,233 @@
+#include "capture/perf/events.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "capture/perf/records.h"
+#include "os/proc.h"
+
+enum {
+    STACK_COPY_SIZE = 65528, /* The most there is. A sample takes this much of its ring, however little is copied. */
+    SAMPLE_RING_MOST = 4 << 20,
+    SAMPLE_RING_LEAST = 256 << 10,
+    SAMPLE_RINGS_BUDGET = 16 << 20,
+    SAMPLE_RING_USUAL = 1 << 20, /* The budget doesn't push a ring below this. */
+    TRACK_RING_MOST = 256 << 10,
+};
+
+/* The tracker counts CPU time, and reports mappings, names, forks and exits. */
+enum role { TRACKER, FAST_TIMER, SLOW_TIMER, ROLES };
+
+struct event {
+    int fd;
+    enum role role;
+};
+
+struct pl_perf_events {
+    bool from_exec, user_only, without_build_ids, out_of_locked_memory;
+    uint64_t period_ns[ROLES];
+    enum role current_timer;
+    struct pl_random random;
+
+    pl_ids cpus;
+    size_t ring_size;
+    struct pl_perf_rings rings; /* For each CPU: the tracker's, then the timers'. */
+    PL_VEC(struct event) events;
+};
+
+struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
+{
+    struct pl_perf_events *events = PL_NEW(struct pl_perf_events);
+    *events = (struct pl_perf_events){.from_exec = from_exec, .current_timer = FAST_TIMER, .random = {pl_now_ns()}};
+    /* Their rates average to the one asked for. */
+    double spread = (double)pl_random_between(&events->random, 20000, 40000) / 1e6;
+    events->period_ns[FAST_TIMER] = (uint64_t)(1e9 / rate_hz / (1 + spread));
+    events->period_ns[SLOW_TIMER] = (uint64_t)(1e9 / rate_hz / (1 - spread));
+
+    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
+        PL_VEC_PUSH(&events->cpus, (uint32_t)cpu);
+    events->ring_size = SAMPLE_RING_MOST;
+    while (events->ring_size > SAMPLE_RING_USUAL && events->ring_size * events->cpus.count > SAMPLE_RINGS_BUDGET)
+        events->ring_size /= 2;
+    return events;
+}
+
+static void close_from(struct pl_perf_events *events, size_t first)
+{
+    while (events->events.count > first)
+        close(events->events.items[--events->events.count].fd);
+}
+
+void pl_perf_events_free(struct pl_perf_events *events)
+{
+    if (!events)
+        return;
+    pl_perf_rings_fini(&events->rings);
+    close_from(events, 0);
+    free(events->events.items);
+    pl_ids_fini(&events->cpus);
+    free(events);
+}
+
+static size_t ring_size_for(const struct pl_perf_events *events, enum role role)
+{
+    return role == TRACKER ? PL_MIN(events->ring_size / 4, (size_t)TRACK_RING_MOST) : events->ring_size;
+}
+
+static struct perf_event_attr attributes_for(const struct pl_perf_events *events, enum role role)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_SOFTWARE, /* Virtual machines often have no hardware counters. */
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_type = PL_PERF_IDENTITY_FIELDS,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .inherit = 1,
+        .disabled = 1,
+        .enable_on_exec = events->from_exec && role != SLOW_TIMER,
+        .exclude_hv = 1,
+        .exclude_kernel = events->user_only,
+        .watermark = 1,
+    };
+    if (role == TRACKER) {
+        attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+        attributes.build_id = !events->without_build_ids;
+        attributes.wakeup_watermark = 1; /* A file must be opened while its process still has it. */
+        return attributes;
+    }
+    attributes.sample_period = events->period_ns[role];
+    attributes.sample_type = PL_PERF_SAMPLE_FIELDS;
+    attributes.sample_regs_user = PL_PERF_REGISTER_MASK;
+    attributes.sample_stack_user = STACK_COPY_SIZE;
+    attributes.exclude_callchain_kernel = events->user_only;
+    attributes.wakeup_watermark = (uint32_t)events->ring_size / 2;
+    return attributes;
+}
+
+/* The first thread's events own the rings, and the others write to those. */
+static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index, enum role role)
+{
+    struct perf_event_attr attributes = attributes_for(events, role);
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, events->cpus.items[cpu_index], -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    PL_VEC_PUSH(&events->events, (struct event){fd, role});
+    size_t ring = 2 * cpu_index + (role != TRACKER);
+    if (ring < events->rings.rings.count)
+        return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, events->rings.rings.items[ring].fd) ? errno : 0;
+    int number = pl_perf_rings_add(&events->rings, fd, ring_size_for(events, role), role != TRACKER);
+    events->out_of_locked_memory = number == EPERM || number == ENOMEM;
+    return number;
+}
+
+static int open_thread(struct pl_perf_events *events, pid_t tid)
+{
+    size_t first = events->events.count;
+    for (size_t i = 0; i < events->cpus.count * ROLES; i++) {
+        int number = open_event(events, tid, i / ROLES, i % ROLES);
+        if (number) {
+            if (!first)
+                pl_perf_rings_fini(&events->rings);
+            close_from(events, first);
+            return number;
+        }
+    }
+    for (size_t i = first; i < events->events.count && !events->from_exec; i++) {
+        if (events->events.items[i].role != SLOW_TIMER)
+            ioctl(events->events.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    return 0;
+}
+
+/* Returns false if there is nothing more to give up. */
+static bool ask_for_less(struct pl_perf_events *events, int number)
+{
+    if (events->out_of_locked_memory) {
+        if (events->ring_size == SAMPLE_RING_LEAST)
+            return false;
+        events->ring_size /= 2;
+        events->out_of_locked_memory = false;
+        return true;
+    }
+    bool *concession = number == EACCES ? &events->user_only : number == EINVAL ? &events->without_build_ids : NULL;
+    if (!concession || *concession)
+        return false;
+    *concession = true;
+    return true;
+}
+
+int pl_perf_events_add(struct pl_perf_events *events, pid_t tid)
+{
+    int number;
+    while ((number = open_thread(events, tid)) && !events->events.count && ask_for_less(events, number))
+        continue;
+    return number;
+}
+
+struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int number)
+{
+    if (events->out_of_locked_memory)
+        return pl_error_new(PL_ERR_SYSTEM, "perf_event_open: too little locked memory is allowed; "
+                                           "raise `ulimit -l`, or use --engine ptrace");
+    struct pl_error *err = pl_error_system(number, "perf_event_open");
+    long paranoia = pl_proc_setting("perf_event_paranoid", 2);
+    if (number == EACCES && paranoia > 2)
+        return pl_error_advise(err, "kernel.perf_event_paranoid is %ld, so use --engine ptrace", paranoia);
+    if (number == EACCES)
+        return pl_error_advise(err, "run plateau as the user who owns the process, or as root");
+    if (number == EMFILE)
+        return pl_error_advise(err, "raise `ulimit -n`, or use --engine ptrace");
+    return number == ESRCH ? err : pl_error_advise(err, "this kernel or sandbox doesn't offer it, so use --engine ptrace");
+}
+
+struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events)
+{
+    return &events->rings;
+}
+
+uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events)
+{
+    return events->ring_size / STACK_COPY_SIZE * events->period_ns[FAST_TIMER];
+}
+
+static void control(const struct pl_perf_events *events, enum role role, unsigned long request)
+{
+    for (size_t i = 0; i < events->events.count; i++) {
+        if (events->events.items[i].role == role)
+            ioctl(events->events.items[i].fd, request, 0);
+    }
+}
+
+uint64_t pl_perf_events_take_turns(struct pl_perf_events *events)
+{
+    uint64_t began_ns = pl_now_ns();
+    control(events, events->current_timer, PERF_EVENT_IOC_DISABLE);
+    events->current_timer = events->current_timer == FAST_TIMER ? SLOW_TIMER : FAST_TIMER;
+    control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
+
+    /* No timer runs during the change, which takes longer with more threads. */
+    uint64_t now_ns = pl_now_ns(), turn_ns = PL_MAX(100 * events->period_ns[FAST_TIMER], 1000 * (now_ns - began_ns));
+    return now_ns + pl_random_between(&events->random, turn_ns / 2, turn_ns * 3 / 2);
+}
+
+void pl_perf_events_stop(struct pl_perf_events *events)
+{
+    control(events, events->current_timer, PERF_EVENT_IOC_DISABLE);
+    control(events, TRACKER, PERF_EVENT_IOC_DISABLE);
+}
+
+uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events)
+{
+    uint64_t total_ns = 0, count;
+    for (size_t i = 0; i < events->events.count; i++) {
+        if (events->events.items[i].role == TRACKER && read(events->events.items[i].fd, &count, sizeof(count)) == sizeof(count))
+            total_ns += count;
+    }
+    return total_ns;
+}

@@ -1,0 +1,32 @@
+/* The perf events on a set of threads and all that they start, and the rings that those write to.
+ *
+ * The kernel's timer has a fixed period, which periodic work can fall into step with, and a period can't be changed
+ * once threads have inherited it. So there are two timers, a little faster and a little slower than asked, that
+ * take turns for random lengths of time. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "capture/perf/ring.h"
+
+struct pl_perf_events;
+
+/* With `from_exec`, nothing is recorded until the thread runs a new program. */
+struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec);
+void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
+
+/* Returns errno, or 0. The first thread settles what this kernel allows. */
+int pl_perf_events_add(struct pl_perf_events *events, pid_t tid);
+PL_MUST_USE struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int number);
+
+struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events);
+/* How long a CPU takes to fill its ring. */
+uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events);
+
+/* Changes to the other timer, and returns when to do so again. */
+uint64_t pl_perf_events_take_turns(struct pl_perf_events *events);
+void pl_perf_events_stop(struct pl_perf_events *events);
+
+/* The CPU time of all the threads, sampled or not. */
+uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events);

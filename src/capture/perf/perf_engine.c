@@ -1,0 +1,180 @@
+/* The perf engine. The kernel copies each sample's registers and the top of its stack, and the target never waits
+ * for us.
+ *
+ * A copy holds at most 64 KiB. By the time we could read the rest of the stack, the thread may have returned and
+ * come down another way, and nothing in its memory would show that. So a thread whose stacks don't fit is handed
+ * to the tracer, which reads it while it is stopped, until they fit again. */
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "capture/attach.h"
+#include "capture/perf/events.h"
+#include "capture/perf/records.h"
+#include "capture/trace/tracer.h"
+#include "os/proc.h"
+
+#define HOLD_NS (500 * PL_MS)
+enum { TOLERATED_CUT_ONE_IN = 400 };
+
+struct engine {
+    const struct pl_engine_options *options;
+    struct pl_perf_events *events;
+    struct pl_tracer *tracer;
+    struct pl_tracer_host host;
+    struct pl_sink filter; /* In front of the real sink. */
+    PL_VEC(struct pollfd) watched;
+
+    uint64_t began_ns, next_turn_ns;
+    uint64_t samples, cut_samples;
+    PL_VEC(struct pl_thread_id) too_deep; /* Threads to hand over, or to keep so. */
+    bool warned_too_deep;
+    PL_TABLE(uint32_t) inheritors; /* While attaching: threads that got their parent's events. */
+    bool attaching;
+};
+
+static bool filter_sample(void *self, const struct pl_raw_sample *sample)
+{
+    struct engine *engine = self;
+    const struct pl_sink *sink = engine->options->sink;
+    struct pl_raw_sample copy = *sample;
+    copy.is_trial = pl_tracer_is_sampling(engine->tracer, sample->thread.tid);
+    bool fits = sink->sampled(sink->self, &copy);
+    engine->samples++;
+    if (!fits && (copy.is_trial || ++engine->cut_samples * TOLERATED_CUT_ONE_IN > engine->samples))
+        PL_VEC_PUSH(&engine->too_deep, sample->thread);
+    return fits;
+}
+
+static void on_record(void *self, struct pl_bytes record, bool among_samples)
+{
+    struct engine *engine = self;
+    uint64_t type = pl_bytes_uint_at(record, 0, 4);
+    if (type == PERF_RECORD_FORK && engine->attaching)
+        PL_TABLE_INTERN(&engine->inheritors, (uint32_t)pl_bytes_uint_at(record, 16, 4));
+    if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
+        engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options->rate_hz;
+    pl_perf_record_report(record, among_samples, type == PERF_RECORD_SAMPLE ? &engine->filter : engine->options->sink);
+}
+
+static void drain(void *self)
+{
+    struct engine *engine = self;
+    pl_perf_rings_drain(pl_perf_events_rings(engine->events), on_record, engine);
+}
+
+static void hand_over_deep_threads(struct engine *engine)
+{
+    for (size_t i = 0; i < engine->too_deep.count; i++) {
+        struct pl_thread_id thread = engine->too_deep.items[i];
+        int number = pl_tracer_hold(engine->tracer, thread, pl_now_ns() + HOLD_NS);
+        if (number && !engine->warned_too_deep && pl_proc_is_thread_alive(thread.tid)) {
+            engine->warned_too_deep = true;
+            pl_log(engine->options->log, PL_LOG_WARNING,
+                   "stacks deeper than 64 KiB will be truncated: reading them takes ptrace (%s)", strerror(number));
+        }
+    }
+    engine->too_deep.count = 0;
+}
+
+static int take_thread(void *self, struct pl_thread_id thread)
+{
+    struct engine *engine = self;
+    drain(engine);
+    uint32_t tid = (uint32_t)thread.tid;
+    return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID ? 0 : pl_perf_events_add(engine->events, thread.tid);
+}
+
+static void engine_close(void *self)
+{
+    struct engine *engine = self;
+    pl_tracer_free(engine->tracer);
+    pl_perf_events_free(engine->events);
+    free(engine->watched.items);
+    free(engine->too_deep.items);
+    PL_TABLE_FINI(&engine->inheritors);
+    free(engine);
+}
+
+enum { WATCH_STOP, WATCH_TRACER, WATCH_RINGS };
+
+static struct pl_error *engine_open(const struct pl_engine_options *options, void **out)
+{
+    struct engine *engine = PL_NEW(struct engine);
+    *engine = (struct engine){
+        .options = options,
+        .events = pl_perf_events_new(options->rate_hz, options->launched),
+        .host = {drain, engine},
+        .filter = {.sampled = filter_sample, .self = engine},
+        .next_turn_ns = PL_NEVER,
+        .attaching = !options->launched,
+    };
+    engine->tracer = pl_tracer_new(options, &engine->host);
+    int number = options->launched ? pl_perf_events_add(engine->events, options->pid) : pl_attach_all(options, take_thread, engine);
+    if (number) {
+        struct pl_error *err = pl_perf_events_explain(engine->events, number);
+        engine_close(engine);
+        return err;
+    }
+    engine->attaching = false;
+    engine->began_ns = pl_now_ns();
+
+    const struct pl_perf_rings *rings = pl_perf_events_rings(engine->events);
+    PL_VEC_PUSH(&engine->watched, (struct pollfd){options->stop_fd, POLLIN, 0});
+    PL_VEC_PUSH(&engine->watched, (struct pollfd){-1, POLLIN, 0});
+    for (size_t i = 0; i < rings->rings.count; i++)
+        PL_VEC_PUSH(&engine->watched, (struct pollfd){rings->rings.items[i].fd, POLLIN, 0});
+    *out = engine;
+    return NULL;
+}
+
+/* Our own timer wakes us at no cost to the target, as the kernel's wake-up doesn't. Early on we come often, so that
+ * a deep stack is noticed before it has cost a large share of the samples. */
+static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
+{
+    uint64_t period_ns = PL_SECOND / engine->options->rate_hz;
+    uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
+    return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 100, most_ns));
+}
+
+/* Returns false if the recording is to end. */
+static bool wait_for_work(struct engine *engine, uint64_t until_ns)
+{
+    uint64_t now_ns = pl_now_ns(), deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer)};
+    for (size_t i = 0; i < PL_COUNT(deadlines); i++)
+        until_ns = PL_MIN(until_ns, deadlines[i]);
+    struct pollfd *watched = engine->watched.items;
+    watched[WATCH_TRACER].fd = pl_tracer_fd(engine->tracer);
+    struct timespec timeout = pl_timespec(pl_excess(until_ns, now_ns));
+    ppoll(watched, engine->watched.count, &timeout, NULL);
+    for (size_t i = WATCH_RINGS; i < engine->watched.count; i++) {
+        if (watched[i].revents & POLLHUP) /* The ring's own thread has ended; others may still write to it. */
+            watched[i].fd = -1;
+    }
+    return !watched[WATCH_STOP].revents;
+}
+
+static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
+{
+    struct engine *engine = self;
+    bool going = true;
+    while (going && pl_now_ns() < until_ns) {
+        going = wait_for_work(engine, until_ns);
+        drain(engine);
+        hand_over_deep_threads(engine);
+        going = going && pl_tracer_work(engine->tracer);
+        if (going && pl_now_ns() >= engine->next_turn_ns)
+            engine->next_turn_ns = pl_perf_events_take_turns(engine->events);
+    }
+    if (!going)
+        pl_perf_events_stop(engine->events);
+    *cpu_ns = pl_perf_events_cpu_ns(engine->events);
+    drain(engine);
+    if (going)
+        pl_tracer_settle(engine->tracer);
+    else
+        pl_tracer_finish(engine->tracer);
+    return going;
+}
+
+const struct pl_engine_type pl_engine_perf = {"perf", engine_open, engine_run, engine_close};

@@ -1,0 +1,151 @@
+/* What the tracer does when a thread stops. */
+#include "base/clock.h"
+#include "capture/trace/tracee.h"
+#include "os/proc.h"
+#include "os/remote.h"
+
+/* Waking up only to stop takes a thread no more CPU time than this. */
+#define WAKING_NS (100 * PL_US)
+
+/* A new thread is met at its first stop, before it runs. */
+static struct pl_tracee *adopt(struct pl_tracer *tracer, pid_t tid)
+{
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, tid);
+    if (tracee)
+        return tracee;
+    PL_AUTO_BUFFER status = {0};
+    const char *pid = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "Tgid") : NULL;
+    const char *parent_pid = pl_proc_field(&status, "PPid");
+    struct pl_thread_id id = {pid ? (pid_t)strtol(pid, NULL, 10) : tid, tid};
+    pid_t parent = id.pid == tid && parent_pid ? (pid_t)strtol(parent_pid, NULL, 10) : id.pid;
+    tracee = pl_tracee_add(tracer, id);
+    tracee->is_sampled = true;
+    tracer->sink->created(tracer->sink->self, id, (struct pl_thread_id){parent, parent});
+    return tracee;
+}
+
+static void retire(struct pl_tracer *tracer, struct pl_tracee *tracee)
+{
+    pid_t tid = tracee->id.tid;
+    pl_tracee_remove(tracer, tracee);
+    if (!tracer->host)
+        tracer->sink->ended(tracer->sink->self, tid);
+}
+
+static void handle_end(struct pl_tracer *tracer, pid_t tid)
+{
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, tid);
+    if (tracer->host)
+        tracer->host->catch_up(tracer->host->self);
+    if (tracee && tracee->uncharged_samples)
+        pl_tracee_report_name(tracer, tracee);
+    if (tracee)
+        retire(tracer, tracee);
+    if (tracer->options->launched && tid == tracer->options->pid)
+        tracer->target_ended = true;
+    else
+        pl_ptrace_reap(tid);
+}
+
+/* A thread that execs takes the place, and the id, of its process's first thread. */
+static struct pl_tracee *handle_exec(struct pl_tracer *tracer, pid_t pid)
+{
+    struct pl_tracee *former = pl_pid_map_get(&tracer->tracees, pl_ptrace_message(pid));
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, pid);
+    if (former && former != tracee) {
+        struct pl_tracee *both[] = {former, tracee};
+        for (size_t i = 0; i < PL_COUNT(both) && both[i]; i++) {
+            pl_thread_probe_fini(&both[i]->probe);
+            both[i]->probe.tid = 0; /* The id no longer leads to that thread's clock. */
+            pl_tracee_remove(tracer, both[i]);
+        }
+        tracee = NULL;
+    }
+    if (!tracee)
+        tracee = pl_tracee_add(tracer, (struct pl_thread_id){pid, pid});
+    if (tracer->host) {
+        tracee->until_ns = 0;
+        return tracee;
+    }
+    if (!tracee->is_sampled)
+        pl_tracee_begin_sampling(tracee);
+    tracer->sink->executed(tracer->sink->self, pid);
+    pl_tracee_report_name(tracer, tracee);
+    return tracee;
+}
+
+/* A runnable thread that had no CPU stops where it last lost one. That is a fair sample if it was preempted after
+ * a fair stretch of work, but not if it has only just woken: it would blame the wait for the work that follows. */
+static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *tracee, struct pl_thread_usage now,
+                        bool in_syscall)
+{
+    if (now.runs == tracee->usage.runs)
+        return true;
+    return now.cpu_ns - tracee->cpu_at_sample_ns >= tracer->period_ns / 2 && !(in_syscall && tracee->was_asleep);
+}
+
+static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native)
+{
+    struct pl_memory memory = pl_remote_memory(&tracee->id.tid);
+    struct pl_raw_sample sample = {
+        .thread = tracee->id,
+        .time_ns = pl_now_ns(),
+        .user = native ? PL_USER_NATIVE : PL_USER_FOREIGN,
+        .memory = &memory,
+        .check_mappings = !tracer->host,
+    };
+    pl_arch_registers_from_state(state, &sample.registers);
+    sample.in_syscall = pl_arch_entered_by_syscall(&sample.registers);
+    tracer->sink->sampled(tracer->sink->self, &sample);
+    tracee->uncharged_samples++;
+}
+
+/* A time by which the thread's current system call had begun. */
+static uint64_t call_began_ns(const struct pl_tracee *tracee, struct pl_thread_usage now)
+{
+    bool woke_for_this = tracee->asleep && now.runs == tracee->usage.runs + 1 && now.cpu_ns - tracee->usage.cpu_ns < WAKING_NS;
+    return woke_for_this ? tracee->changed_ns : pl_now_ns();
+}
+
+static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, const struct pl_stop *stop)
+{
+    pl_thread_state state;
+    bool native, wanted = tracee->interrupted; /* Any stop cancels an interrupt, and so stands in for it. */
+    struct pl_thread_usage usage = tracee->usage;
+    tracee->interrupted = false;
+    if (!pl_ptrace_get_state(stop->tid, &state, &native))
+        return; /* It was killed, and will report that. */
+    pl_thread_probe_usage(&tracee->probe, &usage);
+    if (tracer->host)
+        tracer->host->catch_up(tracer->host->self);
+
+    if (wanted && tracee->is_sampled && was_working(tracer, tracee, usage, pl_arch_syscall_number(&state) >= 0)) {
+        take_sample(tracer, tracee, &state, native);
+        tracee->cpu_at_sample_ns = usage.cpu_ns;
+    }
+    bool within_call = stop->kind == PL_STOP_CREATED || stop->kind == PL_STOP_EXECUTED;
+    bool follow = native && !within_call && pl_restart_handle(&tracee->restart, tracee->id.pid, stop, &state, call_began_ns(tracee, usage));
+    if (follow && tracer->finishing)
+        follow = !pl_restart_abandon(&tracee->restart, stop->tid);
+    if (follow && tracee->restart.kind == PL_RESTART_WAIT)
+        tracer->next_deadline_ns = PL_MIN(tracer->next_deadline_ns, tracee->restart.deadline_ns);
+
+    tracee->usage = usage;
+    tracee->runs_at_stop = usage.runs;
+    tracee->asleep = false;
+    tracee->changed_ns = pl_now_ns();
+    if (tracer->host && !tracee->is_sampled) /* Only while it is stopped is its clock exact. */
+        pl_tracee_begin_sampling(tracee);
+    if (!follow && tracee->changed_ns >= tracee->until_ns && pl_ptrace_detach(stop))
+        retire(tracer, tracee);
+    else
+        pl_ptrace_resume(stop, follow);
+}
+
+void pl_tracer_handle_stop(struct pl_tracer *tracer, const struct pl_stop *stop)
+{
+    if (stop->kind == PL_STOP_ENDED)
+        handle_end(tracer, stop->tid);
+    else
+        handle_pause(tracer, stop->kind == PL_STOP_EXECUTED ? handle_exec(tracer, stop->tid) : adopt(tracer, stop->tid), stop);
+}

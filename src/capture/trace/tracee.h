@@ -1,0 +1,56 @@
+/* The tracer's state. For this folder alone. */
+#pragma once
+
+#include "base/pid_map.h"
+#include "base/random.h"
+#include "capture/trace/restart.h"
+#include "capture/trace/tracer.h"
+#include "os/scheduling.h"
+
+struct pl_tracee {
+    struct pl_thread_id id;
+    struct pl_thread_probe probe;
+    struct pl_restart restart;
+    uint64_t until_ns;
+    bool is_sampled; /* Not before a launched command's exec, nor before a host's thread first stops. */
+
+    /* From the last look. */
+    struct pl_thread_usage usage;
+    bool asleep;
+    uint64_t changed_ns; /* When `usage` or `asleep` was last seen to change. */
+
+    bool interrupted;   /* Its next stop is a sample. */
+    bool was_asleep;    /* At the look before the interrupt. */
+    uint64_t runs_at_stop, cpu_at_sample_ns;
+
+    uint64_t charged_ns; /* Its CPU clock when it was last charged. */
+    uint32_t uncharged_samples;
+};
+
+struct pl_tracer {
+    const struct pl_engine_options *options;
+    const struct pl_sink *sink;
+    const struct pl_tracer_host *host;
+    pl_pid_map tracees;
+    int stops_fd;
+    bool finishing, target_ended;
+
+    uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;
+    struct pl_random random;
+    size_t next_idle; /* Long-idle threads are looked at in turns. */
+    unsigned cpu_count;
+
+    uint64_t accounted_ns;
+    uint64_t spare_ns; /* Used by threads that ended, and claimed by no sample. */
+};
+
+struct pl_tracee *pl_tracee_add(struct pl_tracer *tracer, struct pl_thread_id id);
+/* Charges its last samples, and forgets it. */
+void pl_tracee_remove(struct pl_tracer *tracer, struct pl_tracee *tracee);
+/* Counts its CPU time from here. */
+void pl_tracee_begin_sampling(struct pl_tracee *tracee);
+void pl_tracee_charge(struct pl_tracer *tracer, struct pl_tracee *tracee);
+void pl_tracee_report_name(struct pl_tracer *tracer, const struct pl_tracee *tracee);
+
+/* Deals with the stop, and lets the thread go on. */
+void pl_tracer_handle_stop(struct pl_tracer *tracer, const struct pl_stop *stop);

@@ -1,0 +1,232 @@
+/* When the tracer looks at threads, and which it interrupts. */
+#include "capture/trace/tracee.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "os/proc.h"
+
+#define SETTLE_EVERY_NS (100 * PL_MS)
+#define IDLE_AFTER_NS (200 * PL_MS)
+#define SPIN_NS (50 * PL_US)
+#define FINISH_WITHIN_NS (250 * PL_MS)
+enum { IDLE_LOOKS_PER_TICK = 8 };
+
+struct pl_tracer *pl_tracer_new(const struct pl_engine_options *options, const struct pl_tracer_host *host)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGCHLD);
+    struct pl_tracer *tracer = PL_NEW(struct pl_tracer);
+    *tracer = (struct pl_tracer){
+        .options = options,
+        .sink = options->sink,
+        .host = host,
+        .stops_fd = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC),
+        .period_ns = PL_SECOND / options->rate_hz,
+        .next_deadline_ns = PL_NEVER,
+        .random = {pl_now_ns()},
+        .cpu_count = pl_scheduling_cpu_count(),
+    };
+    return tracer;
+}
+
+static struct pl_tracee *tracee_at(const struct pl_tracer *tracer, size_t index)
+{
+    return tracer->tracees.items[index].object;
+}
+
+static void remove_all(struct pl_tracer *tracer)
+{
+    while (tracer->tracees.count)
+        pl_tracee_remove(tracer, tracee_at(tracer, tracer->tracees.count - 1));
+}
+
+void pl_tracer_free(struct pl_tracer *tracer)
+{
+    if (!tracer)
+        return;
+    remove_all(tracer);
+    free(tracer->tracees.items);
+    pl_close_cleanup(&tracer->stops_fd);
+    free(tracer);
+}
+
+int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns)
+{
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, thread.tid);
+    if (!tracee) {
+        int number = pl_ptrace_seize(thread.tid, !tracer->host);
+        /* One that a seized thread has made is ours already. */
+        if (number && pl_proc_status(thread.tid, "TracerPid") != gettid())
+            return number;
+        tracee = pl_tracee_add(tracer, thread);
+        if (tracer->host)
+            tracer->next_tick_ns = 0;
+        else if (!tracer->options->launched)
+            pl_tracee_begin_sampling(tracee);
+    }
+    tracee->until_ns = until_ns;
+    return 0;
+}
+
+bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid)
+{
+    const struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, tid);
+    return tracee && tracee->is_sampled;
+}
+
+int pl_tracer_fd(const struct pl_tracer *tracer)
+{
+    return tracer->tracees.count ? tracer->stops_fd : -1;
+}
+
+uint64_t pl_tracer_next_ns(const struct pl_tracer *tracer)
+{
+    return tracer->tracees.count ? PL_MIN(tracer->next_tick_ns, tracer->next_deadline_ns) : PL_NEVER;
+}
+
+static void handle_stops(struct pl_tracer *tracer)
+{
+    struct signalfd_siginfo notice;
+    while (read(tracer->stops_fd, &notice, sizeof(notice)) < 0 && errno == EINTR)
+        continue;
+    /* Bounded, so that a storm of signals can't keep us from sampling. Each later stop brings a new notice. */
+    struct pl_stop stop;
+    for (size_t left = tracer->tracees.count + 64; !tracer->target_ended && pl_ptrace_peek(0, &stop);) {
+        pl_tracer_handle_stop(tracer, &stop);
+        if (!--left) {
+            kill(getpid(), SIGCHLD);
+            break;
+        }
+    }
+}
+
+/* Returns whether it interrupted the thread. */
+static bool look_at(const struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t now_ns)
+{
+    struct pl_thread_usage before = tracee->usage;
+    if (tracee->interrupted || (!tracee->is_sampled && !tracer->host) || !pl_thread_probe_usage(&tracee->probe, &tracee->usage))
+        return false;
+    /* Where the kernel doesn't count runs, every thread must be asked for its state. */
+    bool counted = tracee->usage.runs;
+    tracee->was_asleep = tracee->asleep;
+    if (counted && tracee->asleep && tracee->usage.runs == before.runs)
+        return false;
+    tracee->asleep = !pl_thread_probe_is_runnable(&tracee->probe);
+    if (!tracee->asleep && (!counted || tracee->usage.runs != tracee->runs_at_stop))
+        tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
+    if (counted || !tracee->asleep || !tracee->was_asleep || tracee->usage.cpu_ns != before.cpu_ns)
+        tracee->changed_ns = tracee->asleep ? pl_now_ns() : now_ns;
+    return tracee->interrupted;
+}
+
+/* Sleeping until the thread stops would add our own wake-up to the time that it stands still. */
+static void await_stop(struct pl_tracer *tracer, pid_t tid)
+{
+    struct pl_stop stop;
+    for (uint64_t until_ns = pl_now_ns() + SPIN_NS; pl_now_ns() < until_ns;) {
+        if (pl_ptrace_peek(tid, &stop)) {
+            pl_tracer_handle_stop(tracer, &stop);
+            return;
+        }
+    }
+}
+
+static void tick(struct pl_tracer *tracer, uint64_t now_ns)
+{
+    size_t count = tracer->tracees.count, idle_looks = 0, first = tracer->next_idle, running = 0;
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
+        size_t index = (first + i) % tracer->tracees.count;
+        struct pl_tracee *tracee = tracee_at(tracer, index);
+        if (tracee->asleep && pl_excess(now_ns, tracee->changed_ns) > IDLE_AFTER_NS) {
+            if (idle_looks++ >= IDLE_LOOKS_PER_TICK)
+                continue;
+            tracer->next_idle = (index + 1) % count;
+        }
+        bool interrupted = look_at(tracer, tracee, now_ns);
+        running += !tracee->asleep;
+        if (interrupted && running < tracer->cpu_count)
+            await_stop(tracer, tracee->id.tid);
+    }
+}
+
+static void end_overdue_waits(struct pl_tracer *tracer, uint64_t now_ns)
+{
+    tracer->next_deadline_ns = PL_NEVER;
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
+        const struct pl_tracee *tracee = tracee_at(tracer, i);
+        if (tracee->restart.kind != PL_RESTART_WAIT)
+            continue;
+        if (tracee->restart.deadline_ns > now_ns)
+            tracer->next_deadline_ns = PL_MIN(tracer->next_deadline_ns, tracee->restart.deadline_ns);
+        else if (tracee->restart.entered)
+            pl_ptrace_interrupt(tracee->id.tid);
+    }
+}
+
+bool pl_tracer_work(struct pl_tracer *tracer)
+{
+    if (!tracer->tracees.count)
+        return !tracer->target_ended;
+    handle_stops(tracer);
+    uint64_t now_ns = pl_now_ns();
+    if (now_ns >= tracer->next_deadline_ns)
+        end_overdue_waits(tracer, now_ns);
+    if (now_ns < tracer->next_tick_ns || tracer->target_ended)
+        return !tracer->target_ended;
+
+    if (now_ns >= tracer->next_settle_ns)
+        pl_tracer_settle(tracer);
+    tick(tracer, now_ns);
+    handle_stops(tracer);
+    /* Gaps that range over a whole period leave no trace of the last tick's phase in the next. After a delay, the
+     * threads still get a fair time to run. */
+    uint64_t gap_ns = pl_random_between(&tracer->random, tracer->period_ns / 2, tracer->period_ns * 3 / 2);
+    uint64_t earliest_ns = pl_now_ns() + gap_ns / 2;
+    tracer->next_tick_ns = PL_MAX(tracer->next_tick_ns + gap_ns, earliest_ns);
+    return !tracer->target_ended;
+}
+
+uint64_t pl_tracer_settle(struct pl_tracer *tracer)
+{
+    tracer->next_settle_ns = pl_now_ns() + SETTLE_EVERY_NS;
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
+        struct pl_tracee *tracee = tracee_at(tracer, i);
+        if (tracee->uncharged_samples)
+            pl_tracee_report_name(tracer, tracee);
+        pl_tracee_charge(tracer, tracee);
+    }
+    /* What is spare beyond a few samples' worth is given up, and the rest may yet be claimed. */
+    tracer->spare_ns = PL_MIN(tracer->spare_ns, 16 * tracer->period_ns);
+    return tracer->accounted_ns - tracer->spare_ns;
+}
+
+/* Whether some thread would notice if we left now. */
+static bool is_needed(struct pl_tracer *tracer)
+{
+    bool needed = false;
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
+        struct pl_tracee *tracee = tracee_at(tracer, i);
+        bool transferring = tracee->restart.kind == PL_RESTART_TRANSFER;
+        if (transferring)
+            pl_ptrace_interrupt(tracee->id.tid);
+        needed |= transferring || tracee->interrupted;
+    }
+    return needed;
+}
+
+uint64_t pl_tracer_finish(struct pl_tracer *tracer)
+{
+    tracer->finishing = true;
+    uint64_t until_ns = pl_now_ns() + FINISH_WITHIN_NS;
+    for (handle_stops(tracer); is_needed(tracer) && !tracer->target_ended && pl_now_ns() < until_ns; handle_stops(tracer))
+        poll(&(struct pollfd){tracer->stops_fd, POLLIN, 0}, 1, 1);
+    pl_tracer_settle(tracer);
+    remove_all(tracer);
+    return tracer->accounted_ns;
+}

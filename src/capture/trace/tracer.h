@@ -1,0 +1,36 @@
+/* Sampling threads by stopping them for a moment with ptrace.
+ *
+ * At random intervals it interrupts the threads that are running, and leaves the others asleep. A thread's
+ * samples then share the CPU time that the kernel says it used. The ptrace engine traces every thread so; the perf
+ * engine hands over those whose stacks outgrow its copies. */
+#pragma once
+
+#include "capture/engine.h"
+
+struct pl_tracer;
+
+/* For an engine that follows the threads itself, and has only their samples taken here. */
+struct pl_tracer_host {
+    void (*catch_up)(void *self); /* Report all that has happened so far. */
+    void *self;
+};
+
+/* With no `host` it follows new threads and processes, and reports them. Borrows both arguments. */
+struct pl_tracer *pl_tracer_new(const struct pl_engine_options *options, const struct pl_tracer_host *host);
+void pl_tracer_free(struct pl_tracer *tracer); /* Accepts NULL. */
+
+/* Traces the thread until `until_ns`, or for longer if called again. Returns errno, or 0. */
+int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns);
+/* Whether this thread's time is being accounted for here. */
+bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid);
+
+/* Call pl_tracer_work() when the descriptor is readable, or the time has come. */
+int pl_tracer_fd(const struct pl_tracer *tracer);
+uint64_t pl_tracer_next_ns(const struct pl_tracer *tracer);
+/* Returns false once the process that we launched has ended. */
+bool pl_tracer_work(struct pl_tracer *tracer);
+
+/* Charges all samples. Returns the CPU time that is accounted for, or never will be. */
+uint64_t pl_tracer_settle(struct pl_tracer *tracer);
+/* The same for the last time, after bringing every thread to where it can do without us. */
+uint64_t pl_tracer_finish(struct pl_tracer *tracer);

@@ -1,0 +1,60 @@
+/* A command, its options, and what the user gave for them. Help and parsing both come from these tables. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+enum pl_exit_status {
+    PL_EXIT_DONE = 0,
+    PL_EXIT_FAILED = 1,
+    PL_EXIT_USAGE = 2,
+    /* With a command to run, as env(1) has them. */
+    PL_EXIT_OWN_FAILURE = 125,
+    PL_EXIT_CANNOT_RUN = 126,
+    PL_EXIT_NOT_FOUND = 127,
+    PL_EXIT_SIGNAL = 128,
+};
+
+struct pl_option {
+    const char *name;
+    char letter;          /* Or 0. */
+    const char *argument; /* As help shows it; NULL for a switch. */
+    const char *help;
+};
+
+enum { PL_OPTION_LIMIT = 24 };
+
+struct pl_arguments {
+    const struct pl_command *command;
+    const char *values[PL_OPTION_LIMIT]; /* In the order of the options: NULL if not given, "" for a switch. */
+    char **operands;                     /* Ends with NULL. */
+    size_t operand_count;
+    bool wants_help;
+};
+
+struct pl_command {
+    const char *name, *usage, *summary;
+    const char *examples;
+    const struct pl_option *options; /* Ends with a zeroed one. */
+    bool takes_command;              /* Its options end at the first operand. */
+    /* `*status` starts as 0. If it is left so, an error's code decides it. */
+    struct pl_error *(*run)(const struct pl_arguments *arguments, int *status);
+};
+
+extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert;
+
+/* `argv[0]` is the command's name. The result borrows from `argv`, which may be reordered. */
+PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv, struct pl_arguments *out);
+
+/* The value of the option with this name, or NULL. */
+const char *pl_arguments_text(const struct pl_arguments *arguments, const char *name);
+/* These leave `*out` alone if the option wasn't given. */
+PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least,
+                                                  int64_t most, int64_t *out);
+PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns);
+/* The index of the value among `choices`, which ends with NULL. */
+PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
+                                                 const char *const *choices, size_t *out);
+
+void pl_command_help(struct pl_buffer *out, const struct pl_command *command);

@@ -1,0 +1,53 @@
+#include "cli/files.h"
+#include "format/format.h"
+
+static struct pl_error *choose_format(const struct pl_arguments *arguments, const struct pl_format **out)
+{
+    PL_VEC(const char *) names = {0};
+    for (size_t i = 0; pl_format_at(i); i++)
+        PL_VEC_PUSH(&names, pl_format_at(i)->name);
+    PL_VEC_PUSH(&names, NULL);
+    size_t index = names.count;
+    struct pl_error *err = pl_arguments_choice(arguments, "to", names.items, &index);
+    free(names.items);
+    *out = pl_format_at(index);
+    return err || *out ? err : pl_error_new(PL_ERR_USAGE, "say which format to write, as in --to folded");
+}
+
+static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+{
+    (void)status;
+    const struct pl_format *format;
+    PL_TRY(choose_format(arguments, &format));
+    PL_AUTO(pl_profile) profile = NULL;
+    const struct pl_metric *metric;
+    PL_TRY(pl_files_load(arguments, &profile, &metric));
+    /* Whatever reads a format without units takes its numbers for counts of samples. */
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    if (counts && !pl_arguments_text(arguments, "metric"))
+        metric = counts;
+
+    PL_AUTO(pl_output) output = NULL;
+    PL_TRY(pl_files_open_result(arguments, pl_arguments_text(arguments, "output"), &output));
+    if (format->binary && pl_output_is_terminal(output))
+        return pl_error_new(PL_ERR_USAGE, "the %s format is binary; name a file with -o", format->name);
+    PL_TRY(format->write(&(struct pl_write){profile, metric, output}));
+    return pl_output_publish(output, false);
+}
+
+const struct pl_command pl_command_convert = {
+    .name = "convert",
+    .usage = "[OPTIONS] [FILE...] --to FORMAT",
+    .summary = "write profiles in another format, or merge them",
+    .examples = "  plateau convert --to folded                 counts of samples\n"
+                "  plateau convert --to folded --metric cpu    nanoseconds\n"
+                "  plateau convert a.plateau b.plateau --to plateau -o both.plateau\n",
+    .options =
+        (const struct pl_option[]){
+            {"to", 0, "FORMAT", "folded or plateau"},
+            {"output", 'o', "FILE", "where to write (default: standard output)"},
+            PL_OPTION_METRIC,
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,233 @@
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "cli/console.h"
+#include "cli/files.h"
+#include "cli/target.h"
+#include "os/descriptors.h"
+#include "record/recording.h"
+#include "report/info.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#define STATUS_AFTER_NS (500 * PL_MS)
+enum { DEFAULT_RATE_HZ = 997, FEW_SAMPLES = 100 };
+
+struct session {
+    const char *path;
+    uint64_t duration_ns;
+    char *debug_setting;
+    PL_VEC(const char *) debug_folders;
+    struct pl_recording_options options;
+
+    struct pl_target target;
+    struct pl_recording *recording;
+};
+
+static struct pl_error *choose_engine(const struct pl_arguments *arguments, const struct pl_engine_type **out)
+{
+    PL_VEC(const char *) names = {0};
+    PL_VEC_PUSH(&names, "auto");
+    for (size_t i = 0; pl_engine_at(i); i++)
+        PL_VEC_PUSH(&names, pl_engine_at(i)->name);
+    PL_VEC_PUSH(&names, NULL);
+    size_t index = 0;
+    struct pl_error *err = pl_arguments_choice(arguments, "engine", names.items, &index);
+    free(names.items);
+    *out = index ? pl_engine_at(index - 1) : NULL;
+    return err;
+}
+
+static struct pl_error *read_options(const struct pl_arguments *arguments, struct session *session)
+{
+    static const char *const modes[] = {"time", "cpu", NULL};
+    int64_t rate_hz = DEFAULT_RATE_HZ, pid = 0;
+    size_t mode;
+    PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
+    PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
+    PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
+    PL_TRY(pl_arguments_choice(arguments, "mode", modes, &mode));
+    PL_TRY(choose_engine(arguments, &session->options.engine));
+    if (!pid == !arguments->operand_count)
+        return pl_error_new(PL_ERR_USAGE, pid ? "give -p or a command, not both" : "give a command after --, or a process with -p");
+    session->path = pl_arguments_text(arguments, "output");
+    if (!session->path)
+        session->path = PL_DEFAULT_PROFILE;
+    if (!pid && !strcmp(session->path, "-"))
+        return pl_error_new(PL_ERR_USAGE, "standard output is the command's, so -o needs a file");
+
+    if (rate_hz > PL_RATE_LIMIT_HZ)
+        pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run", PL_RATE_LIMIT_HZ);
+    session->options.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
+    session->options.pid = (pid_t)pid;
+    session->options.launched = !pid;
+    session->options.log = &pl_console;
+
+    const char *folders = pl_arguments_text(arguments, "debug-dir");
+    session->debug_setting = pl_sprintf("%s:" SYSTEM_DEBUG_FOLDER, folders ? folders : "");
+    for (char *rest = session->debug_setting, *folder; (folder = strsep(&rest, ":"));) {
+        if (*folder)
+            PL_VEC_PUSH(&session->debug_folders, folder);
+    }
+    PL_VEC_PUSH(&session->debug_folders, NULL);
+    session->options.debug_folders = session->debug_folders.items;
+    return NULL;
+}
+
+static void show_status(const struct session *session, const char *activity)
+{
+    struct pl_summary summary;
+    struct pl_run run;
+    pl_recording_progress(session->recording, &summary, &run);
+    PL_AUTO_BUFFER text = {0};
+    pl_buffer_printf(&text, "plateau: %s: ", activity);
+    pl_info_headline(&text, &summary, &run);
+    pl_console_status(pl_buffer_text(&text), session->options.launched);
+}
+
+/* Until the target ends, the time is up, or the user has had enough. */
+static struct pl_error *supervise(struct session *session, bool *target_ended)
+{
+    uint64_t began_ns = pl_now_ns(), until_ns = session->duration_ns ? began_ns + session->duration_ns : PL_NEVER;
+    for (uint64_t now_ns = began_ns; now_ns < until_ns; now_ns = pl_now_ns()) {
+        enum pl_target_news news = pl_target_watch(&session->target, PL_MIN(PL_RECORDING_SERVICE_NS, until_ns - now_ns));
+        *target_ended = news == PL_TARGET_ENDED;
+        /* A command decides for itself what an interrupt means. */
+        if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->options.launched))
+            break;
+        PL_TRY(pl_recording_service(session->recording));
+        if (pl_now_ns() - began_ns >= STATUS_AFTER_NS && !session->target.job.stop_signal)
+            show_status(session, session->options.launched ? "recording" : "recording until Ctrl-C");
+    }
+    return NULL;
+}
+
+static struct pl_error *complete_profile(struct session *session)
+{
+    bool hurried = false;
+    while (!pl_recording_await_names(session->recording, PL_RECORDING_SERVICE_NS)) {
+        PL_TRY(pl_recording_service(session->recording));
+        show_status(session, "finding names");
+        if (pl_target_watch(&session->target, 0) == PL_TARGET_INTERRUPTED && !hurried) {
+            hurried = true;
+            pl_recording_cancel_downloads(session->recording);
+        }
+    }
+    return pl_recording_finish(session->recording);
+}
+
+static void tell_result(const struct session *session)
+{
+    struct pl_summary summary;
+    struct pl_run run;
+    pl_recording_progress(session->recording, &summary, &run);
+    PL_AUTO_BUFFER headline = {0};
+    pl_info_headline(&headline, &summary, &run);
+    if (WIFSIGNALED(session->target.wait_status))
+        pl_log(&pl_console, PL_LOG_NOTE, "the command was ended by a signal: %s", strsignal(WTERMSIG(session->target.wait_status)));
+    pl_log(&pl_console, PL_LOG_NOTE, "%s (%s engine)", pl_buffer_text(&headline), pl_recording_engine_name(session->recording));
+    if (summary.samples < FEW_SAMPLES)
+        pl_log(&pl_console, PL_LOG_NOTE, "that is too few samples to trust; give the program more work, or raise -F");
+    const char *operand = strcmp(session->path, PL_DEFAULT_PROFILE) ? session->path : "", *space = *operand ? " " : "";
+    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; next, `plateau top%s%s` or `plateau flame%s%s`", session->path, space, operand, space, operand);
+}
+
+static int status_of_launch_failure(const struct pl_error *err)
+{
+    return err->number == ENOENT ? PL_EXIT_NOT_FOUND : PL_EXIT_CANNOT_RUN;
+}
+
+static struct pl_error *begin(struct session *session, int *status)
+{
+    struct pl_output *output = session->options.output;
+    session->options.pid = session->target.pid;
+    session->options.command = session->target.description;
+    pl_descriptors_raise_limit(); /* The command has been forked, and keeps the old one. */
+    PL_TRY(pl_recording_start(&session->options, &session->recording));
+    PL_TRY(pl_output_publish(output, true));
+    struct pl_error *err = pl_target_release(&session->target);
+    if (err) {
+        *status = status_of_launch_failure(err);
+        pl_output_withdraw(output);
+    }
+    return err;
+}
+
+static struct pl_error *record(struct session *session, int *status)
+{
+    PL_TRY(begin(session, status));
+    bool launched = session->options.launched, target_ended = false;
+    struct pl_error *err = supervise(session, &target_ended);
+    pl_recording_stop(session->recording);
+    if (launched && target_ended) {
+        pl_target_reap(&session->target);
+        pl_recording_set_cpu(session->recording, session->target.cpu_ns);
+    }
+    if (!err)
+        err = complete_profile(session);
+    if (err) { /* Said now, not when the command ends, which may be much later. */
+        err = pl_error_advise(err, "the recording has stopped, and the file holds its first part");
+        pl_console_say("", err->message);
+        pl_error_free(err);
+        return NULL;
+    }
+    tell_result(session);
+    pl_recording_free(PL_MOVE(session->recording));
+    if (launched && !target_ended)
+        pl_log(&pl_console, PL_LOG_NOTE, "the command goes on unrecorded; Ctrl-C ends it");
+    *status = launched ? pl_target_reap(&session->target) : PL_EXIT_DONE;
+    return NULL;
+}
+
+static struct pl_error *run_session(const struct pl_arguments *arguments, struct session *session, int *status)
+{
+    PL_TRY(read_options(arguments, session));
+    bool launched = session->options.launched;
+    struct pl_error *err = launched ? pl_launch_check(arguments->operands[0]) : NULL;
+    if (err) {
+        *status = status_of_launch_failure(err);
+        return err;
+    }
+
+    *status = launched ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
+    PL_AUTO(pl_output) output = NULL;
+    err = launched ? pl_target_prepare(&session->target, arguments->operands) : pl_target_attach(&session->target, session->options.pid);
+    if (!err)
+        err = pl_output_open(session->path, &output);
+    session->options.output = output;
+    if (!err)
+        err = record(session, status);
+    pl_recording_free(session->recording);
+    pl_target_fini(&session->target);
+    return err;
+}
+
+static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+{
+    struct session session = {0};
+    struct pl_error *err = run_session(arguments, &session, status);
+    free(session.debug_setting);
+    free(session.debug_folders.items);
+    return err;
+}
+
+const struct pl_command pl_command_record = {
+    .name = "record",
+    .usage = "[OPTIONS] (-- COMMAND... | -p PID)",
+    .summary = "sample a program, with its threads and children",
+    .examples = "  plateau record -- ./app input.txt\n"
+                "  plateau record -p 1234 -d 30 -o server.plateau\n",
+    .options =
+        (const struct pl_option[]){
+            {"output", 'o', "FILE", "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"},
+            {"pid", 'p', "PID", "attach to a running process"},
+            {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
+            {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
+            {"engine", 0, "ENGINE", "auto (default), perf or ptrace"},
+            {"mode", 0, "MODE", "time (default) or cpu; both sample running threads"},
+            {"debug-dir", 0, "DIR[:DIR]", "look here for debug files, before " SYSTEM_DEBUG_FOLDER},
+            {0},
+        },
+    .takes_command = true,
+    .run = run,
+};

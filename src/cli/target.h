@@ -1,0 +1,36 @@
+/* The process that a command watches: one that it starts, or one that is running already. */
+#pragma once
+
+#include "os/job.h"
+
+struct pl_target {
+    char *const *argv; /* NULL when attached. */
+    pid_t pid;
+    char *description;
+    struct pl_job job;
+
+    struct pl_launch launch;
+    int end_fd;
+    bool reaped;
+    int wait_status;
+    uint64_t cpu_ns; /* Once reaped: its own, and that of the children that it waited for. */
+};
+
+/* Either takes over this process's signals, and so must come before any thread starts. Call pl_target_fini() also
+ * after a failure. A command waits for pl_target_release(). */
+PL_MUST_USE struct pl_error *pl_target_prepare(struct pl_target *target, char *const *argv);
+PL_MUST_USE struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid);
+PL_MUST_USE struct pl_error *pl_target_release(struct pl_target *target);
+void pl_target_fini(struct pl_target *target);
+
+enum pl_target_news {
+    PL_TARGET_RUNS,
+    PL_TARGET_ENDED,
+    PL_TARGET_INTERRUPTED, /* We were asked to end. A command has been asked too. */
+};
+
+/* Waits for news, at most this long. Meanwhile passes on signals, and stops when the job does. */
+enum pl_target_news pl_target_watch(struct pl_target *target, uint64_t timeout_ns);
+
+/* Waits until a command has ended, and returns the status to exit with. Nothing may be tracing it. */
+int pl_target_reap(struct pl_target *target);

@@ -1,0 +1,172 @@
+#include "codec/compress.h"
+
+#include <limits.h>
+#include <lzma.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+enum { ZSTD_LEVEL = 3, XZ_MEMORY_LIMIT = 256 << 20, GZIP_ONLY = 15 + 16 };
+
+/* One call of a decompressor: it moves `in_used` and `out_used` forward. */
+struct step {
+    struct pl_bytes in;
+    uint8_t *out;
+    size_t out_size, in_used, out_used;
+};
+
+enum outcome { GOES_ON, ENDED, DAMAGED };
+
+struct pl_inflater {
+    const struct method *method;
+    bool whole;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+    lzma_stream xz;
+};
+
+struct method {
+    const char *name, *magic;
+    size_t magic_size;
+    bool (*begin)(struct pl_inflater *inflater); /* Before each stream. */
+    enum outcome (*step)(struct pl_inflater *inflater, struct step *step);
+};
+
+static bool gzip_begin(struct pl_inflater *inflater)
+{
+    z_stream *stream = &inflater->gzip;
+    return (stream->state ? inflateReset(stream) : inflateInit2(stream, GZIP_ONLY)) == Z_OK;
+}
+
+static enum outcome gzip_step(struct pl_inflater *inflater, struct step *step)
+{
+    z_stream *stream = &inflater->gzip;
+    uInt in_size = (uInt)PL_MIN(step->in.size, UINT_MAX), out_size = (uInt)PL_MIN(step->out_size, UINT_MAX);
+    stream->next_in = step->in.data;
+    stream->avail_in = in_size;
+    stream->next_out = step->out;
+    stream->avail_out = out_size;
+    int result = inflate(stream, Z_NO_FLUSH);
+    step->in_used = in_size - stream->avail_in;
+    step->out_used = out_size - stream->avail_out;
+    return result == Z_STREAM_END ? ENDED : result == Z_OK || result == Z_BUF_ERROR ? GOES_ON : DAMAGED;
+}
+
+static bool zstd_begin(struct pl_inflater *inflater)
+{
+    if (!inflater->zstd)
+        inflater->zstd = ZSTD_createDCtx();
+    return inflater->zstd;
+}
+
+static enum outcome zstd_step(struct pl_inflater *inflater, struct step *step)
+{
+    ZSTD_inBuffer in = {step->in.data, step->in.size, 0};
+    ZSTD_outBuffer out = {step->out, step->out_size, 0};
+    size_t result = ZSTD_decompressStream(inflater->zstd, &out, &in);
+    step->in_used = in.pos;
+    step->out_used = out.pos;
+    return ZSTD_isError(result) ? DAMAGED : result ? GOES_ON : ENDED;
+}
+
+static bool xz_begin(struct pl_inflater *inflater)
+{
+    return lzma_stream_decoder(&inflater->xz, XZ_MEMORY_LIMIT, 0) == LZMA_OK;
+}
+
+static enum outcome xz_step(struct pl_inflater *inflater, struct step *step)
+{
+    lzma_stream *stream = &inflater->xz;
+    stream->next_in = step->in.data;
+    stream->avail_in = step->in.size;
+    stream->next_out = step->out;
+    stream->avail_out = step->out_size;
+    lzma_ret result = lzma_code(stream, LZMA_RUN);
+    step->in_used = step->in.size - stream->avail_in;
+    step->out_used = step->out_size - stream->avail_out;
+    return result == LZMA_STREAM_END ? ENDED : result == LZMA_OK || result == LZMA_BUF_ERROR ? GOES_ON : DAMAGED;
+}
+
+static const struct method methods[] = {
+    {"gzip", "\x1f\x8b", 2, gzip_begin, gzip_step},
+    {"zstd", "\x28\xb5\x2f\xfd", 4, zstd_begin, zstd_step},
+    {"xz", "\3757zXZ\0", 6, xz_begin, xz_step},
+};
+
+struct pl_inflater *pl_inflater_new(struct pl_bytes head)
+{
+    for (size_t i = 0; i < PL_COUNT(methods); i++) {
+        if (pl_bytes_starts_with(head, pl_bytes_of(methods[i].magic, methods[i].magic_size))) {
+            struct pl_inflater *inflater = PL_NEW(struct pl_inflater);
+            inflater->method = &methods[i];
+            inflater->whole = true;
+            return inflater;
+        }
+    }
+    return NULL;
+}
+
+void pl_inflater_free(struct pl_inflater *inflater)
+{
+    if (!inflater)
+        return;
+    if (inflater->gzip.state)
+        inflateEnd(&inflater->gzip);
+    ZSTD_freeDCtx(inflater->zstd);
+    lzma_end(&inflater->xz);
+    free(inflater);
+}
+
+struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in, struct pl_buffer *out,
+                                  size_t room)
+{
+    if (inflater->whole && !in->size)
+        return NULL;
+    if (inflater->whole && !inflater->method->begin(inflater))
+        return pl_error_new(PL_ERR_SYSTEM, "no memory for %s decompression", inflater->method->name);
+
+    struct step step = {.in = *in, .out = pl_buffer_room(out, room), .out_size = room};
+    enum outcome outcome = inflater->method->step(inflater, &step);
+    if (outcome == DAMAGED)
+        return pl_error_new(PL_ERR_CORRUPT, "the %s data is damaged", inflater->method->name);
+    *in = pl_bytes_skip(*in, step.in_used);
+    out->size += step.out_used;
+    inflater->whole = outcome == ENDED;
+    return NULL;
+}
+
+bool pl_inflater_is_whole(const struct pl_inflater *inflater)
+{
+    return inflater->whole;
+}
+
+struct pl_error *pl_inflate(struct pl_bytes packed, size_t limit, struct pl_buffer *out)
+{
+    PL_AUTO(pl_inflater) inflater = pl_inflater_new(packed);
+    if (!inflater)
+        return pl_error_new(PL_ERR_CORRUPT, "the data isn't compressed");
+    size_t start = out->size;
+    do {
+        size_t in_before = packed.size, out_before = out->size;
+        PL_TRY(pl_inflater_step(inflater, &packed, out, 128 << 10));
+        if (out->size - start > limit)
+            return pl_error_new(PL_ERR_CORRUPT, "the data expands past %zu bytes", limit);
+        if (packed.size == in_before && out->size == out_before && !inflater->whole)
+            return pl_error_new(PL_ERR_CORRUPT, "the %s data ends early", inflater->method->name);
+    } while (packed.size || !inflater->whole);
+    return NULL;
+}
+
+void pl_zstd_compress(struct pl_bytes raw, struct pl_buffer *out)
+{
+    size_t bound = ZSTD_compressBound(raw.size);
+    size_t size = ZSTD_compress(pl_buffer_room(out, bound), bound, raw.data, raw.size, ZSTD_LEVEL);
+    if (ZSTD_isError(size))
+        abort(); /* With room for the bound, only running out of memory fails. */
+    out->size += size;
+}
+
+uint32_t pl_crc32(struct pl_bytes bytes)
+{
+    return (uint32_t)crc32_z(0, bytes.data, bytes.size);
+}

@@ -1,0 +1,40 @@
+/* Profile file formats, and reading or writing a file in any of them. */
+#pragma once
+
+#include "base/log.h"
+#include "codec/input.h"
+#include "codec/output.h"
+#include "model/profile.h"
+
+struct pl_read {
+    struct pl_input *input;
+    struct pl_profile *profile; /* To add to: it may already hold other files. */
+    struct pl_run run;          /* The reader fills in what this file says. */
+    const struct pl_log *log;
+};
+
+struct pl_write {
+    const struct pl_profile *profile;
+    const struct pl_metric *metric; /* For formats that hold only one. */
+    struct pl_output *output;
+};
+
+struct pl_format {
+    const char *name;
+    bool binary;
+    /* Given the first PL_FORMAT_HEAD_SIZE bytes, or the whole of a shorter file. */
+    bool (*matches)(struct pl_bytes head);
+    struct pl_error *(*read)(struct pl_read *read);
+    struct pl_error *(*write)(const struct pl_write *write);
+};
+
+enum { PL_FORMAT_HEAD_SIZE = 64 << 10 };
+
+extern const struct pl_format pl_format_native, pl_format_folded;
+
+const struct pl_format *pl_format_at(size_t index);     /* NULL past the last. */
+
+/* Adds the input, whose format is told from its content, to `profile`. After an error the profile may only
+ * be freed. */
+PL_MUST_USE struct pl_error *pl_profile_read(struct pl_profile *profile, struct pl_input *input,
+                                             const struct pl_log *log);

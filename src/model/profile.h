@@ -1,0 +1,148 @@
+/* The model: one profile, from whatever source.
+ *
+ * Tables refer to each other by 32-bit id, and row 0 of each means "none". A row refers only to earlier rows
+ * of its own table, so no chain has a cycle. Read the tables directly; add to them through model/builder.h.
+ * One thread at a time may change a profile. */
+#pragma once
+
+#include "base/error.h"
+#include "base/string_pool.h"
+
+enum pl_module_kind {
+    PL_MODULE_USER,
+    PL_MODULE_KERNEL,
+    PL_MODULE_KINDS,
+};
+
+struct pl_module {
+    uint32_t path, build_id; /* Strings. The build id is in hexadecimal. */
+    uint32_t kind;
+};
+
+struct pl_function {
+    uint32_t name, module;
+    uint32_t file, line; /* Where it is declared. */
+};
+
+/* A position in the source. */
+struct pl_site {
+    uint32_t function, file, line;
+    uint32_t inlined_into; /* The site of the call that the compiler replaced with this code, or 0. */
+};
+
+/* One machine frame: its site and those that it is inlined into. */
+struct pl_frame {
+    uint64_t elf_addr; /* As the module's file numbers it. For a caller, an address inside the call. */
+    uint32_t module, site;
+};
+
+/* A path from a root, as its last frame and the path before that. */
+struct pl_stack {
+    uint32_t parent, frame;
+};
+
+/* A thread under one name. A renamed thread has several rows. */
+struct pl_thread {
+    uint32_t pid, tid;
+    uint32_t name, process_name;
+};
+
+/* A set of labels, as a list. */
+struct pl_label {
+    uint32_t rest, key, value;
+};
+
+/* Why a walk along a stack ended. The numbers are stored in files. */
+enum pl_stack_end {
+    PL_END_ROOT,          /* It is whole. */
+    PL_END_UNSTATED,      /* The source said only that it is truncated. */
+    PL_END_NO_MEMORY,     /* The rest of the stack wasn't captured. */
+    PL_END_NO_RULE,       /* Code had neither unwind tables nor a frame pointer. */
+    PL_END_BAD_FRAME,     /* A step led somewhere impossible. */
+    PL_END_TOO_DEEP,      /* It passed the limit on depth. */
+    PL_END_FOREIGN,       /* The thread runs another instruction set. */
+    PL_END_KINDS,
+};
+
+/* A column for each field. Their values are in the metrics. */
+struct pl_samples {
+    size_t count, capacity;
+    uint64_t *time_ns; /* Since the profile's start. */
+    uint32_t *thread, *stack, *labels;
+    uint8_t *end;
+};
+
+/* Calls between two sites, from sources that hold no stacks. */
+struct pl_edge {
+    uint32_t caller, callee;
+    uint64_t calls;
+};
+
+struct pl_metric {
+    uint32_t name, unit;
+    uint32_t decimals; /* Values are stored multiplied by ten to this power. */
+    bool sampled;      /* Estimated from the "samples" metric's samples, not counted exactly. */
+    int64_t *values;   /* One for each sample. */
+    PL_VEC(int64_t) edge_values; /* One for each edge: the cost of those calls. */
+};
+
+enum { PL_METRIC_LIMIT = 256, PL_DECIMALS_LIMIT = 6 };
+
+/* What is known of the run as a whole. Strings are 0 and numbers are 0 where the source is silent. */
+struct pl_run {
+    uint32_t format, engine, command;
+    uint32_t rate_hz;
+    uint64_t start_unix_ns, duration_ns;
+    uint64_t lost; /* Samples that were taken and never arrived. */
+    bool cut;      /* The source ended before its writer had finished. */
+};
+
+struct pl_profile {
+    struct pl_strings strings;
+    PL_TABLE(struct pl_module) modules;
+    PL_TABLE(struct pl_function) functions;
+    PL_TABLE(struct pl_site) sites;
+    PL_TABLE(struct pl_frame) frames;
+    PL_TABLE(struct pl_stack) stacks;
+    PL_TABLE(struct pl_thread) threads;
+    PL_TABLE(struct pl_label) labels;
+    PL_VEC(struct pl_metric) metrics; /* No row is reserved here, nor in samples and edges. */
+    PL_VEC(struct pl_edge) edges;
+    struct pl_samples samples;
+    struct pl_run run;
+};
+
+/* Names with a fixed meaning. */
+#define PL_METRIC_SAMPLES "samples"
+#define PL_METRIC_CPU "cpu"
+#define PL_UNIT_COUNT "count"
+#define PL_UNIT_NANOSECONDS "nanoseconds"
+#define PL_NAME_TRUNCATED "[truncated]"
+#define PL_NAME_UNKNOWN "[unknown]"
+#define PL_NAME_KERNEL "[kernel]"
+#define PL_NAME_NOT_SAMPLED "[not sampled]"
+
+struct pl_profile *pl_profile_new(void);
+void pl_profile_free(struct pl_profile *profile); /* Accepts NULL. */
+PL_DEFINE_AUTO(pl_profile, pl_profile_free)
+
+static inline struct pl_bytes pl_profile_bytes(const struct pl_profile *profile, uint32_t string)
+{
+    return pl_strings_get(&profile->strings, string);
+}
+
+static inline const char *pl_profile_text(const struct pl_profile *profile, uint32_t string)
+{
+    return pl_strings_text(&profile->strings, string);
+}
+
+static inline bool pl_profile_is_kernel(const struct pl_profile *profile, uint32_t function)
+{
+    return profile->modules.items[profile->functions.items[function].module].kind == PL_MODULE_KERNEL;
+}
+
+/* NULL if there is none. Valid until a metric is added. */
+const struct pl_metric *pl_profile_find_metric(const struct pl_profile *profile, const char *name);
+
+/* Checks every rule stated in this header, and that no metric's values can overflow when summed. */
+PL_MUST_USE struct pl_error *pl_profile_validate(const struct pl_profile *profile);

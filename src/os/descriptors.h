@@ -1,0 +1,24 @@
+/* What another process's open files are. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum pl_descriptor_kind {
+    PL_DESCRIPTOR_OTHER,
+    PL_DESCRIPTOR_STREAM,  /* A pipe, a terminal or a stream socket: bytes without boundaries. */
+    PL_DESCRIPTOR_ENDLESS, /* /dev/zero, /dev/urandom and their kin. */
+};
+
+enum pl_descriptor_kind pl_descriptor_kind(pid_t tid, int fd);
+bool pl_descriptor_blocks(pid_t tid, int fd);
+
+/* A socket's SO_RCVTIMEO or SO_SNDTIMEO. PL_NEVER if it has none, or if we may not ask. */
+uint64_t pl_descriptor_timeout_ns(pid_t pid, int fd, int option);
+
+/* A descriptor that becomes readable when the process has ended, or -1. */
+int pl_descriptor_of_process(pid_t pid);
+
+/* Lets this process open as many files as it is allowed. */
+void pl_descriptors_raise_limit(void);

@@ -1,0 +1,95 @@
+#include "os/launch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct pl_error *explain(const char *command, int number, bool exists)
+{
+    struct pl_error *err = pl_error_system(number, "can't run %s", command);
+    if (number == ENOENT && exists)
+        return pl_error_advise(err, "the file is there, so its interpreter or loader is missing");
+    if (number == ENOENT && !strchr(command, '/') && !access(command, F_OK))
+        return pl_error_advise(err, "for the file in this folder, write ./%s", command);
+    if (number == ENOENT)
+        return pl_error_advise(err, "check the name%s", strchr(command, '/') ? "" : ", and PATH");
+    return number == EACCES ? pl_error_advise(err, "it must be a file that you may execute") : err;
+}
+
+static int check_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return errno == EACCES && strchr(path, '/') ? EACCES : ENOENT;
+    return S_ISREG(status.st_mode) && !access(path, X_OK) ? 0 : EACCES;
+}
+
+static int search_path(const char *command)
+{
+    const char *setting = getenv("PATH");
+    PL_AUTO_FREE char *folders = pl_strdup(setting ? setting : "/bin:/usr/bin");
+    int number = ENOENT;
+    for (char *rest = folders, *folder; number && (folder = strsep(&rest, ":"));) {
+        PL_AUTO_FREE char *path = pl_sprintf("%s/%s", *folder ? folder : ".", command);
+        if (!access(path, F_OK))
+            number = check_file(path);
+    }
+    return number;
+}
+
+struct pl_error *pl_launch_check(const char *command)
+{
+    int number = !*command ? ENOENT : strchr(command, '/') ? check_file(command) : search_path(command);
+    return number ? explain(command, number, false) : NULL;
+}
+
+static _Noreturn void run_child(char *const argv[], const struct pl_inherited *inherited, int channel)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+        _exit(125);
+    if (inherited->ignores_children)
+        signal(SIGCHLD, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+    execvp(argv[0], argv);
+    int number = errno;
+    send(channel, &number, sizeof(number), MSG_NOSIGNAL);
+    _exit(number == ENOENT ? 127 : 126);
+}
+
+struct pl_error *pl_launch_prepare(char *const argv[], const struct pl_inherited *inherited, struct pl_launch *out)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return pl_error_system(errno, "can't start %s", argv[0]);
+    PL_AUTO_CLOSE int ours = ends[0];
+    PL_AUTO_CLOSE int theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return pl_error_system(errno, "can't start %s", argv[0]);
+    if (!pid) {
+        close(ours);
+        run_child(argv, inherited, theirs);
+    }
+    *out = (struct pl_launch){pid, pl_move_fd(&ours)};
+    return NULL;
+}
+
+struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command)
+{
+    PL_AUTO_CLOSE int channel = pl_move_fd(&launch->channel);
+    int number;
+    send(channel, "", 1, MSG_NOSIGNAL);
+    /* A successful exec closes the other end. */
+    if (TEMP_FAILURE_RETRY(recv(channel, &number, sizeof(number), MSG_WAITALL)) != sizeof(number))
+        return NULL;
+    return explain(command, number, true);
+}
+
+void pl_launch_abandon(struct pl_launch *launch)
+{
+    pl_close_cleanup(&launch->channel);
+    launch->channel = -1;
+}

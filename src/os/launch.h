@@ -1,0 +1,31 @@
+/* Starting a command, with a pause before it runs so that an engine can get ready. */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct pl_launch {
+    pid_t pid;
+    int channel; /* The go-ahead goes out, and a failure to run comes back. */
+};
+
+/* What this process was started with, and the command must be too. */
+struct pl_inherited {
+    sigset_t mask;
+    bool ignores_children;
+};
+
+/* Searches PATH as execvp() will, to fail early. The error's number is ENOENT or EACCES. */
+PL_MUST_USE struct pl_error *pl_launch_check(const char *command);
+
+/* Forks a child that waits. It gives up if this process ends, or pl_launch_abandon() is called. */
+PL_MUST_USE struct pl_error *pl_launch_prepare(char *const argv[], const struct pl_inherited *inherited,
+                                               struct pl_launch *out);
+
+/* Lets the child go on, and returns once it has run the command or failed to. */
+PL_MUST_USE struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command);
+
+/* Does nothing after a release. */
+void pl_launch_abandon(struct pl_launch *launch);

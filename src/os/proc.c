@@ -1,0 +1,140 @@
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int pl_proc_open(pid_t tid, const char *name)
+{
+    char path[96];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_and_close(int descriptor, struct pl_buffer *out)
+{
+    enum { BLOCK_SIZE = 16 << 10 };
+    PL_AUTO_CLOSE int fd = descriptor;
+    out->size = 0;
+    ssize_t size = -1;
+    while (fd >= 0 && (size = TEMP_FAILURE_RETRY(read(fd, pl_buffer_room(out, BLOCK_SIZE), BLOCK_SIZE))) > 0)
+        out->size += (size_t)size;
+    return !size;
+}
+
+bool pl_proc_read_path(const char *path, struct pl_buffer *out)
+{
+    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), out);
+}
+
+bool pl_proc_read(pid_t tid, const char *name, struct pl_buffer *out)
+{
+    return read_and_close(pl_proc_open(tid, name), out);
+}
+
+long pl_proc_setting(const char *name, long fallback)
+{
+    PL_AUTO_FREE char *path = pl_sprintf("/proc/sys/kernel/%s", name);
+    PL_AUTO_BUFFER text = {0};
+    return pl_proc_read_path(path, &text) ? strtol(pl_buffer_text(&text), NULL, 10) : fallback;
+}
+
+const char *pl_proc_field(struct pl_buffer *status, const char *field)
+{
+    char label[48];
+    int size = snprintf(label, sizeof(label), "\n%s:\t", field);
+    const char *at = strstr(pl_buffer_text(status), label);
+    return at ? at + size : NULL;
+}
+
+long pl_proc_status(pid_t tid, const char *field)
+{
+    PL_AUTO_BUFFER status = {0};
+    const char *value = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, field) : NULL;
+    return value ? strtol(value, NULL, 10) : -1;
+}
+
+bool pl_proc_catches(pid_t tid, int signal)
+{
+    PL_AUTO_BUFFER status = {0};
+    const char *caught = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "SigCgt") : NULL;
+    return caught && strtoull(caught, NULL, 16) >> (signal - 1) & 1;
+}
+
+char pl_proc_state(pid_t tid)
+{
+    PL_AUTO_BUFFER status = {0};
+    const char *state = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "State") : NULL;
+    return *(state ? state : "X");
+}
+
+bool pl_proc_is_thread_alive(pid_t tid)
+{
+    return !strchr("ZX", pl_proc_state(tid));
+}
+
+bool pl_proc_is_alive(pid_t pid)
+{
+    /* The first thread stays as a zombie until the others end. */
+    return pl_proc_is_thread_alive(pid) || pl_proc_status(pid, "Threads") > 1;
+}
+
+bool pl_proc_thread_name(pid_t tid, char name[PL_THREAD_NAME_SIZE])
+{
+    PL_AUTO_CLOSE int fd = pl_proc_open(tid, "comm");
+    ssize_t size = fd < 0 ? -1 : read(fd, name, PL_THREAD_NAME_SIZE);
+    if (size > 0)
+        name[size - 1] = 0; /* The newline. */
+    return size > 0;
+}
+
+char *pl_proc_command_line(pid_t pid)
+{
+    PL_AUTO_BUFFER text = {0};
+    pl_proc_read(pid, "cmdline", &text);
+    while (text.size && !text.data[text.size - 1])
+        text.size--;
+    for (size_t i = 0; i < text.size; i++)
+        text.data[i] = text.data[i] ? text.data[i] : ' ';
+    return pl_strdup(pl_buffer_text(&text));
+}
+
+static void list_numbers(const char *path, pl_ids *numbers)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        long number = strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            PL_VEC_PUSH(numbers, (uint32_t)number);
+    }
+    closedir(folder);
+}
+
+void pl_proc_threads(pid_t pid, pl_ids *tids)
+{
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    list_numbers(path, tids);
+}
+
+void pl_proc_family(pid_t pid, pl_ids *pids)
+{
+    /* The `children` files are optional, so ask every process for its parent. */
+    PL_AUTO_IDS all = {0};
+    PL_AUTO_IDS parents = {0};
+    list_numbers("/proc", &all);
+    for (size_t i = 0; i < all.count; i++) {
+        pid_t other = (pid_t)all.items[i];
+        PL_VEC_PUSH(&parents, other == getpid() || other == pid ? 0 : (uint32_t)pl_proc_status(other, "PPid"));
+    }
+    for (size_t next = PL_VEC_PUSH(pids, (uint32_t)pid); next < pids->count; next++) {
+        for (size_t i = 0; i < all.count; i++) {
+            if (parents.items[i] == pids->items[next])
+                PL_VEC_PUSH(pids, all.items[i]);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+#include "os/ptrace.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "os/proc.h"
+
+int pl_ptrace_seize(pid_t tid, bool follow_children)
+{
+    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+    if (follow_children)
+        options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    return ptrace(PTRACE_SEIZE, tid, 0L, options) ? errno : 0;
+}
+
+struct pl_error *pl_ptrace_explain(pid_t pid, int number)
+{
+    struct pl_error *err = pl_error_system(number, "ptrace");
+    if (number == ESRCH)
+        return err;
+    long tracer = pl_proc_status(pid, "TracerPid"), owner = pl_proc_status(pid, "Uid");
+    if (tracer > 0)
+        return pl_error_advise(err, "process %ld is tracing it already, so detach that one first", tracer);
+    if (geteuid() && owner >= 0 && owner != (long)geteuid())
+        return pl_error_advise(err, "it belongs to user %ld, so run plateau as that user or as root", owner);
+    long scope = pl_proc_setting("yama/ptrace_scope", 0);
+    if (scope > 1 || (scope == 1 && pl_proc_status(pid, "PPid") != getpid()))
+        return pl_error_advise(err, "kernel.yama.ptrace_scope is %ld, so %srun plateau as root", scope,
+                               scope == 1 ? "start the program with `plateau record -- COMMAND`, or " : "");
+    if (pl_proc_status(getpid(), "Seccomp") > 0)
+        return pl_error_advise(err, "a seccomp filter is active, so the sandbox must allow ptrace "
+                                    "(for Docker, --cap-add SYS_PTRACE)");
+    return pl_error_advise(err, "it is protected from tracing, so plateau needs CAP_SYS_PTRACE");
+}
+
+bool pl_ptrace_interrupt(pid_t tid)
+{
+    return !ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
+}
+
+static enum pl_stop_kind kind_of_stop(int signal, int event)
+{
+    switch (event) {
+    case 0:
+        return signal == (SIGTRAP | 0x80) ? PL_STOP_SYSCALL : PL_STOP_SIGNAL;
+    case PTRACE_EVENT_STOP:
+        return signal == SIGTRAP ? PL_STOP_INTERRUPTED : PL_STOP_JOB_CONTROL;
+    case PTRACE_EVENT_EXEC:
+        return PL_STOP_EXECUTED;
+    default:
+        return PL_STOP_CREATED;
+    }
+}
+
+bool pl_ptrace_peek(pid_t tid, struct pl_stop *out)
+{
+    siginfo_t info = {0};
+    if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) ||
+        !info.si_pid)
+        return false;
+    *out = (struct pl_stop){.tid = info.si_pid, .kind = PL_STOP_ENDED};
+    if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
+        out->kind = kind_of_stop(info.si_status & 0xff, info.si_status >> 8);
+        out->signal = out->kind == PL_STOP_SIGNAL ? info.si_status : 0;
+    }
+    /* After an exec from a thread other than the first, the kernel takes no request until the stop is consumed. */
+    if (out->kind == PL_STOP_EXECUTED)
+        waitid(P_PID, (id_t)out->tid, &info, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+    return true;
+}
+
+pid_t pl_ptrace_message(pid_t tid)
+{
+    unsigned long message;
+    return ptrace(PTRACE_GETEVENTMSG, tid, 0L, &message) ? 0 : (pid_t)message;
+}
+
+bool pl_ptrace_get_state(pid_t tid, pl_thread_state *state, bool *native)
+{
+    struct iovec into = {state, sizeof(*state)};
+    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &into))
+        return false;
+    *native = into.iov_len == sizeof(*state);
+    if (!*native)
+        memset(state, 0, sizeof(*state));
+    return true;
+}
+
+bool pl_ptrace_set_state(pid_t tid, const pl_thread_state *state)
+{
+    struct iovec from = {(void *)state, sizeof(*state)};
+    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &from);
+}
+
+void pl_ptrace_resume(const struct pl_stop *stop, bool to_syscall)
+{
+    int request = stop->kind == PL_STOP_JOB_CONTROL ? PTRACE_LISTEN : to_syscall ? PTRACE_SYSCALL : PTRACE_CONT;
+    ptrace(request, stop->tid, 0L, (long)stop->signal);
+}
+
+bool pl_ptrace_detach(const struct pl_stop *stop)
+{
+    return !ptrace(PTRACE_DETACH, stop->tid, 0L, (long)stop->signal);
+}
+
+int pl_ptrace_reap(pid_t tid)
+{
+    int status = 0;
+    waitpid(tid, &status, WNOHANG | __WALL | __WNOTHREAD);
+    return status;
+}

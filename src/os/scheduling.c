@@ -1,0 +1,103 @@
+#include "os/scheduling.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "os/proc.h"
+
+enum { TEXT_SIZE = 512, SPARE_DESCRIPTORS = 256 };
+
+void pl_thread_probe_init(struct pl_thread_probe *probe, pid_t tid)
+{
+    *probe = (struct pl_thread_probe){tid, -1, -1};
+}
+
+void pl_thread_probe_fini(struct pl_thread_probe *probe)
+{
+    pl_close_cleanup(&probe->usage_fd);
+    pl_close_cleanup(&probe->state_fd);
+    probe->usage_fd = probe->state_fd = -1;
+}
+
+static bool may_keep(int fd)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
+}
+
+static bool read_text(pid_t tid, int *kept, const char *name, char text[TEXT_SIZE])
+{
+    PL_AUTO_CLOSE int opened = *kept < 0 ? pl_proc_open(tid, name) : -1;
+    ssize_t size = pread(*kept < 0 ? opened : *kept, text, TEXT_SIZE - 1, 0);
+    if (opened >= 0 && may_keep(opened))
+        *kept = pl_move_fd(&opened);
+    text[PL_MAX(size, 0)] = 0;
+    return size > 0;
+}
+
+/* The fields of `stat` after the name, which may itself hold spaces and brackets. */
+static char *stat_fields(char *text)
+{
+    char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] ? name_end + 2 : NULL;
+}
+
+/* For kernels without `schedstat`: CPU time in whole ticks, and no more. */
+static bool read_coarse_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out)
+{
+    enum { FIELDS_BEFORE_USER_TIME = 11 };
+    char text[TEXT_SIZE];
+    char *at = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
+    for (int i = 0; at && i < FIELDS_BEFORE_USER_TIME; i++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return false;
+    uint64_t ticks = strtoull(at, &at, 10);
+    ticks += strtoull(at, NULL, 10);
+    *out = (struct pl_thread_usage){.cpu_ns = ticks * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK))};
+    return true;
+}
+
+bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out)
+{
+    char text[TEXT_SIZE], *at = text;
+    if (!read_text(probe->tid, &probe->usage_fd, "schedstat", text))
+        return read_coarse_usage(probe, out);
+    out->cpu_ns = strtoull(at, &at, 10);
+    out->queued_ns = strtoull(at, &at, 10);
+    out->runs = strtoull(at, &at, 10);
+    return true;
+}
+
+bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)
+{
+    char text[TEXT_SIZE];
+    const char *fields = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
+    return fields && *fields == 'R';
+}
+
+void pl_scheduling_be_prompt(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_getscheduler(0) != SCHED_OTHER)
+        return;
+    /* Since Linux 6.12 a short slice gets a waking thread onto the CPU sooner, for the same share of it. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {sizeof(attributes), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100 * PL_US};
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+unsigned pl_scheduling_cpu_count(void)
+{
+    cpu_set_t set;
+    return (unsigned)(sched_getaffinity(0, sizeof(set), &set) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&set));
+}

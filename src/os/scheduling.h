@@ -1,0 +1,32 @@
+/* What the scheduler says of a thread, read without disturbing it; and asking it to wake us promptly. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct pl_thread_usage {
+    uint64_t cpu_ns;    /* Exact while the thread is off the CPU, and up to a kernel tick behind while on. */
+    uint64_t queued_ns; /* Runnable, but not running. */
+    uint64_t runs;      /* How often it was put on a CPU. */
+};
+
+/* Keeps a thread's files in /proc open, where descriptors suffice. */
+struct pl_thread_probe {
+    pid_t tid;
+    int usage_fd, state_fd;
+};
+
+void pl_thread_probe_init(struct pl_thread_probe *probe, pid_t tid);
+void pl_thread_probe_fini(struct pl_thread_probe *probe);
+
+/* Also works on a thread that has ended, until it is reaped. Leaves `*out` alone on failure. */
+bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out);
+/* Whether it is running or waiting for a CPU. */
+bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe);
+
+/* Makes the calling thread's timers exact and its wake-ups prompt, as far as an ordinary user may. */
+void pl_scheduling_be_prompt(void);
+
+/* How many CPUs this process may use. */
+unsigned pl_scheduling_cpu_count(void);

@@ -1,0 +1,12 @@
+#include "record/batch.h"
+
+void pl_batch_free(struct pl_batch *batch)
+{
+    if (!batch)
+        return;
+    free(batch->modules.items);
+    free(batch->threads.items);
+    free(batch->nodes.items);
+    free(batch->samples.items);
+    free(batch);
+}

@@ -1,0 +1,35 @@
+/* A stretch of unwound samples, as the capturing thread hands it over. It refers to nothing that can change. */
+#pragma once
+
+#include "model/profile.h"
+#include "os/proc.h"
+#include "record/modules.h"
+
+struct pl_batch_thread {
+    pid_t pid, tid;
+    char name[PL_THREAD_NAME_SIZE], process_name[PL_THREAD_NAME_SIZE];
+};
+
+/* A frame on top of an earlier one. Nodes and threads are known by their index plus one, and 0 is none. */
+struct pl_batch_node {
+    uint64_t elf_addr;
+    uint32_t module, parent;
+};
+
+struct pl_batch_sample {
+    uint64_t time_ns, cpu_ns;
+    uint32_t thread, node;
+    enum pl_stack_end end;
+};
+
+struct pl_batch {
+    struct pl_batch *next;
+    PL_VEC(const struct pl_loaded_module *) modules; /* Those that are new, in order of id. */
+    PL_VEC(struct pl_batch_thread) threads;
+    PL_VEC(struct pl_batch_node) nodes;
+    PL_VEC(struct pl_batch_sample) samples;
+    uint64_t lost;
+    uint64_t end_ns, cpu_ns; /* When it was handed over, and the targets' CPU time by then. */
+};
+
+void pl_batch_free(struct pl_batch *batch); /* Accepts NULL. */

@@ -1,0 +1,201 @@
+#include "record/namer.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "binary/debuginfod.h"
+#include "binary/elf.h"
+#include "os/remote.h"
+#include "symbol/kallsyms.h"
+#include "symbol/module_symbols.h"
+
+enum { STACK_SIZE = 16 << 20 }; /* For the demanglers. */
+
+struct request {
+    uint32_t frame;
+    const struct pl_loaded_module *module;
+};
+
+struct source {
+    bool opened, warned;
+    struct pl_module_symbols *symbols;
+};
+
+struct pl_namer {
+    struct pl_profile *profile;
+    pthread_mutex_t *lock;
+    const char *const *debug_folders;
+    const struct pl_log *log;
+    pthread_t thread;
+    atomic_bool cancel_downloads;
+
+    /* Under the lock. */
+    pthread_cond_t has_work, has_none;
+    PL_VEC(struct request) queue;
+    size_t done;
+    bool quit;
+
+    /* The thread's own. */
+    PL_VEC(struct source) sources; /* By module id. */
+    struct pl_kallsyms *kernel;
+    struct pl_debuginfod *debuginfod;
+    const struct pl_loaded_module *opening;
+    struct pl_symbol_answer answer;
+    struct pl_buffer made_up_name;
+};
+
+static int open_debug_file(void *self, unsigned view, const char *path)
+{
+    return pl_remote_open_file(view ? ((struct pl_namer *)self)->opening->root_fd : -1, path);
+}
+
+static int download_debug_file(void *self, struct pl_bytes build_id)
+{
+    struct pl_namer *namer = self;
+    return pl_debuginfod_fetch(namer->debuginfod, build_id, namer->opening->path);
+}
+
+static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const struct pl_loaded_module *module)
+{
+    struct pl_elf *elf = NULL;
+    if (module->fd >= 0)
+        pl_error_free(pl_elf_open(module->fd, &elf));
+    namer->opening = module;
+    struct pl_debug_search search = {module->path,    namer->debug_folders, 1 + (module->root_fd >= 0),
+                                     open_debug_file, download_debug_file,  namer};
+    return elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
+}
+
+static void look_up_kernel(struct pl_namer *namer, uint64_t address)
+{
+    if (!namer->kernel) {
+        PL_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+        namer->kernel = pl_kallsyms_read(fd);
+    }
+    const char *name = pl_kallsyms_find(namer->kernel, address);
+    pl_symbol_answer_set(&namer->answer, name ? name : PL_NAME_KERNEL, address);
+}
+
+static void look_up(struct pl_namer *namer, const struct pl_loaded_module *module, uint64_t elf_addr)
+{
+    if (module->id == PL_KERNEL_MODULE_ID) {
+        look_up_kernel(namer, elf_addr);
+        return;
+    }
+    if (module->id >= namer->sources.count)
+        PL_VEC_RESIZE(&namer->sources, module->id + 1);
+    struct source *source = &namer->sources.items[module->id];
+    bool changed = pl_loaded_module_changed(module);
+    if (!source->opened && !changed)
+        source->symbols = open_symbols(namer, module);
+    source->opened = true;
+    if (source->symbols && !changed) {
+        pl_module_symbols_find(source->symbols, elf_addr, &namer->answer);
+        return;
+    }
+
+    bool lacks_file = *module->path == '/' && (changed || module->fd < 0);
+    if (lacks_file && !source->warned)
+        pl_log(namer->log, PL_LOG_WARNING, "%s: its functions have no names, since the file %s", module->path,
+               changed ? "was overwritten after it ran" : "that ran is gone or can't be read");
+    source->warned |= lacks_file;
+    /* With nothing to tell its functions apart, the whole module is one. */
+    struct pl_bytes base = pl_text_basename(pl_bytes_text(module->path));
+    namer->made_up_name.size = 0;
+    pl_buffer_printf(&namer->made_up_name, *base.data == '[' ? "%s" : "[%s]", (const char *)base.data);
+    pl_symbol_answer_set(&namer->answer, pl_buffer_text(&namer->made_up_name), 0);
+}
+
+static void *name_frames(void *self)
+{
+    struct pl_namer *namer = self;
+    pthread_setname_np(pthread_self(), "namer");
+    pthread_mutex_lock(namer->lock);
+    while (!namer->quit) {
+        if (namer->done == namer->queue.count) {
+            namer->done = namer->queue.count = 0;
+            pthread_cond_signal(&namer->has_none);
+            pthread_cond_wait(&namer->has_work, namer->lock);
+            continue;
+        }
+        struct request request = namer->queue.items[namer->done];
+        struct pl_frame frame = namer->profile->frames.items[request.frame];
+        pthread_mutex_unlock(namer->lock);
+        look_up(namer, request.module, frame.elf_addr);
+        pthread_mutex_lock(namer->lock);
+        frame.site = pl_symbol_answer_add(&namer->answer, namer->profile, frame.module);
+        namer->profile->frames.items[request.frame] = frame;
+        namer->done++;
+    }
+    pthread_mutex_unlock(namer->lock);
+    return NULL;
+}
+
+struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *lock, const char *const *debug_folders,
+                                const struct pl_log *log, struct pl_namer **out)
+{
+    PL_AUTO_FREE struct pl_namer *namer = PL_NEW(struct pl_namer);
+    *namer = (struct pl_namer){.profile = profile,
+                               .lock = lock,
+                               .debug_folders = debug_folders,
+                               .log = log,
+                               .has_work = PTHREAD_COND_INITIALIZER,
+                               .has_none = PTHREAD_COND_INITIALIZER};
+    namer->debuginfod = pl_debuginfod_new(log, &namer->cancel_downloads);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int number = pthread_create(&namer->thread, &attributes, name_frames, namer);
+    pthread_attr_destroy(&attributes);
+    if (number) {
+        pl_debuginfod_free(namer->debuginfod);
+        return pl_error_system(number, "can't start the naming thread");
+    }
+    *out = PL_MOVE(namer);
+    return NULL;
+}
+
+void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module)
+{
+    if (!PL_VEC_PUSH(&namer->queue, (struct request){frame, module}))
+        pthread_cond_signal(&namer->has_work);
+}
+
+bool pl_namer_wait(struct pl_namer *namer, uint64_t timeout_ns)
+{
+    struct timespec until = pl_timespec(pl_clock_ns(CLOCK_REALTIME) + timeout_ns);
+    pthread_mutex_lock(namer->lock);
+    while (namer->queue.count && !pthread_cond_timedwait(&namer->has_none, namer->lock, &until))
+        continue;
+    bool empty = !namer->queue.count;
+    pthread_mutex_unlock(namer->lock);
+    return empty;
+}
+
+void pl_namer_cancel_downloads(struct pl_namer *namer)
+{
+    namer->cancel_downloads = true;
+}
+
+void pl_namer_free(struct pl_namer *namer)
+{
+    if (!namer)
+        return;
+    pl_namer_cancel_downloads(namer);
+    pthread_mutex_lock(namer->lock);
+    namer->quit = true;
+    pthread_cond_signal(&namer->has_work);
+    pthread_mutex_unlock(namer->lock);
+    pthread_join(namer->thread, NULL);
+
+    for (size_t i = 0; i < namer->sources.count; i++)
+        pl_module_symbols_close(namer->sources.items[i].symbols);
+    free(namer->sources.items);
+    free(namer->queue.items);
+    free(namer->answer.frames.items);
+    pl_buffer_fini(&namer->made_up_name);
+    pl_kallsyms_free(namer->kernel);
+    pl_debuginfod_free(namer->debuginfod);
+    free(namer);
+}

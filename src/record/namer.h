@@ -1,0 +1,25 @@
+/* The naming thread. Loading debug information can take seconds, or a download, and neither sampling nor writing
+ * may wait for that. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/log.h"
+#include "model/profile.h"
+#include "record/modules.h"
+
+struct pl_namer;
+
+/* It touches `profile` only while it holds `lock`. `debug_folders` ends with NULL. Borrows all four. */
+PL_MUST_USE struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *lock, const char *const *debug_folders,
+                                            const struct pl_log *log, struct pl_namer **out);
+
+/* Call with the lock held. Frames get their sites in the order in which they were queued. */
+void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module);
+
+/* These two take the lock themselves. The first returns whether the queue emptied in time. */
+bool pl_namer_wait(struct pl_namer *namer, uint64_t timeout_ns);
+void pl_namer_free(struct pl_namer *namer); /* Frames that are still queued stay unnamed. Accepts NULL. */
+
+/* From now on, uses only what is on this machine. */
+void pl_namer_cancel_downloads(struct pl_namer *namer);

@@ -1,0 +1,226 @@
+#include "record/recording.h"
+
+#include "base/clock.h"
+#include "binary/elf.h"
+#include "format/native/writer.h"
+#include "model/builder.h"
+#include "record/namer.h"
+#include "record/sampler.h"
+
+/* Most stacks in a large program are seen once, so remembering them all would grow without end. Past this many
+ * nodes the table starts afresh; readers merge the stacks again. */
+enum { STACK_NODE_LIMIT = 1 << 15 };
+/* Samples are a draw, so they miss the kernel's total a little either way. Less than this isn't reported. */
+enum { SHORTFALL_ONE_IN = 100 };
+#define WRITE_EVERY_NS (350 * PL_MS)
+
+struct known_frame {
+    uint64_t elf_addr;
+    uint32_t module; /* The id of a pl_loaded_module. */
+    uint32_t frame;
+};
+
+struct known_module {
+    const struct pl_loaded_module *loaded;
+    uint32_t module; /* In the profile, once a sample has needed it. */
+};
+
+struct pl_recording {
+    struct pl_sampler *sampler;
+    struct pl_namer *namer;
+    struct pl_native_writer *writer;
+    pthread_mutex_t lock; /* Over the profile, which the namer adds to. Only we change its `run`. */
+    struct pl_profile *profile;
+    uint32_t count_metric, cpu_metric;
+
+    PL_VEC(struct known_module) modules;
+    PL_TABLE(struct known_frame) frames;
+    pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
+
+    uint64_t start_ns, written_ns;
+    struct pl_summary summary;
+};
+
+static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_node *node)
+{
+    struct pl_profile *profile = recording->profile;
+    struct known_frame key = {node->elf_addr, node->module, 0};
+    uint32_t id = PL_TABLE_INTERN_KEY(&recording->frames, key, offsetof(struct known_frame, frame));
+    struct known_frame *known = &recording->frames.items[id];
+    if (known->frame)
+        return known->frame;
+
+    struct known_module *module = &recording->modules.items[node->module];
+    if (!module->module) {
+        struct pl_module row = {pl_profile_add_text(profile, module->loaded->path), pl_profile_add_text(profile, module->loaded->build_id),
+                                node->module == PL_KERNEL_MODULE_ID ? PL_MODULE_KERNEL : PL_MODULE_USER};
+        module->module = pl_profile_add_module(profile, row);
+    }
+    known->frame = pl_profile_add_unnamed_frame(profile, module->module, node->elf_addr);
+    pl_namer_queue(recording->namer, known->frame, module->loaded);
+    return known->frame;
+}
+
+static void add_sample(struct pl_recording *recording, struct pl_sample sample, bool counts, uint64_t cpu_ns)
+{
+    size_t at = pl_profile_add_sample(recording->profile, sample);
+    recording->profile->metrics.items[recording->count_metric].values[at] = counts;
+    recording->profile->metrics.items[recording->cpu_metric].values[at] = (int64_t)cpu_ns;
+    recording->summary.samples += counts;
+    recording->summary.truncated += sample.end != PL_END_ROOT;
+    recording->summary.cpu_ns += (int64_t)cpu_ns;
+    recording->summary.not_sampled_ns += counts ? 0 : (int64_t)cpu_ns;
+}
+
+/* Time that no sample stands for must not vanish: every share would come out too large. */
+static void add_shortfall(struct pl_recording *recording, uint64_t cpu_ns)
+{
+    struct pl_profile *profile = recording->profile;
+    uint64_t shortfall_ns = pl_excess(cpu_ns, (uint64_t)recording->summary.cpu_ns);
+    if (shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
+        return;
+    uint32_t frame = pl_profile_add_named_frame(profile, PL_LITERAL(PL_NAME_NOT_SAMPLED), 0);
+    struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = pl_profile_add_stack(profile, 0, frame)};
+    add_sample(recording, sample, false, shortfall_ns);
+}
+
+static void add_batch(struct pl_recording *recording, const struct pl_batch *batch)
+{
+    struct pl_profile *profile = recording->profile;
+    for (size_t i = 0; i < batch->modules.count; i++)
+        PL_VEC_PUSH(&recording->modules, (struct known_module){.loaded = batch->modules.items[i]});
+
+    pl_ids *threads = &recording->thread_of_row, *stacks = &recording->stack_of_node;
+    PL_VEC_RESIZE(threads, batch->threads.count + 1);
+    for (size_t i = 0; i < batch->threads.count; i++) {
+        const struct pl_batch_thread *row = &batch->threads.items[i];
+        struct pl_thread thread = {(uint32_t)row->pid, (uint32_t)row->tid, pl_profile_add_text(profile, row->name),
+                                   pl_profile_add_text(profile, row->process_name)};
+        threads->items[i + 1] = pl_profile_add_thread(profile, thread);
+    }
+    PL_VEC_RESIZE(stacks, batch->nodes.count + 1);
+    for (size_t i = 0; i < batch->nodes.count; i++) {
+        const struct pl_batch_node *node = &batch->nodes.items[i];
+        stacks->items[i + 1] = pl_profile_add_stack(profile, stacks->items[node->parent], frame_for(recording, node));
+    }
+    for (size_t i = 0; i < batch->samples.count; i++) {
+        const struct pl_batch_sample *from = &batch->samples.items[i];
+        struct pl_sample sample = {pl_excess(from->time_ns, recording->start_ns), threads->items[from->thread],
+                                   stacks->items[from->node], 0, from->end};
+        add_sample(recording, sample, true, from->cpu_ns);
+    }
+    profile->run.lost += batch->lost;
+    profile->run.duration_ns = pl_excess(batch->end_ns, recording->start_ns);
+    add_shortfall(recording, batch->cpu_ns);
+}
+
+static void take_batches(struct pl_recording *recording)
+{
+    for (struct pl_batch *batch; (batch = pl_sampler_take(recording->sampler)); pl_batch_free(batch)) {
+        pthread_mutex_lock(&recording->lock);
+        add_batch(recording, batch);
+        pthread_mutex_unlock(&recording->lock);
+    }
+}
+
+static struct pl_error *write_chunk(struct pl_recording *recording, bool last)
+{
+    pthread_mutex_lock(&recording->lock);
+    recording->written_ns = pl_now_ns();
+    struct pl_error *err = pl_native_writer_append(recording->writer, last);
+    pl_profile_forget_samples(recording->profile);
+    pl_native_writer_forget_samples(recording->writer);
+    if (recording->profile->stacks.count > STACK_NODE_LIMIT) {
+        pl_profile_forget_stacks(recording->profile);
+        pl_native_writer_forget_stacks(recording->writer);
+    }
+    pthread_mutex_unlock(&recording->lock);
+    return err;
+}
+
+struct pl_error *pl_recording_start(const struct pl_recording_options *options, struct pl_recording **out)
+{
+    PL_AUTO(pl_recording) recording = PL_NEW(struct pl_recording);
+    struct pl_profile *profile = recording->profile = pl_profile_new();
+    pthread_mutex_init(&recording->lock, NULL);
+    recording->writer = pl_native_writer_new(profile, options->output);
+    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &recording->count_metric));
+    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CPU, PL_UNIT_NANOSECONDS, true, &recording->cpu_metric));
+
+    pl_elf_survive_truncation();
+    struct pl_engine_options engine = {options->pid, options->launched, options->rate_hz, .log = options->log};
+    PL_TRY(pl_sampler_start(options->engine, engine, &recording->sampler));
+    recording->start_ns = pl_now_ns();
+    profile->run = (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
+                                   .command = pl_profile_add_text(profile, options->command),
+                                   .rate_hz = options->rate_hz,
+                                   .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
+    PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->log, &recording->namer));
+    PL_TRY(write_chunk(recording, false));
+    *out = PL_MOVE(recording);
+    return NULL;
+}
+
+void pl_recording_free(struct pl_recording *recording)
+{
+    if (!recording)
+        return;
+    pl_namer_free(recording->namer);
+    pl_sampler_free(recording->sampler);
+    pl_native_writer_free(recording->writer);
+    pl_profile_free(recording->profile);
+    free(recording->modules.items);
+    PL_TABLE_FINI(&recording->frames);
+    pl_ids_fini(&recording->stack_of_node);
+    pl_ids_fini(&recording->thread_of_row);
+    pthread_mutex_destroy(&recording->lock);
+    free(recording);
+}
+
+struct pl_error *pl_recording_service(struct pl_recording *recording)
+{
+    /* Writing first gives the namer until the next call to name what is taken now. */
+    if (pl_now_ns() - recording->written_ns >= WRITE_EVERY_NS)
+        PL_TRY(write_chunk(recording, false));
+    take_batches(recording);
+    return NULL;
+}
+
+void pl_recording_stop(struct pl_recording *recording)
+{
+    pl_sampler_stop(recording->sampler);
+    take_batches(recording);
+}
+
+void pl_recording_set_cpu(struct pl_recording *recording, uint64_t cpu_ns)
+{
+    pthread_mutex_lock(&recording->lock);
+    add_shortfall(recording, cpu_ns);
+    pthread_mutex_unlock(&recording->lock);
+}
+
+bool pl_recording_await_names(struct pl_recording *recording, uint64_t timeout_ns)
+{
+    return pl_namer_wait(recording->namer, timeout_ns);
+}
+
+void pl_recording_cancel_downloads(struct pl_recording *recording)
+{
+    pl_namer_cancel_downloads(recording->namer);
+}
+
+struct pl_error *pl_recording_finish(struct pl_recording *recording)
+{
+    return write_chunk(recording, true);
+}
+
+void pl_recording_progress(const struct pl_recording *recording, struct pl_summary *summary, struct pl_run *run)
+{
+    *summary = recording->summary;
+    *run = recording->profile->run;
+}
+
+const char *pl_recording_engine_name(const struct pl_recording *recording)
+{
+    return pl_sampler_engine_name(recording->sampler);
+}

@@ -1,0 +1,127 @@
+#include "record/sampler.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "os/scheduling.h"
+#include "record/tracker.h"
+
+#define BATCH_NS (250 * PL_MS)
+/* If the writer is stuck for this many batches, samples are counted as lost, so that memory stays bounded. */
+enum { BACKLOG_LIMIT = 240 };
+
+struct pl_sampler {
+    const struct pl_engine_type *type;
+    struct pl_engine_options options;
+    struct pl_engine engine;
+    struct pl_tracker *tracker;
+    pthread_t thread;
+    bool joinable;
+    sem_t opened;
+    struct pl_error *open_error;
+
+    /* No lock: on a crowded machine, whoever held it could be kept from the CPU for a long time. */
+    struct pl_batch *_Atomic handed; /* Newest first. */
+    atomic_uint backlog;
+    struct pl_batch *taken; /* Oldest first. The taker's own. */
+};
+
+static void hand_over(struct pl_sampler *sampler, struct pl_batch *batch)
+{
+    if (atomic_fetch_add(&sampler->backlog, 1) >= BACKLOG_LIMIT) {
+        batch->lost += batch->samples.count;
+        free(PL_MOVE(batch->samples.items));
+        free(PL_MOVE(batch->nodes.items));
+        batch->samples.count = batch->nodes.count = 0;
+    }
+    batch->next = atomic_load(&sampler->handed);
+    while (!atomic_compare_exchange_weak(&sampler->handed, &batch->next, batch))
+        continue;
+}
+
+static void *capture(void *self)
+{
+    struct pl_sampler *sampler = self;
+    pthread_setname_np(pthread_self(), "capture");
+    pl_scheduling_be_prompt();
+    bool going = !(sampler->open_error = pl_engine_open(sampler->type, &sampler->options, &sampler->engine));
+    sem_post(&sampler->opened);
+    while (going) {
+        uint64_t cpu_ns;
+        going = sampler->engine.type->run(sampler->engine.self, pl_now_ns() + BATCH_NS, &cpu_ns);
+        uint64_t end_ns = pl_now_ns();
+        if (!going)
+            sampler->engine.type->close(sampler->engine.self);
+        struct pl_batch *batch = pl_tracker_take(sampler->tracker, !going);
+        batch->end_ns = end_ns;
+        batch->cpu_ns = cpu_ns;
+        hand_over(sampler, batch);
+    }
+    return NULL;
+}
+
+struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_engine_options options, struct pl_sampler **out)
+{
+    PL_AUTO(pl_sampler) sampler = PL_NEW(struct pl_sampler);
+    sampler->type = type;
+    sampler->tracker = pl_tracker_new();
+    sampler->options = options;
+    sampler->options.sink = pl_tracker_sink(sampler->tracker);
+    sampler->options.stop_fd = eventfd(0, EFD_CLOEXEC);
+    sem_init(&sampler->opened, 0, 0);
+    int number = sampler->options.stop_fd < 0 ? errno : pthread_create(&sampler->thread, NULL, capture, sampler);
+    if (number)
+        return pl_error_system(number, "can't start the capturing thread");
+    sampler->joinable = true;
+    TEMP_FAILURE_RETRY(sem_wait(&sampler->opened));
+    PL_TRY(sampler->open_error);
+    *out = PL_MOVE(sampler);
+    return NULL;
+}
+
+const char *pl_sampler_engine_name(const struct pl_sampler *sampler)
+{
+    return sampler->engine.type->name;
+}
+
+struct pl_batch *pl_sampler_take(struct pl_sampler *sampler)
+{
+    for (struct pl_batch *newest = sampler->taken ? NULL : atomic_exchange(&sampler->handed, NULL), *older; newest; newest = older) {
+        older = newest->next;
+        newest->next = sampler->taken;
+        sampler->taken = newest;
+    }
+    struct pl_batch *batch = sampler->taken;
+    if (batch) {
+        sampler->taken = batch->next;
+        atomic_fetch_sub(&sampler->backlog, 1);
+    }
+    return batch;
+}
+
+void pl_sampler_stop(struct pl_sampler *sampler)
+{
+    if (!sampler->joinable)
+        return;
+    eventfd_write(sampler->options.stop_fd, 1);
+    pthread_join(sampler->thread, NULL);
+    sampler->joinable = false;
+}
+
+void pl_sampler_free(struct pl_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    pl_sampler_stop(sampler);
+    for (struct pl_batch *batch; (batch = pl_sampler_take(sampler));)
+        pl_batch_free(batch);
+    pl_tracker_free(sampler->tracker);
+    pl_close_cleanup(&sampler->options.stop_fd);
+    sem_destroy(&sampler->opened);
+    free(sampler);
+}

@@ -1,0 +1,301 @@
+#include "record/tracker.h"
+
+#include <stdio.h>
+
+#include "base/pid_map.h"
+#include "record/space.h"
+
+struct process {
+    pid_t pid;
+    char name[PL_THREAD_NAME_SIZE];
+    size_t threads;
+    struct pl_space space;
+    bool stale; /* Its space must be read from the kernel before use. */
+};
+
+struct thread {
+    pid_t tid;
+    struct process *process;
+    char name[PL_THREAD_NAME_SIZE];
+    bool listed; /* In some batch, under its current name. */
+
+    /* In the current batch. */
+    uint32_t row;
+    pl_ids path;      /* The nodes of its last stack, root first. The next usually shares most of them. */
+    pl_ids uncharged; /* Samples that await their time. */
+};
+
+struct pl_tracker {
+    struct pl_sink sink;
+    struct pl_modules *modules;
+    uint32_t modules_listed;
+    pl_pid_map processes, threads;
+    struct pl_unwinder unwinder;
+    struct pl_batch *batch;
+};
+
+static uint32_t list_thread(struct pl_tracker *tracker, struct thread *thread)
+{
+    if (!thread->row)
+        thread->row = (uint32_t)PL_VEC_PUSH(&tracker->batch->threads, (struct pl_batch_thread){0}) + 1;
+    struct pl_batch_thread *row = &tracker->batch->threads.items[thread->row - 1];
+    *row = (struct pl_batch_thread){.pid = thread->process->pid, .tid = thread->tid};
+    memcpy(row->name, thread->name, sizeof(row->name));
+    memcpy(row->process_name, thread->process->name, sizeof(row->process_name));
+    thread->listed = true;
+    return thread->row;
+}
+
+static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
+{
+    if (!thread->listed)
+        list_thread(tracker, thread);
+    struct process *process = thread->process;
+    if (!--process->threads) {
+        pl_pid_map_remove(&tracker->processes, process->pid);
+        pl_space_clear(&process->space);
+        free(process);
+    }
+    pl_pid_map_remove(&tracker->threads, thread->tid);
+    pl_ids_fini(&thread->path);
+    pl_ids_fini(&thread->uncharged);
+    free(thread);
+}
+
+static struct thread *add_thread(struct pl_tracker *tracker, struct pl_thread_id id, const struct thread *parent)
+{
+    struct process *process = pl_pid_map_get(&tracker->processes, id.pid);
+    if (!process) {
+        process = PL_NEW(struct process);
+        *process = (struct process){.pid = id.pid, .stale = !parent || parent->process->stale};
+        if (parent) {
+            pl_space_copy(&process->space, &parent->process->space);
+            memcpy(process->name, parent->name, sizeof(process->name));
+        } else {
+            pl_proc_thread_name(id.pid, process->name);
+        }
+        pl_pid_map_add(&tracker->processes, id.pid, process);
+    }
+    struct thread *thread = PL_NEW(struct thread);
+    *thread = (struct thread){.tid = id.tid, .process = process};
+    if (parent)
+        memcpy(thread->name, parent->name, sizeof(thread->name));
+    else
+        pl_proc_thread_name(id.tid, thread->name);
+    process->threads++;
+    pl_pid_map_add(&tracker->threads, id.tid, thread);
+    return thread;
+}
+
+static struct thread *thread_for(struct pl_tracker *tracker, struct pl_thread_id id, const struct thread *parent)
+{
+    struct thread *thread = pl_pid_map_get(&tracker->threads, id.tid);
+    if (thread && thread->process->pid == id.pid)
+        return thread;
+    if (thread) /* We missed its end, and the id is in use again. */
+        remove_thread(tracker, thread);
+    return add_thread(tracker, id, thread == parent ? NULL : parent);
+}
+
+static struct pl_space *space_of(struct pl_tracker *tracker, const struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (process->stale)
+        pl_space_reload(&process->space, tracker->modules, thread->tid);
+    process->stale = false;
+    return &process->space;
+}
+
+static void on_created(void *self, struct pl_thread_id id, struct pl_thread_id parent)
+{
+    struct pl_tracker *tracker = self;
+    space_of(tracker, thread_for(tracker, id, pl_pid_map_get(&tracker->threads, parent.tid)));
+}
+
+static void on_executed(void *self, pid_t pid)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *first = thread_for(tracker, (struct pl_thread_id){pid, pid}, NULL);
+    struct process *process = first->process;
+    for (size_t i = tracker->threads.count; i-- && process->threads > 1;) {
+        struct thread *other = tracker->threads.items[i].object;
+        if (other->process == process && other != first)
+            remove_thread(tracker, other);
+    }
+    pl_space_clear(&process->space);
+    process->stale = first->listed = false;
+    first->row = 0;
+}
+
+static void on_named(void *self, struct pl_thread_id id, const char *name)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = thread_for(tracker, id, NULL);
+    if (!strcmp(thread->name, name))
+        return;
+    snprintf(thread->name, sizeof(thread->name), "%s", name);
+    if (id.tid == id.pid)
+        memcpy(thread->process->name, thread->name, sizeof(thread->name));
+    thread->listed = false;
+    if (thread->row)
+        list_thread(tracker, thread);
+}
+
+static void on_mapped(void *self, struct pl_thread_id id, const struct pl_mapping *mapping)
+{
+    struct pl_tracker *tracker = self;
+    pl_space_add(space_of(tracker, thread_for(tracker, id, NULL)), tracker->modules, id.tid, mapping);
+}
+
+static void on_ended(void *self, pid_t tid)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = pl_pid_map_get(&tracker->threads, tid);
+    if (thread)
+        remove_thread(tracker, thread);
+}
+
+static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struct thread *thread, const struct pl_raw_sample *sample)
+{
+    static const enum pl_stack_end ends[] = {
+        [PL_WALK_ROOT] = PL_END_ROOT,           [PL_WALK_NO_MEMORY] = PL_END_NO_MEMORY,
+        [PL_WALK_NO_RULE] = PL_END_NO_RULE,     [PL_WALK_BAD_FRAME] = PL_END_BAD_FRAME,
+        [PL_WALK_TOO_DEEP] = PL_END_TOO_DEEP,
+    };
+    struct pl_unwinder *unwinder = &tracker->unwinder;
+    unwinder->frames.count = 0;
+    if (sample->user == PL_USER_ABSENT) /* The kernel's frames are then all the stack there is. */
+        return sample->kernel_chain.size ? PL_END_ROOT : PL_END_NO_MEMORY;
+
+    struct pl_space *space = space_of(tracker, thread);
+    struct pl_unwind_input input = {.registers = &sample->registers,
+                                    .in_syscall = sample->in_syscall,
+                                    .code = &space->code,
+                                    .stack = sample->stack,
+                                    .memory = sample->memory,
+                                    .frame_chain = sample->user_chain};
+    enum pl_walk_result result = pl_unwind(unwinder, &input);
+    if (sample->check_mappings && !pl_space_confirm(space, thread->tid, unwinder)) {
+        pl_space_reload(space, tracker->modules, thread->tid);
+        result = pl_unwind(unwinder, &input);
+    }
+    if (sample->user == PL_USER_NATIVE)
+        return ends[result];
+    unwinder->frames.count = PL_MIN(unwinder->frames.count, (size_t)1);
+    return PL_END_FOREIGN;
+}
+
+/* Makes the frame at `depth` of the thread's path this one. */
+static void extend_path(struct pl_batch *batch, pl_ids *path, size_t depth, uint32_t module, uint64_t elf_addr)
+{
+    if (depth < path->count) {
+        const struct pl_batch_node *known = &batch->nodes.items[path->items[depth] - 1];
+        if (known->elf_addr == elf_addr && known->module == module)
+            return;
+    }
+    path->count = depth;
+    struct pl_batch_node node = {elf_addr, module, depth ? path->items[depth - 1] : 0};
+    PL_VEC_PUSH(&batch->nodes, node);
+    PL_VEC_PUSH(path, (uint32_t)batch->nodes.count);
+}
+
+static uint32_t add_stack(struct pl_tracker *tracker, struct thread *thread, struct pl_bytes kernel_chain)
+{
+    size_t depth = 0;
+    for (size_t i = tracker->unwinder.frames.count; i--;) {
+        const struct pl_unwound_frame *frame = &tracker->unwinder.frames.items[i];
+        extend_path(tracker->batch, &thread->path, depth++, frame->module, frame->elf_addr);
+    }
+    for (size_t i = kernel_chain.size / 8; i--;) /* All but the innermost are return addresses. */
+        extend_path(tracker->batch, &thread->path, depth++, PL_KERNEL_MODULE_ID, pl_bytes_uint_at(kernel_chain, i * 8, 8) - (i > 0));
+    return depth ? thread->path.items[depth - 1] : 0;
+}
+
+static bool on_sampled(void *self, const struct pl_raw_sample *raw)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = thread_for(tracker, raw->thread, NULL);
+    enum pl_stack_end end = walk_user_stack(tracker, thread, raw);
+    if (!raw->is_trial) {
+        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns, thread->row ? thread->row : list_thread(tracker, thread),
+                                         add_stack(tracker, thread, raw->kernel_chain), end};
+        uint32_t index = (uint32_t)PL_VEC_PUSH(&tracker->batch->samples, sample);
+        if (!raw->cpu_ns)
+            PL_VEC_PUSH(&thread->uncharged, index);
+    }
+    return end != PL_END_NO_MEMORY || raw->user == PL_USER_ABSENT;
+}
+
+static void on_charged(void *self, pid_t tid, uint64_t cpu_ns)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = pl_pid_map_get(&tracker->threads, tid);
+    if (!thread)
+        return;
+    /* No sample is left with nothing, which would hide it from reports. */
+    for (size_t i = 0, count = thread->uncharged.count; i < count; i++)
+        tracker->batch->samples.items[thread->uncharged.items[i]].cpu_ns = PL_MAX(cpu_ns / count, UINT64_C(1));
+    thread->uncharged.count = 0;
+}
+
+static void on_lost_samples(void *self, uint64_t count)
+{
+    ((struct pl_tracker *)self)->batch->lost += count;
+}
+
+static void on_lost_track(void *self)
+{
+    struct pl_tracker *tracker = self;
+    for (size_t i = 0; i < tracker->processes.count; i++)
+        ((struct process *)tracker->processes.items[i].object)->stale = true;
+}
+
+struct pl_tracker *pl_tracker_new(void)
+{
+    struct pl_tracker *tracker = PL_NEW(struct pl_tracker);
+    tracker->sink = (struct pl_sink){on_created, on_executed, on_named,        on_mapped,     on_ended,
+                                     on_sampled, on_charged,  on_lost_samples, on_lost_track, tracker};
+    tracker->modules = pl_modules_new();
+    tracker->batch = PL_NEW(struct pl_batch);
+    return tracker;
+}
+
+static void remove_all_threads(struct pl_tracker *tracker)
+{
+    while (tracker->threads.count)
+        remove_thread(tracker, tracker->threads.items[tracker->threads.count - 1].object);
+}
+
+void pl_tracker_free(struct pl_tracker *tracker)
+{
+    if (!tracker)
+        return;
+    remove_all_threads(tracker);
+    free(tracker->threads.items);
+    free(tracker->processes.items);
+    pl_unwinder_fini(&tracker->unwinder);
+    pl_batch_free(tracker->batch);
+    pl_modules_free(tracker->modules);
+    free(tracker);
+}
+
+const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker)
+{
+    return &tracker->sink;
+}
+
+struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last)
+{
+    if (last)
+        remove_all_threads(tracker);
+    for (size_t i = 0; i < tracker->threads.count; i++) {
+        struct thread *thread = tracker->threads.items[i].object;
+        thread->row = 0;
+        thread->path.count = thread->uncharged.count = 0;
+    }
+    struct pl_batch *batch = tracker->batch;
+    for (const struct pl_loaded_module *module; (module = pl_modules_at(tracker->modules, tracker->modules_listed)); tracker->modules_listed++)
+        PL_VEC_PUSH(&batch->modules, module);
+    tracker->batch = PL_NEW(struct pl_batch);
+    return batch;
+}

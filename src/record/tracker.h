@@ -1,0 +1,17 @@
+/* The sink that engines report to: it follows processes and threads, and unwinds their samples into batches.
+ * For one thread only. */
+#pragma once
+
+#include "capture/sink.h"
+#include "record/batch.h"
+
+struct pl_tracker;
+
+struct pl_tracker *pl_tracker_new(void);
+/* The modules in its batches go with it. Accepts NULL. */
+void pl_tracker_free(struct pl_tracker *tracker);
+
+const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker);
+
+/* The caller owns the result. The `last` one also lists the threads that were never sampled. */
+struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last);

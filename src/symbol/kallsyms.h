@@ -1,0 +1,13 @@
+/* The kernel's function names, from the text of /proc/kallsyms. */
+#pragma once
+
+#include "base/alloc.h"
+
+struct pl_kallsyms;
+
+/* Reads `fd` to its end. The table is empty if the kernel hides its addresses from this user. */
+struct pl_kallsyms *pl_kallsyms_read(int fd);
+void pl_kallsyms_free(struct pl_kallsyms *table); /* Accepts NULL. */
+
+/* NULL if no function holds the address. Valid as long as the table is. */
+const char *pl_kallsyms_find(const struct pl_kallsyms *table, uint64_t address);

@@ -1,0 +1,134 @@
+#include "unwind/rules.h"
+
+#include "binary/elf.h"
+#include "binary/go_table.h"
+
+/* The loader's entry code has no unwind tables, and is no longer than this. */
+enum { ENTRY_CODE_SIZE = 128 };
+
+struct pl_rules *pl_rules_new(struct pl_elf *elf)
+{
+    struct pl_rules *rules = PL_NEW(struct pl_rules);
+    rules->elf = elf;
+    return rules;
+}
+
+void pl_rules_free(struct pl_rules *rules)
+{
+    if (!rules)
+        return;
+    PL_TABLE_FINI(&rules->cache);
+    free(rules->rows.items);
+    free(rules->ops.items);
+    pl_cfi_close(rules->cfi);
+    pl_go_table_close(rules->go);
+    free(rules);
+}
+
+/* A frame that has pushed `size` bytes since it was called. */
+static struct pl_rule plain_frame(uint32_t size)
+{
+    return (struct pl_rule){.kind = PL_RULE_OFFSETS,
+                            .cfa_register = PL_REG_SP,
+                            .cfa_offset = (int32_t)(size + PL_ARCH_CALL_PUSHES),
+                            .return_address = -PL_ARCH_CALL_PUSHES};
+}
+
+static bool is_one_of(const char *name, const char *first, const char *second)
+{
+    return !strcmp(name, first) || !strcmp(name, second);
+}
+
+static struct pl_rule go_rule(const struct pl_go_frame *frame)
+{
+    struct pl_rule rule = plain_frame(frame->size);
+    if (frame->size) /* Every Go frame starts with a frame record. */
+        rule.saved[0] = -(int16_t)sizeof(struct pl_frame_record);
+    if (frame->switches_stack && frame->size)
+        rule.kind = PL_RULE_STACK_SWITCH;
+    else if (frame->switches_stack)
+        rule.kind = PL_RULE_NONE;
+    /* The scheduler's stack starts afresh at mcall and morestack; a signal handler does have a caller. */
+    if ((frame->is_top && !strstr(frame->function, "igtramp")) ||
+        is_one_of(frame->function, "runtime.mcall", "runtime.morestack"))
+        rule.kind = PL_RULE_ROOT;
+    rule.flags = PL_RULE_IS_GO;
+    if (is_one_of(frame->function, "runtime.asyncPreempt", "runtime.sigpanic"))
+        rule.flags |= PL_RULE_CALLER_INTERRUPTED;
+    return rule;
+}
+
+static bool fits_offset(struct pl_cfi_place place, int16_t *offset)
+{
+    *offset = (int16_t)(place.kind == PL_CFI_AT_CFA ? place.offset : 0);
+    return place.kind == PL_CFI_SAME || (*offset && *offset == place.offset);
+}
+
+static bool reduce_row(const struct pl_cfi_row *row, struct pl_rule *rule)
+{
+    *rule = (struct pl_rule){.kind = PL_RULE_OFFSETS, .cfa_register = row->cfa.reg, .cfa_offset = (int32_t)row->cfa.offset};
+    bool fits = !row->signal_frame && row->cfa.kind == PL_CFI_REGISTER && rule->cfa_offset == row->cfa.offset &&
+                row->registers[PL_REG_SP].kind <= PL_CFI_UNDEFINED &&
+                fits_offset(row->registers[PL_REG_RA], &rule->return_address) && rule->return_address;
+    for (size_t i = 0; fits && i < PL_REG_PRESERVED_COUNT; i++)
+        fits = fits_offset(row->registers[pl_arch_preserved[i]], &rule->saved[i]);
+    return fits;
+}
+
+static struct pl_rule table_rule(struct pl_rules *rules, const struct pl_cfi_row *row)
+{
+    struct pl_rule rule;
+    if (row->registers[PL_REG_RA].kind == PL_CFI_UNDEFINED)
+        return (struct pl_rule){.kind = PL_RULE_ROOT};
+    if (reduce_row(row, &rule))
+        return rule;
+    return (struct pl_rule){.kind = PL_RULE_ROW,
+                            .flags = row->signal_frame ? PL_RULE_CALLER_INTERRUPTED | PL_RULE_NEVER_CALLS : 0,
+                            .cfa_offset = (int32_t)PL_VEC_PUSH(&rules->rows, *row)};
+}
+
+/* Whether the address is in the signal return code, or is the byte before it. */
+static bool in_signal_return(const struct pl_elf *elf, uint64_t elf_addr)
+{
+    for (uint64_t back = 0; back <= PL_ARCH_SIGNAL_RETURN_SIZE; back++) {
+        if (pl_arch_is_signal_return(pl_elf_bytes_from(elf, elf_addr + 1 - back)))
+            return true;
+    }
+    return false;
+}
+
+static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
+{
+    if (!pl_elf_is_native(rules->elf))
+        return (struct pl_rule){.kind = PL_RULE_NONE};
+    if (!rules->cfi) {
+        rules->cfi = pl_cfi_open(rules->elf);
+        rules->go = pl_go_table_open(rules->elf);
+    }
+
+    struct pl_go_frame go_frame;
+    struct pl_cfi_row row;
+    bool in_go = rules->go && pl_go_table_frame(rules->go, elf_addr, &go_frame);
+    if (!in_go && pl_cfi_find(rules->cfi, elf_addr, &row, &rules->ops))
+        return table_rule(rules, &row);
+    if (in_signal_return(rules->elf, elf_addr))
+        return (struct pl_rule){.kind = PL_RULE_SIGNAL, .flags = PL_RULE_CALLER_INTERRUPTED | PL_RULE_NEVER_CALLS};
+
+    uint64_t entry = pl_elf_entry(rules->elf);
+    if (entry && (in_go ? elf_addr == entry : elf_addr - entry < ENTRY_CODE_SIZE))
+        return (struct pl_rule){.kind = PL_RULE_ROOT};
+    if (in_go)
+        return go_rule(&go_frame);
+    struct pl_elf_part stubs = pl_elf_stubs_at(rules->elf, elf_addr); /* lld and mold describe none. */
+    if (stubs.bytes.size)
+        return plain_frame(pl_arch_plt_pushed(stubs.bytes, elf_addr - stubs.elf_addr));
+    return (struct pl_rule){.kind = PL_RULE_NONE};
+}
+
+const struct pl_rule *pl_rules_add(struct pl_rules *rules, uint64_t elf_addr)
+{
+    struct pl_rule rule = work_out(rules, elf_addr);
+    rule.elf_addr = elf_addr;
+    uint32_t id = PL_TABLE_INTERN_KEY(&rules->cache, rule, sizeof(rule.elf_addr));
+    return &rules->cache.items[id];
+}

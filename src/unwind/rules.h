@@ -1,0 +1,50 @@
+/* For each address of one module, how to get from a frame to its caller. Each is worked out once. */
+#pragma once
+
+#include "base/table.h"
+#include "binary/cfi.h"
+
+enum pl_rule_kind {
+    PL_RULE_OFFSETS, /* Nearly every frame: all is at fixed offsets from a register. */
+    PL_RULE_ROW,     /* A row of the unwind tables that doesn't reduce to that. */
+    PL_RULE_ROOT,
+    PL_RULE_SIGNAL,       /* The kernel's signal frame, where no table describes it. */
+    PL_RULE_STACK_SWITCH, /* Go code that changed stacks: only its frame pointer leads back. */
+    PL_RULE_NONE,         /* Nothing is known: try the frame pointer. */
+};
+
+enum pl_rule_flags {
+    PL_RULE_CALLER_INTERRUPTED = 1, /* The "return address" is where the caller was stopped. */
+    PL_RULE_NEVER_CALLS = 2,        /* Its address was planted as a return address: no call precedes it. */
+    PL_RULE_IS_GO = 4,
+};
+
+struct pl_rule {
+    uint64_t elf_addr;
+    int32_t cfa_offset; /* For PL_RULE_ROW, the row's index. */
+    uint8_t kind, flags, cfa_register;
+    int16_t return_address;                /* Offsets from the canonical frame address. */
+    int16_t saved[PL_REG_PRESERVED_COUNT]; /* In the order of pl_arch_preserved; 0 if unchanged. */
+};
+
+struct pl_rules {
+    PL_TABLE(struct pl_rule) cache;
+    PL_VEC(struct pl_cfi_row) rows;
+    pl_cfi_ops ops;
+    struct pl_elf *elf;
+    struct pl_cfi *cfi; /* These two are opened on first use. */
+    struct pl_go_table *go;
+};
+
+/* Borrows `elf`. */
+struct pl_rules *pl_rules_new(struct pl_elf *elf);
+void pl_rules_free(struct pl_rules *rules); /* Accepts NULL. */
+
+const struct pl_rule *pl_rules_add(struct pl_rules *rules, uint64_t elf_addr);
+
+/* For a caller, pass an address inside the call. The result is valid until the next lookup. */
+static inline const struct pl_rule *pl_rules_find(struct pl_rules *rules, uint64_t elf_addr)
+{
+    uint32_t id = PL_TABLE_FIND(&rules->cache, &elf_addr, sizeof(elf_addr));
+    return id == PL_NO_ID ? pl_rules_add(rules, elf_addr) : &rules->cache.items[id];
+}

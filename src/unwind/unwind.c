@@ -1,0 +1,127 @@
+#include "unwind/walk.h"
+
+/* A stack only ever leads upward, except where it leads to another stack. */
+enum { STACK_CHANGE_LIMIT = 64 };
+
+static const struct pl_rule no_rule = {.kind = PL_RULE_NONE};
+
+void pl_unwinder_fini(struct pl_unwinder *unwinder)
+{
+    free(unwinder->frames.items);
+    pl_buffer_fini(&unwinder->window);
+}
+
+static inline enum pl_walk_result step_by_offsets(struct pl_walk *walk, const struct pl_rule *rule)
+{
+    uint64_t cfa = walk->value[PL_REG_SP];
+    if (rule->cfa_register != PL_REG_SP && !pl_walk_register(walk, rule->cfa_register, &cfa))
+        return PL_WALK_BAD_FRAME;
+    cfa += (uint64_t)rule->cfa_offset;
+    if (!pl_walk_word(walk, cfa + (uint64_t)rule->return_address, &walk->value[PL_REG_PC]))
+        return PL_WALK_BAD_FRAME;
+
+    if (__builtin_expect(walk->interrupted, 0)) {
+        uint32_t preserved = 1U << PL_REG_SP | 1U << PL_REG_PC;
+        for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) {
+            preserved |= 1U << pl_arch_preserved[i];
+            if (rule->saved[i] && !pl_walk_was_popped(walk, cfa + (uint64_t)rule->saved[i]))
+                walk->saved_at[i] = cfa + (uint64_t)rule->saved[i];
+        }
+        walk->known &= preserved;
+    } else {
+        for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) { /* Without branches: they would be mispredicted. */
+            uint64_t is_saved = -(uint64_t)(rule->saved[i] != 0);
+            walk->saved_at[i] ^= (walk->saved_at[i] ^ (cfa + (uint64_t)rule->saved[i])) & is_saved;
+        }
+    }
+    walk->value[PL_REG_SP] = cfa;
+    return PL_WALK_ON;
+}
+
+/* Finishes a walk through Go code from the kernel's list of return addresses. */
+static enum pl_walk_result follow_frame_chain(struct pl_walk *walk)
+{
+    struct pl_bytes chain = walk->input->frame_chain;
+    size_t at = 0;
+    while (at < chain.size && pl_bytes_uint_at(chain, at, 8) != walk->value[PL_REG_PC])
+        at += 8;
+    for (at += 8; at < chain.size; at += 8) {
+        uint64_t proc_addr = pl_bytes_uint_at(chain, at, 8) - 1;
+        const struct pl_code_range *range = pl_code_map_find(walk->input->code, proc_addr);
+        const struct pl_rule *rule = range && range->rules ? pl_rules_find(range->rules, proc_addr - range->bias) : &no_rule;
+        if (rule->flags != PL_RULE_IS_GO) /* Beyond that, frame pointers may skip frames. */
+            break;
+        pl_walk_emit(walk, (struct pl_unwound_frame){proc_addr - range->bias, range->module, range->tag});
+        if (rule->kind == PL_RULE_ROOT)
+            return PL_WALK_ROOT;
+    }
+    return PL_WALK_NO_MEMORY;
+}
+
+static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_code_range *range,
+                                          const struct pl_rule *rule)
+{
+    switch (rule->kind) {
+    case PL_RULE_ROW:
+        return pl_step_by_row(walk, range->rules, &range->rules->rows.items[rule->cfa_offset]);
+    case PL_RULE_ROOT:
+        return PL_WALK_ROOT;
+    case PL_RULE_SIGNAL:
+        return pl_step_over_signal(walk);
+    case PL_RULE_STACK_SWITCH: {
+        enum pl_walk_result result = pl_step_by_frame_pointer(walk);
+        return result != PL_WALK_ON && walk->missed_memory ? follow_frame_chain(walk) : result;
+    }
+    default:
+        return pl_step_undescribed(walk, range);
+    }
+}
+
+/* Adds the current frame and steps over it. `*range` is where the frame before was: most stay in one module. */
+static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct pl_code_range **last_range, bool back_one)
+{
+    uint64_t proc_addr = walk->value[PL_REG_PC] - back_one;
+    const struct pl_code_range *range = *last_range;
+    if (!range || proc_addr - range->start >= range->end - range->start)
+        range = *last_range = pl_code_map_find(walk->input->code, proc_addr);
+    if (!range) {
+        walk->unwinder->stray_addr = proc_addr;
+        return PL_WALK_BAD_FRAME;
+    }
+
+    uint64_t elf_addr = proc_addr - range->bias;
+    const struct pl_rule *rule = range->rules ? pl_rules_find(range->rules, elf_addr) : &no_rule;
+    uint8_t flags = rule->flags;
+    elf_addr += flags & PL_RULE_NEVER_CALLS && !walk->interrupted;
+    PL_VEC_PUSH(&walk->unwinder->frames, (struct pl_unwound_frame){elf_addr, range->module, range->tag});
+
+    walk->missed_memory = false;
+    enum pl_walk_result result = rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
+    walk->interrupted = flags & PL_RULE_CALLER_INTERRUPTED;
+    return result > PL_WALK_ROOT && walk->missed_memory ? PL_WALK_NO_MEMORY : result;
+}
+
+enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwind_input *input)
+{
+    struct pl_walk walk = {.input = input, .unwinder = unwinder, .known = UINT32_MAX, .interrupted = true};
+    memcpy(walk.value, input->registers->value, sizeof(walk.value));
+    walk.window_addr = walk.value[PL_REG_SP] - (input->memory ? PL_ARCH_RED_ZONE : 0);
+    walk.window = input->stack;
+    unwinder->frames.count = unwinder->window.size = unwinder->stray_addr = 0;
+
+    const struct pl_code_range *range = NULL;
+    bool back_one = input->in_syscall;
+    for (unsigned stack_changes = 0; unwinder->frames.count < PL_UNWIND_DEPTH_LIMIT; back_one = !walk.interrupted) {
+        uint64_t sp = walk.value[PL_REG_SP];
+        enum pl_walk_result result;
+        if (input->hook && input->hook->visit(input->hook->self, &walk, &result))
+            walk.interrupted = false;
+        else
+            result = take_frame(&walk, &range, back_one);
+        if (result != PL_WALK_ON)
+            return result;
+        if (walk.value[PL_REG_SP] <= sp && ++stack_changes > STACK_CHANGE_LIMIT)
+            return PL_WALK_BAD_FRAME;
+    }
+    return PL_WALK_TOO_DEEP;
+}

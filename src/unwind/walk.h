@@ -1,0 +1,44 @@
+/* The state of one walk, and the ways to step it. For this folder alone. */
+#pragma once
+
+#include "unwind/rules.h"
+#include "unwind/unwind.h"
+
+struct pl_walk {
+    const struct pl_unwind_input *input;
+    struct pl_unwinder *unwinder;
+
+    uint64_t value[PL_REG_COUNT];
+    uint32_t known; /* A bit for each register. */
+    /* Few saved registers are ever needed, so they are fetched on demand: nonzero is where one lies. */
+    uint64_t saved_at[PL_REG_PRESERVED_COUNT];
+    bool interrupted; /* The program counter is the next instruction to run, not a return address. */
+
+    uint64_t window_addr; /* The part of the stack at hand. */
+    struct pl_bytes window;
+    bool missed_memory;
+};
+
+bool pl_walk_read_far(struct pl_walk *walk, uint64_t proc_addr, uint64_t *value);
+
+static inline bool pl_walk_word(struct pl_walk *walk, uint64_t proc_addr, uint64_t *value)
+{
+    uint64_t offset = proc_addr - walk->window_addr;
+    if (__builtin_expect(offset >= walk->window.size || walk->window.size - offset < sizeof(*value), 0))
+        return pl_walk_read_far(walk, proc_addr, value);
+    memcpy(value, walk->window.data + offset, sizeof(*value));
+    return true;
+}
+
+/* Compilers keep describing a register as saved after it has been popped. Its slot is then below the stack
+ * pointer, where no copy reaches, and the register holds the value again. */
+static inline bool pl_walk_was_popped(const struct pl_walk *walk, uint64_t slot_addr)
+{
+    return slot_addr < walk->value[PL_REG_SP] && slot_addr < walk->window_addr;
+}
+
+enum pl_walk_result pl_step_by_row(struct pl_walk *walk, const struct pl_rules *rules, const struct pl_cfi_row *row);
+enum pl_walk_result pl_step_over_signal(struct pl_walk *walk);
+enum pl_walk_result pl_step_by_frame_pointer(struct pl_walk *walk);
+/* For code that nothing describes: it reads the instructions around, and checks what it finds. */
+enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_code_range *range);
