@@ -1,0 +1,100 @@
+import os
+import shutil
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Recorder, Workshop, run
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def workshop():
+    """pytest's own temporary folders are closed to other users, and some tests run as one."""
+    os.umask(0o022)
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    with tempfile.TemporaryDirectory(prefix="plateau-tests-") as folder:
+        os.chmod(folder, 0o755)
+        yield Workshop(Path(folder))
+
+
+@pytest.fixture(scope="session")
+def plateau(workshop):
+    return Path(shutil.copy(os.environ.get("PLATEAU", ROOT / "build" / "plateau"), workshop.folder / "plateau"))
+
+
+@pytest.fixture(scope="session")
+def confine(workshop):
+    return workshop.build("cc", "confine.c")
+
+
+@pytest.fixture(scope="session")
+def cpu_of(workshop):
+    return workshop.build("cc", "cpu_of.c")
+
+
+@pytest.fixture(scope="session")
+def perf_refusal(plateau, workshop):
+    """Why the perf engine can't be used here, if it can't."""
+    done = run(plateau, "record", "--engine", "perf", "-o", workshop.folder / "probe", "--", "true", status=None)
+    return done.stderr if "perf_event_open" in done.stderr else None
+
+
+@pytest.fixture(autouse=True)
+def folder(workshop, monkeypatch):
+    """The current folder: empty, and open to every user."""
+    with tempfile.TemporaryDirectory(dir=workshop.folder) as path:
+        os.chmod(path, 0o777)
+        monkeypatch.chdir(path)
+        yield Path(path)
+
+
+@pytest.fixture
+def ptrace_recorder(plateau, confine, folder):
+    """As in a default container: an ordinary user, to whom perf_event_open is refused."""
+    return Recorder(plateau, confine, "ptrace", ("user", "perf_event_open"), folder / "out.plateau")
+
+
+@pytest.fixture
+def perf_recorder(ptrace_recorder, perf_refusal):
+    """With whatever privileges the tests have."""
+    if perf_refusal:
+        pytest.skip(perf_refusal)
+    return replace(ptrace_recorder, engine="perf", restrictions=())
+
+
+@pytest.fixture
+def unprivileged_perf_recorder(perf_recorder):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid closes perf events to ordinary users")
+    return replace(perf_recorder, restrictions=("user",))
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def recorder(request):
+    return request.getfixturevalue(f"{request.param}_recorder")
+
+
+@pytest.fixture(params=["perf", "unprivileged_perf", "ptrace"])
+def any_recorder(request):
+    return request.getfixturevalue(f"{request.param}_recorder")
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def build(request, workshop):
+    return partial(workshop.build, request.param)
+
+
+@pytest.fixture
+def build_once(workshop):
+    """For tests in which the compiler plays no part."""
+    return partial(workshop.build, "cc")

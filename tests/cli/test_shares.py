@@ -1,0 +1,87 @@
+"""Time is shared out truly, and adds up to what the kernel counted."""
+
+import os
+
+import pytest
+from harness import margin, need
+
+
+def test_known_shares(any_recorder, build, cpu_of):
+    profile = any_recorder.record(cpu_of, build("shares.c"), 1)
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    shares = profile.shares()
+    for name, share in {"half": 0.5, "three_tenths": 0.3, "fifth": 0.2}.items():
+        assert shares[name] == pytest.approx(share, abs=margin(share, profile.samples))
+
+
+@pytest.mark.parametrize("rate", [199, 997, 3000])
+def test_rate(recorder, build_once, rate):
+    profile = recorder.record(build_once("shares.c"), 0.6, options=["-F", rate])
+    assert profile.samples == pytest.approx(rate * profile.info["cpu_ns"] / 1e9, rel=0.3)
+
+
+def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
+    profile = any_recorder.record(cpu_of, build("threads.c"), 8, 0.25)
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    for shares in profile.shares(), profile.shares("self", "--by", "thread"):
+        for worker in range(8):
+            assert shares[f"worker_{worker}"] == pytest.approx(1 / 8, abs=margin(1 / 8, profile.samples))
+
+
+def test_500_busy_threads(any_recorder, build, cpu_of):
+    profile = any_recorder.record(cpu_of, build("threads.c"), 500, 0.012)
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    assert profile.info["threads"] == 502
+    assert sum(share for name, share in profile.shares().items() if name.startswith("worker_")) > 0.85
+
+
+def test_2000_short_lived_children(any_recorder, build, cpu_of):
+    profile = any_recorder.record(cpu_of, build("children.c"), 2000)
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    assert profile.info["processes"] == 2002
+    assert profile.count("main", "brief_work") >= 50
+
+
+@pytest.mark.parametrize("phase", [0, 0.33, 0.67])
+@pytest.mark.parametrize("between", ["spin", "sleep"])
+def test_work_with_the_samplers_own_period(recorder, build, phase, between):
+    profile = recorder.record(build("periodic.c"), 997, phase, 1, between)
+    early, late, total = map(float, profile.done.stdout.split())
+    shares = profile.shares()
+    for name, share in {"early": early / total, "late": late / total}.items():
+        assert shares[name] == pytest.approx(share, abs=margin(share, profile.samples))
+
+
+def test_on_a_single_cpu(recorder, build_once, cpu_of):
+    cpu = min(os.sched_getaffinity(0))
+    profile = recorder.record(cpu_of, build_once("shares.c"), 0.8, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    assert profile.shares()["half"] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
+
+
+def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
+    profile = recorder.record(cpu_of, build_once("children.c"), "from-thread")
+    profile.assert_whole()
+    profile.assert_cpu_matches_kernel()
+    for name in "exec_again", "work_after_exec":
+        assert profile.shares()[name] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
+
+
+def test_system_time_never_vanishes(any_recorder, cpu_of):
+    profile = any_recorder.record(cpu_of, need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=3000")
+    profile.assert_cpu_matches_kernel()
+    assert profile.info["not_sampled_ns"] == pytest.approx(profile.shares()["[not sampled]"] * profile.info["cpu_ns"])
+
+
+def test_kernel_frames_where_permitted(perf_recorder):
+    if os.geteuid():
+        pytest.skip("sampling the kernel takes root")
+    profile = perf_recorder.record(need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=2000")
+    profile.assert_whole()
+    assert profile.shares("self", "--by", "module")["[kernel]"] > 0.8
+    assert profile.shares()["ksys_read"] > 0.8

@@ -1,0 +1,28 @@
+// Sorts and hashes on two threads.
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+#[inline(never)]
+fn tally(values: &[u64]) -> usize {
+    let mut counts = HashMap::new();
+    for value in values {
+        *counts.entry(value % 5003).or_insert(0u32) += 1;
+    }
+    counts.len()
+}
+
+#[inline(never)]
+fn churn() {
+    let until = Instant::now() + Duration::from_millis(600);
+    while Instant::now() < until {
+        let mut values: Vec<u64> = (0..50_000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
+        values.sort();
+        std::hint::black_box(tally(&values));
+    }
+}
+
+fn main() {
+    let other = std::thread::spawn(churn);
+    churn();
+    other.join().unwrap();
+}

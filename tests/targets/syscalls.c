@@ -1,0 +1,124 @@
+/* syscalls KIND: makes calls that a tracer's stops are known to spoil, and fails if one doesn't end as it should. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "work.h"
+
+enum { BIG = 4 << 20, ROUNDS = 60 };
+static unsigned char block[BIG];
+
+/* Each wait is short and is ended by the peer, so many are entered just as a stop is requested. */
+static void short_waits(void)
+{
+    int pair[2], poller = epoll_create1(0);
+    char byte = 0;
+    struct epoll_event event = {.events = EPOLLIN};
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, pair) && !epoll_ctl(poller, EPOLL_CTL_ADD, pair[0], &event));
+    CHECK(!setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 60}, sizeof(struct timeval)));
+    if (!fork()) {
+        close(pair[0]);
+        while (read(pair[1], &byte, 1) == 1 && write(pair[1], &byte, 1) == 1)
+            continue;
+        _exit(0);
+    }
+    for (int i = 0; i < 20000; i++) {
+        SPIN_TURNS(5000);
+        CHECK(write(pair[0], &byte, 1) == 1);
+        CHECK(i % 2 || epoll_wait(poller, &event, 1, 60000) == 1);
+        CHECK(read(pair[0], &byte, 1) == 1);
+    }
+}
+
+/* Children end throughout a wait. Their signals are ignored, but they wake a thread that is traced. */
+static void ignored_signals(void)
+{
+    for (int i = 1; i <= 20; i++) {
+        if (!fork()) {
+            usleep(i * 50000);
+            _exit(0);
+        }
+    }
+    struct epoll_event event;
+    double began = seconds_on(CLOCK_MONOTONIC);
+    CHECK(epoll_wait(epoll_create1(0), &event, 1, 300) == 0);
+    double between = seconds_on(CLOCK_MONOTONIC);
+    sigset_t none;
+    sigemptyset(&none);
+    CHECK(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 300000000}) < 0 && errno == EAGAIN);
+    printf("%f %f\n", between - began, seconds_on(CLOCK_MONOTONIC) - between);
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+}
+
+/* A real signal must still do what it does. */
+static void handled_signal(void)
+{
+    struct epoll_event event;
+    int ends[2];
+    CHECK(!pipe(ends) && !sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL));
+    ualarm(100000, 0);
+    CHECK(epoll_wait(epoll_create1(0), &event, 1, 60000) < 0 && errno == EINTR);
+    ualarm(100000, 0);
+    CHECK(write(ends[1], block, BIG) == fcntl(ends[1], F_GETPIPE_SZ));
+}
+
+static void big_reads(void)
+{
+    int zeros = open("/dev/zero", O_RDONLY);
+    for (int i = 0; i < ROUNDS * 10; i++)
+        CHECK(read(zeros, block, BIG) == BIG);
+    for (int i = 0; i < ROUNDS / 4; i++)
+        CHECK(getrandom(block, BIG, 0) == BIG);
+}
+
+static void big_writes(void)
+{
+    int pair[2], status;
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+    for (size_t i = 0; i < BIG; i++)
+        block[i] = (unsigned char)(i % 251);
+    if (!fork()) {
+        static unsigned char got[BIG];
+        close(pair[0]);
+        for (int i = 0; i < ROUNDS * 4; i++)
+            CHECK(recv(pair[1], got, BIG, MSG_WAITALL) == BIG && !memcmp(got, block, BIG));
+        _exit(0);
+    }
+    close(pair[1]);
+    struct iovec parts[] = {{block, 1000}, {block + 1000, BIG / 2}, {block + 1000 + BIG / 2, BIG / 2 - 1000}};
+    for (int i = 0; i < ROUNDS; i++) {
+        CHECK(write(pair[0], block, BIG) == BIG);
+        CHECK(writev(pair[0], parts, 3) == BIG);
+        CHECK(send(pair[0], block, BIG, 0) == BIG);
+        CHECK(sendmsg(pair[0], &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, 0) == BIG);
+    }
+    CHECK(wait(&status) > 0 && !status);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } kinds[] = {{"short-waits", short_waits}, {"ignored-signals", ignored_signals}, {"handled-signal", handled_signal},
+                 {"big-reads", big_reads},     {"big-writes", big_writes}};
+    for (size_t i = 0; argc == 2 && i < sizeof(kinds) / sizeof(*kinds); i++) {
+        if (!strcmp(argv[1], kinds[i].name)) {
+            kinds[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}

@@ -1,0 +1,38 @@
+/* Busy work for the programs that tests record. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define NOINLINE __attribute__((noinline))
+/* After a call, this keeps the compiler from turning it into a jump. */
+#define KEEP_FRAME() __asm__ volatile("")
+
+static inline double seconds_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline double cpu_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* These are macros, so that the time is the using function's own, on the line that uses them. */
+#define SPIN_TURNS(turns) \
+    for (long turn_ = 0; turn_ < (turns); turn_++) \
+    __asm__ volatile("imul %0, %0; imul %0, %0" : : "r"(0L))
+#define FOR_CPU_SECONDS(seconds) for (double until_ = cpu_seconds() + (seconds); cpu_seconds() < until_;)
+#define SPIN(seconds) FOR_CPU_SECONDS(seconds) SPIN_TURNS(200000)
+
+#define CHECK(condition) \
+    do { \
+        if (!(condition)) { \
+            perror("failed: " #condition); \
+            exit(99); \
+        } \
+    } while (0)
