@@ -50,6 +50,7 @@ sources = files(
   'symbol/module_symbols.c',
   'capture/attach.c',
   'capture/engine.c',
+  'capture/perf/crowd.c',
   'capture/perf/events.c',
   'capture/perf/perf_engine.c',
   'capture/perf/records.c',

@@ -48,6 +48,9 @@ bool pl_arch_is_signal_return(struct pl_bytes code);
 /* There: how far above the stack pointer the interrupted code's register is kept. */
 unsigned pl_arch_signal_context_offset(unsigned reg);
 
+/* Whether this is where a function started by makecontext(3) returns to. */
+bool pl_arch_is_context_start(struct pl_bytes code);
+
 /* Whether a thread with these registers was just created by the call that `code_before` ends with. */
 bool pl_arch_is_new_thread(struct pl_bytes code_before, const struct pl_registers *registers);
 

@@ -28,6 +28,12 @@ bool pl_arch_is_signal_return(struct pl_bytes code)
     return STARTS(code, "\x48\xc7\xc0\x0f\0\0\0" SYSCALL) || STARTS(code, "\xb8\x0f\0\0\0" SYSCALL);
 }
 
+bool pl_arch_is_context_start(struct pl_bytes code)
+{
+    /* glibc's: mov %rbx,%rsp; mov (%rsp),%rdi */
+    return STARTS(pl_bytes_skip(code, STARTS(code, ENDBR64) ? 4 : 0), "\x48\x89\xdc\x48\x8b\x3c\x24");
+}
+
 bool pl_arch_is_new_thread(struct pl_bytes code_before, const struct pl_registers *registers)
 {
     /* mov $SYS_clone or $SYS_clone3 to eax. The child gets 0 back. */

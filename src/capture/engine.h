@@ -16,6 +16,7 @@ struct pl_engine_options {
      * as it runs, with its descendants. */
     bool launched;
     uint32_t rate_hz;
+    bool has_priority; /* The calling thread gets the CPU ahead of the targets. */
     int stop_fd; /* Becomes readable when the recording is to end. */
     const struct pl_sink *sink;
     const struct pl_log *log;
@@ -26,7 +27,7 @@ struct pl_engine_type {
     /* Borrows `options`. After a failure the target is as it was, so another engine can try. */
     struct pl_error *(*open)(const struct pl_engine_options *options, void **out);
     /* Reports to the sink until `until_ns`, and then charges all its samples. Returns false, perhaps early, when
-     * the recording has ended. `*cpu_ns` is the CPU time that samples should have stood for by now. */
+     * the recording has ended. `*cpu_ns` is the CPU time that samples should have stood for by now, or less. */
     bool (*run)(void *engine, uint64_t until_ns, uint64_t *cpu_ns);
     void (*close)(void *engine);
 };

@@ -80,11 +80,12 @@ bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)
     return fields && *fields == 'R';
 }
 
-void pl_scheduling_be_prompt(void)
+bool pl_scheduling_be_prompt(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     if (sched_getscheduler(0) != SCHED_OTHER)
-        return;
+        return false;
+    bool has_priority = !setpriority(PRIO_PROCESS, 0, PRIO_MIN); /* On Linux, of this thread alone. */
     /* Since Linux 6.12 a short slice gets a waking thread onto the CPU sooner, for the same share of it. */
     struct {
         uint32_t size, policy;
@@ -94,6 +95,17 @@ void pl_scheduling_be_prompt(void)
         uint64_t slice_ns, deadline_ns, period_ns;
     } attributes = {sizeof(attributes), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100 * PL_US};
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+    return has_priority;
+}
+
+unsigned pl_scheduling_runnable_count(void)
+{
+    /* Three averages, then "RUNNABLE/ALL". */
+    PL_AUTO_BUFFER text = {0};
+    const char *at = pl_proc_read_path("/proc/loadavg", &text) ? pl_buffer_text(&text) : NULL;
+    for (int i = 0; at && i < 3; i++)
+        at = strchr(at + 1, ' ');
+    return at ? (unsigned)strtoul(at, NULL, 10) : 0;
 }
 
 unsigned pl_scheduling_cpu_count(void)

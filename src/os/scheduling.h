@@ -25,8 +25,11 @@ bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage
 /* Whether it is running or waiting for a CPU. */
 bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe);
 
-/* Makes the calling thread's timers exact and its wake-ups prompt, as far as an ordinary user may. */
-void pl_scheduling_be_prompt(void);
+/* Makes the calling thread's timers exact and its wake-ups prompt, as far as this user may. Returns whether it
+ * now has priority over other threads. */
+bool pl_scheduling_be_prompt(void);
 
+/* How many threads on the whole machine are running or waiting to; 0 if unknown. */
+unsigned pl_scheduling_runnable_count(void);
 /* How many CPUs this process may use. */
 unsigned pl_scheduling_cpu_count(void);

@@ -48,7 +48,7 @@ static void *capture(void *self)
 {
     struct pl_sampler *sampler = self;
     pthread_setname_np(pthread_self(), "capture");
-    pl_scheduling_be_prompt();
+    sampler->options.has_priority = pl_scheduling_be_prompt();
     bool going = !(sampler->open_error = pl_engine_open(sampler->type, &sampler->options, &sampler->engine));
     sem_post(&sampler->opened);
     while (going) {

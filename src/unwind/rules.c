@@ -114,6 +114,8 @@ static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
     if (in_signal_return(rules->elf, elf_addr))
         return (struct pl_rule){.kind = PL_RULE_SIGNAL, .flags = PL_RULE_CALLER_INTERRUPTED | PL_RULE_NEVER_CALLS};
 
+    if (pl_arch_is_context_start(pl_elf_bytes_from(rules->elf, elf_addr + 1)))
+        return (struct pl_rule){.kind = PL_RULE_ROOT, .flags = PL_RULE_NEVER_CALLS};
     uint64_t entry = pl_elf_entry(rules->elf);
     if (entry && (in_go ? elf_addr == entry : elf_addr - entry < ENTRY_CODE_SIZE))
         return (struct pl_rule){.kind = PL_RULE_ROOT};

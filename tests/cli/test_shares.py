@@ -25,7 +25,7 @@ def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("threads.c"), 8, 0.25)
     profile.assert_whole()
     profile.assert_cpu_matches_kernel()
-    for shares in profile.shares(), profile.shares("self", "--by", "thread"):
+    for shares in profile.shares("self"), profile.shares("self", "--by", "thread"):
         for worker in range(8):
             assert shares[f"worker_{worker}"] == pytest.approx(1 / 8, abs=margin(1 / 8, profile.samples))
 
@@ -35,7 +35,7 @@ def test_500_busy_threads(any_recorder, build, cpu_of):
     profile.assert_whole()
     profile.assert_cpu_matches_kernel()
     assert profile.info["threads"] == 502
-    assert sum(share for name, share in profile.shares().items() if name.startswith("worker_")) > 0.85
+    assert sum(profile.count(f"worker_{worker}") for worker in range(8)) > 0.9 * profile.samples
 
 
 def test_2000_short_lived_children(any_recorder, build, cpu_of):

@@ -33,7 +33,7 @@ def test_stacks_deeper_than_the_kernels_copy(any_recorder, build, depth, locals_
 
 def test_deep_stacks_are_marked_where_ptrace_is_refused(perf_recorder, build):
     profile = replace(perf_recorder, restrictions=("ptrace",)).record(build("deep.c", "-DLOCALS=1024"), 500, 0.3)
-    assert "stacks deeper than 64 KiB will be truncated" in profile.done.stderr
+    assert "deep stacks will be truncated" in profile.done.stderr
     assert profile.info["truncated_by"]["no_memory"] == profile.count("[truncated]") > 0.8 * profile.samples
     assert_deep_stacks_are_true(profile, 500)
 
@@ -122,7 +122,7 @@ def test_sqlite(any_recorder, cpu_of):
 
 def test_xz(any_recorder, cpu_of, folder):
     (folder / "data").write_bytes(os.urandom(1 << 20).hex().encode())
-    profile = any_recorder.record(cpu_of, need("xz"), "-T2", "--block-size=1MiB", "-k", "data")
+    profile = any_recorder.record(cpu_of, need("xz"), "-T2", "--block-size=1MiB", "-c", "data", errors="replace")
     profile.assert_whole()
     profile.assert_cpu_matches_kernel()
     assert profile.info["threads"] > profile.info["processes"] == 2

@@ -111,7 +111,7 @@ def test_own_mount_and_pid_namespaces(any_recorder, build, folder, attach):
 
 
 def test_stripped_code_is_one_nameless_function(recorder, build, folder):
-    library = build("stripped.c", *LIBRARY, "-Wl,-soname,libbare.so", "-O1")
+    library = build("stripped.c", *LIBRARY, "-Wl,-soname,libbare.so", "-O0")
     symbols = [line.split() for line in run("nm", "-n", "--defined-only", library).stdout.splitlines()]
     at = next(index for index, symbol in enumerate(symbols) if symbol[2] == "hidden")
     assert symbols[at - 1][1] == "T", "an exported function must come just before"

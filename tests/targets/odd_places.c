@@ -20,7 +20,7 @@ NOINLINE static void in_plt(void)
 {
     FOR_CPU_SECONDS(SECONDS) {
         for (int i = 0; i < 100000; i++)
-            (void)!labs(i); /* Built with -fno-builtin. */
+            __asm__ volatile("" : : "r"(labs(i))); /* Built with -fno-builtin. */
     }
 }
 

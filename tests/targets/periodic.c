@@ -5,9 +5,10 @@
 
 #include "work.h"
 
+/* Each user spins a different count, or the compiler would merge them. */
 #define UNTIL(deadline) \
     while (seconds_on(CLOCK_MONOTONIC) < (deadline)) \
-    SPIN_TURNS(100)
+    SPIN_TURNS(100 + __LINE__)
 
 NOINLINE static void early(double deadline)
 {

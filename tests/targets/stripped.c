@@ -7,7 +7,7 @@ static void hidden(double seconds);
 
 NOINLINE void exported_neighbour(void)
 {
-    KEEP_FRAME();
+    cpu_seconds();
 }
 
 NOINLINE static void hidden(double seconds)

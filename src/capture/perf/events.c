@@ -12,6 +12,7 @@
 
 enum {
     STACK_COPY_SIZE = 65528, /* The most there is. A sample takes this much of its ring, however little is copied. */
+    SPARSE_COPY_SIZE = 16 << 10,
     SAMPLE_RING_MOST = 4 << 20,
     SAMPLE_RING_LEAST = 256 << 10,
     SAMPLE_RINGS_BUDGET = 16 << 20,
@@ -20,7 +21,7 @@ enum {
 };
 
 /* The tracker counts CPU time, and reports mappings, names, forks and exits. */
-enum role { TRACKER, FAST_TIMER, SLOW_TIMER, ROLES };
+enum role { TRACKER, FAST_TIMER, SLOW_TIMER, SPARSE_TIMER, ROLES };
 
 struct event {
     int fd;
@@ -47,6 +48,7 @@ struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
     double spread = (double)pl_random_between(&events->random, 20000, 40000) / 1e6;
     events->period_ns[FAST_TIMER] = (uint64_t)(1e9 / rate_hz / (1 + spread));
     events->period_ns[SLOW_TIMER] = (uint64_t)(1e9 / rate_hz / (1 - spread));
+    events->period_ns[SPARSE_TIMER] = events->period_ns[SLOW_TIMER] * PL_PERF_SPARSE_FACTOR;
 
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
         PL_VEC_PUSH(&events->cpus, (uint32_t)cpu);
@@ -89,8 +91,8 @@ static struct perf_event_attr attributes_for(const struct pl_perf_events *events
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .inherit = 1,
-        .disabled = 1,
-        .enable_on_exec = events->from_exec && role != SLOW_TIMER,
+        .disabled = events->from_exec || role != TRACKER,
+        .enable_on_exec = events->from_exec && (role == TRACKER || role == FAST_TIMER),
         .exclude_hv = 1,
         .exclude_kernel = events->user_only,
         .watermark = 1,
@@ -104,7 +106,7 @@ static struct perf_event_attr attributes_for(const struct pl_perf_events *events
     attributes.sample_period = events->period_ns[role];
     attributes.sample_type = PL_PERF_SAMPLE_FIELDS;
     attributes.sample_regs_user = PL_PERF_REGISTER_MASK;
-    attributes.sample_stack_user = STACK_COPY_SIZE;
+    attributes.sample_stack_user = role == SPARSE_TIMER ? SPARSE_COPY_SIZE : STACK_COPY_SIZE;
     attributes.exclude_callchain_kernel = events->user_only;
     attributes.wakeup_watermark = (uint32_t)events->ring_size / 2;
     return attributes;
@@ -137,10 +139,6 @@ static int open_thread(struct pl_perf_events *events, pid_t tid)
             close_from(events, first);
             return number;
         }
-    }
-    for (size_t i = first; i < events->events.count && !events->from_exec; i++) {
-        if (events->events.items[i].role != SLOW_TIMER)
-            ioctl(events->events.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
     }
     return 0;
 }
@@ -204,11 +202,17 @@ static void control(const struct pl_perf_events *events, enum role role, unsigne
     }
 }
 
-uint64_t pl_perf_events_take_turns(struct pl_perf_events *events)
+void pl_perf_events_start(struct pl_perf_events *events, bool sparse)
+{
+    events->current_timer = sparse ? SPARSE_TIMER : FAST_TIMER;
+    control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
+}
+
+uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse)
 {
     uint64_t began_ns = pl_now_ns();
     control(events, events->current_timer, PERF_EVENT_IOC_DISABLE);
-    events->current_timer = events->current_timer == FAST_TIMER ? SLOW_TIMER : FAST_TIMER;
+    events->current_timer = sparse ? SPARSE_TIMER : events->current_timer == FAST_TIMER ? SLOW_TIMER : FAST_TIMER;
     control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
 
     /* No timer runs during the change, which takes longer with more threads. */

@@ -2,7 +2,8 @@
  *
  * The kernel's timer has a fixed period, which periodic work can fall into step with, and a period can't be changed
  * once threads have inherited it. So there are two timers, a little faster and a little slower than asked, that
- * take turns for random lengths of time. */
+ * take turns for random lengths of time. A third, sparse one is for when the rings can't be read often enough:
+ * it is slower, and copies less. */
 #pragma once
 
 #include <sys/types.h>
@@ -10,9 +11,11 @@
 #include "base/error.h"
 #include "capture/perf/ring.h"
 
+enum { PL_PERF_SPARSE_FACTOR = 3 };
+
 struct pl_perf_events;
 
-/* With `from_exec`, nothing is recorded until the thread runs a new program. */
+/* With `from_exec`, all begins when the thread runs a new program; otherwise sampling awaits pl_perf_events_start(). */
 struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec);
 void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
 
@@ -24,8 +27,9 @@ struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events);
 /* How long a CPU takes to fill its ring. */
 uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events);
 
-/* Changes to the other timer, and returns when to do so again. */
-uint64_t pl_perf_events_take_turns(struct pl_perf_events *events);
+void pl_perf_events_start(struct pl_perf_events *events, bool sparse);
+/* Changes to the sparse timer, or to the next of the others. Returns when that one's turn is over. */
+uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse);
 void pl_perf_events_stop(struct pl_perf_events *events);
 
 /* The CPU time of all the threads, sampled or not. */

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "capture/attach.h"
+#include "capture/perf/crowd.h"
 #include "capture/perf/events.h"
 #include "capture/perf/records.h"
 #include "capture/trace/tracer.h"
@@ -25,6 +26,8 @@ struct engine {
     struct pl_sink filter; /* In front of the real sink. */
     PL_VEC(struct pollfd) watched;
 
+    struct pl_crowd crowd;
+    bool sparse;
     uint64_t began_ns, next_turn_ns;
     uint64_t samples, cut_samples;
     PL_VEC(struct pl_thread_id) too_deep; /* Threads to hand over, or to keep so. */
@@ -50,8 +53,13 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
 {
     struct engine *engine = self;
     uint64_t type = pl_bytes_uint_at(record, 0, 4);
+    pid_t tid = (pid_t)pl_bytes_uint_at(record, 16, 4); /* In a fork or an exit. */
     if (type == PERF_RECORD_FORK && engine->attaching)
-        PL_TABLE_INTERN(&engine->inheritors, (uint32_t)pl_bytes_uint_at(record, 16, 4));
+        PL_TABLE_INTERN(&engine->inheritors, (uint32_t)tid);
+    if (type == PERF_RECORD_EXIT && pl_tracer_is_sampling(engine->tracer, tid))
+        pl_tracer_settle(engine->tracer); /* While the sink still knows the thread. */
+    if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
+        pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
         engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options->rate_hz;
     pl_perf_record_report(record, among_samples, type == PERF_RECORD_SAMPLE ? &engine->filter : engine->options->sink);
@@ -71,7 +79,7 @@ static void hand_over_deep_threads(struct engine *engine)
         if (number && !engine->warned_too_deep && pl_proc_is_thread_alive(thread.tid)) {
             engine->warned_too_deep = true;
             pl_log(engine->options->log, PL_LOG_WARNING,
-                   "stacks deeper than 64 KiB will be truncated: reading them takes ptrace (%s)", strerror(number));
+                   "deep stacks will be truncated: reading them takes ptrace (%s)", strerror(number));
         }
     }
     engine->too_deep.count = 0;
@@ -81,6 +89,7 @@ static int take_thread(void *self, struct pl_thread_id thread)
 {
     struct engine *engine = self;
     drain(engine);
+    pl_crowd_count(&engine->crowd, 1);
     uint32_t tid = (uint32_t)thread.tid;
     return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID ? 0 : pl_perf_events_add(engine->events, thread.tid);
 }
@@ -110,6 +119,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
         .attaching = !options->launched,
     };
     engine->tracer = pl_tracer_new(options, &engine->host);
+    pl_crowd_init(&engine->crowd, options->has_priority);
     int number = options->launched ? pl_perf_events_add(engine->events, options->pid) : pl_attach_all(options, take_thread, engine);
     if (number) {
         struct pl_error *err = pl_perf_events_explain(engine->events, number);
@@ -118,6 +128,9 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     }
     engine->attaching = false;
     engine->began_ns = pl_now_ns();
+    engine->sparse = pl_crowd_is_here(&engine->crowd);
+    if (!options->launched)
+        pl_perf_events_start(engine->events, engine->sparse);
 
     const struct pl_perf_rings *rings = pl_perf_events_rings(engine->events);
     PL_VEC_PUSH(&engine->watched, (struct pollfd){options->stop_fd, POLLIN, 0});
@@ -134,6 +147,8 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 {
     uint64_t period_ns = PL_SECOND / engine->options->rate_hz;
     uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
+    if (engine->sparse)
+        return most_ns;
     return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 100, most_ns));
 }
 
@@ -147,11 +162,25 @@ static bool wait_for_work(struct engine *engine, uint64_t until_ns)
     watched[WATCH_TRACER].fd = pl_tracer_fd(engine->tracer);
     struct timespec timeout = pl_timespec(pl_excess(until_ns, now_ns));
     ppoll(watched, engine->watched.count, &timeout, NULL);
+    if (pl_excess(pl_now_ns(), until_ns) > pl_perf_events_ring_time_ns(engine->events) / 4)
+        pl_crowd_note_delay(&engine->crowd);
     for (size_t i = WATCH_RINGS; i < engine->watched.count; i++) {
         if (watched[i].revents & POLLHUP) /* The ring's own thread has ended; others may still write to it. */
             watched[i].fd = -1;
     }
     return !watched[WATCH_STOP].revents;
+}
+
+static void choose_timer(struct engine *engine)
+{
+    bool sparse = pl_crowd_is_here(&engine->crowd);
+    if (sparse != engine->sparse || (!sparse && pl_now_ns() >= engine->next_turn_ns))
+        engine->next_turn_ns = pl_perf_events_change_timer(engine->events, sparse);
+    engine->sparse = sparse;
+    if (pl_crowd_is_news(&engine->crowd))
+        pl_log(engine->options->log, PL_LOG_NOTE,
+               "while far more threads want to run than there are CPUs, sampling slows to 1/%d of the rate; "
+               "times stay true", PL_PERF_SPARSE_FACTOR);
 }
 
 static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
@@ -163,12 +192,12 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
         drain(engine);
         hand_over_deep_threads(engine);
         going = going && pl_tracer_work(engine->tracer);
-        if (going && pl_now_ns() >= engine->next_turn_ns)
-            engine->next_turn_ns = pl_perf_events_take_turns(engine->events);
+        if (going && engine->next_turn_ns != PL_NEVER)
+            choose_timer(engine);
     }
     if (!going)
         pl_perf_events_stop(engine->events);
-    *cpu_ns = pl_perf_events_cpu_ns(engine->events);
+    *cpu_ns = going && engine->sparse ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
     drain(engine);
     if (going)
         pl_tracer_settle(engine->tracer);

@@ -4,7 +4,7 @@
 #include "os/proc.h"
 #include "os/remote.h"
 
-/* Waking up only to stop takes a thread no more CPU time than this. */
+/* Waking up, and getting to the first thing that it does, takes a thread no longer than this. */
 #define WAKING_NS (100 * PL_US)
 
 /* A new thread is met at its first stop, before it runs. */
@@ -20,6 +20,8 @@ static struct pl_tracee *adopt(struct pl_tracer *tracer, pid_t tid)
     pid_t parent = id.pid == tid && parent_pid ? (pid_t)strtol(parent_pid, NULL, 10) : id.pid;
     tracee = pl_tracee_add(tracer, id);
     tracee->is_sampled = true;
+    if (tracer->tracees.count > tracer->cpu_count) /* Opens its file now: later we may be short of time. */
+        pl_thread_probe_is_runnable(&tracee->probe);
     tracer->sink->created(tracer->sink->self, id, (struct pl_thread_id){parent, parent});
     return tracee;
 }
@@ -74,14 +76,18 @@ static struct pl_tracee *handle_exec(struct pl_tracer *tracer, pid_t pid)
     return tracee;
 }
 
-/* A runnable thread that had no CPU stops where it last lost one. That is a fair sample if it was preempted after
- * a fair stretch of work, but not if it has only just woken: it would blame the wait for the work that follows. */
+/* A runnable thread that had no CPU stops where it last lost one. That is a fair sample if it was we who took the CPU.
+ * If it has only just woken, the wait would be blamed for the work that follows; and the scheduler takes the CPU
+ * more readily in some system calls than elsewhere, so its choices will do only when there is nothing better. */
 static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *tracee, struct pl_thread_usage now,
                         bool in_syscall)
 {
     if (now.runs == tracee->usage.runs)
         return true;
-    return now.cpu_ns - tracee->cpu_at_sample_ns >= tracer->period_ns / 2 && !(in_syscall && tracee->was_asleep);
+    if (!tracee->looked_ns)
+        return now.cpu_ns - tracee->cpu_at_sample_ns >= tracer->period_ns / 2;
+    bool we_preempted = now.queued_ns - tracee->usage.queued_ns <= pl_now_ns() - tracee->looked_ns + WAKING_NS;
+    return we_preempted && !(in_syscall && tracee->was_asleep);
 }
 
 static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native)
@@ -95,7 +101,7 @@ static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, cons
         .check_mappings = !tracer->host,
     };
     pl_arch_registers_from_state(state, &sample.registers);
-    sample.in_syscall = pl_arch_entered_by_syscall(&sample.registers);
+    sample.in_syscall = pl_arch_syscall_number(state) >= 0 && pl_arch_entered_by_syscall(&sample.registers);
     tracer->sink->sampled(tracer->sink->self, &sample);
     tracee->uncharged_samples++;
 }

@@ -21,6 +21,7 @@ struct pl_tracee {
 
     bool interrupted;   /* Its next stop is a sample. */
     bool was_asleep;    /* At the look before the interrupt. */
+    uint64_t looked_ns; /* When the tick with that look began; 0 if it was interrupted without one. */
     uint64_t runs_at_stop, cpu_at_sample_ns;
 
     uint64_t charged_ns; /* Its CPU clock when it was last charged. */

@@ -14,7 +14,8 @@
 #define IDLE_AFTER_NS (200 * PL_MS)
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
-enum { IDLE_LOOKS_PER_TICK = 8 };
+#define STARVED_NS (30 * PL_MS)
+enum { IDLE_LOOKS_PER_TICK = 8, CROWD_STOPS_WITHIN_MS = 1 };
 
 struct pl_tracer *pl_tracer_new(const struct pl_engine_options *options, const struct pl_tracer_host *host)
 {
@@ -65,9 +66,8 @@ int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_
         if (number && pl_proc_status(thread.tid, "TracerPid") != gettid())
             return number;
         tracee = pl_tracee_add(tracer, thread);
-        if (tracer->host)
-            tracer->next_tick_ns = 0;
-        else if (!tracer->options->launched)
+        tracer->next_tick_ns = pl_now_ns();
+        if (!tracer->host && !tracer->options->launched)
             pl_tracee_begin_sampling(tracee);
     }
     tracee->until_ns = until_ns;
@@ -90,6 +90,11 @@ uint64_t pl_tracer_next_ns(const struct pl_tracer *tracer)
     return tracer->tracees.count ? PL_MIN(tracer->next_tick_ns, tracer->next_deadline_ns) : PL_NEVER;
 }
 
+static bool is_starved(const struct pl_tracer *tracer)
+{
+    return !tracer->host && !tracer->finishing && pl_excess(pl_now_ns(), tracer->next_tick_ns) > STARVED_NS;
+}
+
 static void handle_stops(struct pl_tracer *tracer)
 {
     struct signalfd_siginfo notice;
@@ -99,7 +104,7 @@ static void handle_stops(struct pl_tracer *tracer)
     struct pl_stop stop;
     for (size_t left = tracer->tracees.count + 64; !tracer->target_ended && pl_ptrace_peek(0, &stop);) {
         pl_tracer_handle_stop(tracer, &stop);
-        if (!--left) {
+        if (!--left || is_starved(tracer)) {
             kill(getpid(), SIGCHLD);
             break;
         }
@@ -115,6 +120,7 @@ static bool look_at(const struct pl_tracer *tracer, struct pl_tracee *tracee, ui
     /* Where the kernel doesn't count runs, every thread must be asked for its state. */
     bool counted = tracee->usage.runs;
     tracee->was_asleep = tracee->asleep;
+    tracee->looked_ns = now_ns;
     if (counted && tracee->asleep && tracee->usage.runs == before.runs)
         return false;
     tracee->asleep = !pl_thread_probe_is_runnable(&tracee->probe);
@@ -139,19 +145,41 @@ static void await_stop(struct pl_tracer *tracer, pid_t tid)
 
 static void tick(struct pl_tracer *tracer, uint64_t now_ns)
 {
-    size_t count = tracer->tracees.count, idle_looks = 0, first = tracer->next_idle, running = 0;
-    for (size_t i = 0; i < tracer->tracees.count; i++) {
+    size_t count = tracer->tracees.count, first = tracer->next_idle, running = 0;
+    /* Ticks that we were too late for still get their looks. */
+    uint64_t idle_looks = IDLE_LOOKS_PER_TICK * (1 + (now_ns - tracer->next_tick_ns) / tracer->period_ns);
+    for (size_t i = 0; i < tracer->tracees.count && (i % 16 != 15 || !is_starved(tracer)); i++) {
         size_t index = (first + i) % tracer->tracees.count;
         struct pl_tracee *tracee = tracee_at(tracer, index);
         if (tracee->asleep && pl_excess(now_ns, tracee->changed_ns) > IDLE_AFTER_NS) {
-            if (idle_looks++ >= IDLE_LOOKS_PER_TICK)
+            if (!idle_looks)
                 continue;
+            idle_looks--;
             tracer->next_idle = (index + 1) % count;
         }
         bool interrupted = look_at(tracer, tracee, now_ns);
         running += !tracee->asleep;
         if (interrupted && running < tracer->cpu_count)
             await_stop(tracer, tracee->id.tid);
+    }
+}
+
+/* When so many threads want the CPU that we hardly get it, looking at each carefully would take us seconds. But a
+ * thread that is interrupted stops competing, so stopping all that are runnable buys the time to sample them. */
+static void sweep_crowd(struct pl_tracer *tracer)
+{
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
+        struct pl_tracee *tracee = tracee_at(tracer, i);
+        if (tracee->interrupted || !tracee->is_sampled || !pl_thread_probe_is_runnable(&tracee->probe))
+            continue;
+        tracee->looked_ns = 0;
+        tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
+    }
+    struct pl_stop stop;
+    poll(NULL, 0, CROWD_STOPS_WITHIN_MS);
+    for (size_t i = tracer->tracees.count; i-- && !tracer->target_ended;) {
+        if (i < tracer->tracees.count && tracee_at(tracer, i)->interrupted && pl_ptrace_peek(tracer->tracees.items[i].id, &stop))
+            pl_tracer_handle_stop(tracer, &stop);
     }
 }
 
@@ -173,6 +201,10 @@ bool pl_tracer_work(struct pl_tracer *tracer)
 {
     if (!tracer->tracees.count)
         return !tracer->target_ended;
+    if (is_starved(tracer)) {
+        sweep_crowd(tracer);
+        tracer->next_tick_ns = pl_now_ns() + STARVED_NS / 2;
+    }
     handle_stops(tracer);
     uint64_t now_ns = pl_now_ns();
     if (now_ns >= tracer->next_deadline_ns)
@@ -184,6 +216,8 @@ bool pl_tracer_work(struct pl_tracer *tracer)
         pl_tracer_settle(tracer);
     tick(tracer, now_ns);
     handle_stops(tracer);
+    if (is_starved(tracer))
+        return !tracer->target_ended;
     /* Gaps that range over a whole period leave no trace of the last tick's phase in the next. After a delay, the
      * threads still get a fair time to run. */
     uint64_t gap_ns = pl_random_between(&tracer->random, tracer->period_ns / 2, tracer->period_ns * 3 / 2);

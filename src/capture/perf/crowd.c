@@ -1,0 +1,51 @@
+#include "capture/perf/crowd.h"
+
+#include "base/clock.h"
+#include "os/scheduling.h"
+
+#define LOOK_AGAIN_NS (150 * PL_MS)
+enum { THREADS_PER_CPU = 12, WEIGHT_OF_PRIORITY = 64 };
+
+void pl_crowd_init(struct pl_crowd *crowd, bool has_priority)
+{
+    unsigned too_many = THREADS_PER_CPU * pl_scheduling_cpu_count() * (has_priority ? WEIGHT_OF_PRIORITY : 1);
+    *crowd = (struct pl_crowd){.alarm_at = too_many, .too_many = too_many};
+}
+
+void pl_crowd_count(struct pl_crowd *crowd, int new_threads)
+{
+    crowd->threads += new_threads;
+    if (crowd->threads >= crowd->alarm_at) {
+        crowd->alarm_at = crowd->threads + crowd->too_many;
+        crowd->until_ns = pl_now_ns() + LOOK_AGAIN_NS;
+    } else if (crowd->alarm_at > crowd->threads + 2 * (int64_t)crowd->too_many) {
+        crowd->alarm_at--;
+    }
+}
+
+static void look(struct pl_crowd *crowd)
+{
+    bool crowded = pl_scheduling_runnable_count() >= crowd->too_many;
+    crowd->confirmed |= crowded;
+    crowd->until_ns = crowded ? pl_now_ns() + LOOK_AGAIN_NS : 0;
+}
+
+void pl_crowd_note_delay(struct pl_crowd *crowd)
+{
+    if (!crowd->until_ns)
+        look(crowd);
+}
+
+bool pl_crowd_is_here(struct pl_crowd *crowd)
+{
+    if (crowd->until_ns && pl_now_ns() >= crowd->until_ns)
+        look(crowd);
+    return crowd->until_ns;
+}
+
+bool pl_crowd_is_news(struct pl_crowd *crowd)
+{
+    bool news = crowd->confirmed && !crowd->told;
+    crowd->told = crowd->confirmed;
+    return news;
+}
