@@ -47,7 +47,7 @@ web_files = files(
 )
 
 subdir('src')
-executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true)
+executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true, build_by_default: not get_option('fuzz'))
 
 subdir('tests')
 subdir('bench')

@@ -105,5 +105,5 @@ uint64_t pl_remote_file_base(pid_t tid, const struct pl_mapping *mapping)
 int pl_file_from_bytes(struct pl_bytes contents)
 {
     PL_AUTO_CLOSE int fd = memfd_create("plateau", MFD_CLOEXEC);
-    return fd >= 0 && write(fd, contents.data, contents.size) == (ssize_t)contents.size ? pl_move_fd(&fd) : -1;
+    return fd >= 0 && pwrite(fd, contents.data, contents.size, 0) == (ssize_t)contents.size ? pl_move_fd(&fd) : -1;
 }

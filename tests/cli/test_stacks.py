@@ -113,7 +113,7 @@ def test_ways_of_building(recorder, build, flags, place):
 
 
 def test_sqlite(any_recorder, cpu_of):
-    query = (ROOT / "bench" / "query.sql").read_text().replace("600000", "250000")
+    query = (ROOT / "bench" / "query.sql").read_text().replace("420000", "250000")
     profile = any_recorder.record(cpu_of, need("sqlite3"), ":memory:", input=query)
     profile.assert_whole()
     profile.assert_cpu_matches_kernel()

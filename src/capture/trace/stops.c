@@ -1,5 +1,6 @@
 /* What the tracer does when a thread stops. */
 #include "base/clock.h"
+#include "capture/trace/syscalls.h"
 #include "capture/trace/tracee.h"
 #include "os/proc.h"
 #include "os/remote.h"
@@ -80,14 +81,14 @@ static struct pl_tracee *handle_exec(struct pl_tracer *tracer, pid_t pid)
  * If it has only just woken, the wait would be blamed for the work that follows; and the scheduler takes the CPU
  * more readily in some system calls than elsewhere, so its choices will do only when there is nothing better. */
 static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *tracee, struct pl_thread_usage now,
-                        bool in_syscall)
+                        const pl_thread_state *state)
 {
     if (now.runs == tracee->usage.runs)
         return true;
     if (!tracee->looked_ns)
         return now.cpu_ns - tracee->cpu_at_sample_ns >= tracer->period_ns / 2;
     bool we_preempted = now.queued_ns - tracee->usage.queued_ns <= pl_now_ns() - tracee->looked_ns + WAKING_NS;
-    return we_preempted && !(in_syscall && tracee->was_asleep);
+    return we_preempted && !pl_syscall_invites_preemption(state) && !(pl_arch_syscall_number(state) >= 0 && tracee->was_asleep);
 }
 
 static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native)
@@ -125,7 +126,7 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     if (tracer->host)
         tracer->host->catch_up(tracer->host->self);
 
-    if (wanted && tracee->is_sampled && was_working(tracer, tracee, usage, pl_arch_syscall_number(&state) >= 0)) {
+    if (wanted && tracee->is_sampled && was_working(tracer, tracee, usage, &state)) {
         take_sample(tracer, tracee, &state, native);
         tracee->cpu_at_sample_ns = usage.cpu_ns;
     }

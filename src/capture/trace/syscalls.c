@@ -58,6 +58,12 @@ static bool fetch(pid_t tid, uint64_t proc_addr, void *into, size_t size)
     return pl_memory_read(&memory, proc_addr, into, size) == size;
 }
 
+bool pl_syscall_invites_preemption(const pl_thread_state *state)
+{
+    long number = pl_arch_syscall_number(state);
+    return number == SYS_clock_gettime || number == SYS_getrusage || number == SYS_times;
+}
+
 bool pl_syscall_is_wait(const pl_thread_state *state)
 {
     return find_wait(state);

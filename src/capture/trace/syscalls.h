@@ -1,8 +1,12 @@
-/* What a stopped thread's system call is doing, for those calls that the kernel doesn't restart. They are listed
+/* What a stopped thread's system call is doing. The calls that the kernel doesn't restart are listed
  * in signal(7), "Interruption of system calls and library functions by stop signals". */
 #pragma once
 
 #include "capture/sink.h"
+
+/* Whether it reads the CPU clock. That brings the scheduler's books up to date, so a thread loses the CPU there far
+ * more often than the call's length explains. */
+bool pl_syscall_invites_preemption(const pl_thread_state *state);
 
 /* Whether it is a wait that has done nothing if it fails with EINTR, and so may be repeated. */
 bool pl_syscall_is_wait(const pl_thread_state *state);

@@ -1,0 +1,53 @@
+# A thin layer over Meson. Each target first installs the packages that it lacks.
+
+PREFIX ?= /usr/local
+SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+
+.PHONY: all demo test test-sanitized fuzz lint format bench install clean
+
+all:
+	@scripts/provide build
+	@test -f build/build.ninja || meson setup build $(MESON_OPTIONS)
+	@meson compile -C build
+
+demo: all
+	$(CC) -O2 -g -o build/word_count examples/word_count.c
+	build/plateau record -o build/demo.plateau -- build/word_count
+	build/plateau top -n 8 build/demo.plateau
+	build/plateau flame -o build/demo.html build/demo.plateau
+	@echo "Open build/demo.html in a browser to see the flame graph."
+
+test: all
+	@scripts/provide test
+	scripts/run-tests build
+
+test-sanitized:
+	@scripts/provide build test
+	@test -f build-sanitized/build.ninja || meson setup build-sanitized $(SANITIZE) $(MESON_OPTIONS)
+	scripts/run-tests build-sanitized
+
+# Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
+FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=15
+fuzz: all
+	@scripts/provide fuzz
+	@test -f build-fuzz/build.ninja || CC=clang meson setup build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
+	scripts/run-fuzzers build-fuzz $(FUZZ_OPTIONS)
+
+lint: all
+	@scripts/provide lint
+	scripts/lint
+
+format:
+	@scripts/provide lint
+	scripts/lint --fix
+
+bench: all
+	@scripts/provide bench
+	@meson compile -C build bench/unwind_speed
+	python3 bench/record.py $(BENCH_OPTIONS)
+
+install: all
+	install -D build/plateau $(DESTDIR)$(PREFIX)/bin/plateau
+
+clean:
+	rm -rf build build-sanitized build-fuzz
