@@ -27,6 +27,7 @@ libraries = [
   dependency('threads'),
   dependency('libxxhash'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('libzstd'),
   dependency('liblzma'),
   dependency('libelf'),

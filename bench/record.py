@@ -85,7 +85,9 @@ def measure_costs(rounds: int) -> dict[str, dict[str, float]]:
                 file = name.split()[1]
                 samples = json.loads(run([PLATEAU, "info", "--json", file]))["samples"]
                 figures["bytes"][name].append(Path(file).stat().st_size / samples)
-            figures["gaps"][name].append(float(run([*tool.record, *tool.inject, "./steady", "1"])))
+            gaps, stopped = map(float, run([*tool.record, *tool.inject, "./steady", "1"]).split())
+            figures["gaps"][name].append(gaps)
+            figures["stopped"][name].append(stopped)
     return {figure: {name: median(values) for name, values in by_tool.items()} for figure, by_tool in figures.items()}
 
 
@@ -109,8 +111,9 @@ def show(what: str, figure: str, target: str, met: bool) -> None:
 def show_costs(rounds: int) -> None:
     costs = measure_costs(rounds)
     slowdown = {name: (1 - costs["gaps"]["bare"]) / (1 - gaps) - 1 for name, gaps in costs["gaps"].items()}
-    # The target's share comes from the steadier measure.
-    added = {name: costs["own cpu"][name] + slowdown[name] * costs["target cpu"]["bare"] for name in TOOLS}
+    # What the target itself burns comes from the steadier measure. Standing stopped takes no CPU.
+    burned = {name: slowdown[name] - max(0, costs["stopped"][name] - costs["stopped"]["bare"]) for name in TOOLS}
+    added = {name: costs["own cpu"][name] + max(0, burned[name]) * costs["target cpu"]["bare"] for name in TOOLS}
     print(f"{'':<16}{'sqlite3 took':>14}{'slowdown':>10}{'own CPU':>10}{'CPU added':>11}   (medians of {rounds})")
     for name in TOOLS:
         row = f"{costs['elapsed'][name]:>12.2f} s{slowdown[name]:>10.1%}{costs['own cpu'][name]:>8.2f} s"

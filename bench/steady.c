@@ -1,4 +1,5 @@
-/* steady SECONDS: reads the clock over and over, and prints the share of the time that went in gaps between readings.
+/* steady SECONDS: reads the clock over and over, and prints the share of the time that went in gaps between readings,
+ * and the share for which it was stopped.
  *
  * That is the time that interrupts and stops take from a program. A shared machine's speed drifts by more than a
  * profiler costs, which spoils a comparison of running times, but not this. Its stack is as deep as sqlite3's. */
@@ -33,6 +34,8 @@ __attribute__((noinline)) static double descend(int depth, double seconds)
 
 int main(int argc, char **argv)
 {
-    printf("%f\n", descend(16, argc > 1 ? strtod(argv[1], NULL) : 1));
+    double seconds = argc > 1 ? strtod(argv[1], NULL) : 1, cpu_before = (double)clock() / CLOCKS_PER_SEC;
+    double gaps = descend(16, seconds);
+    printf("%f %f\n", gaps, 1 - ((double)clock() / CLOCKS_PER_SEC - cpu_before) / seconds);
     return 0;
 }

@@ -7,7 +7,10 @@
 #include "base/clock.h"
 #include "os/remote.h"
 
-enum { ROUNDS = 100000, PEER_ROUNDS = 5000 };
+enum {
+    ROUNDS = 100000,
+    PEER_ROUNDS = 5000
+};
 
 static void measure(void)
 {
@@ -48,7 +51,8 @@ static void measure(void)
         __asm__ volatile(""); \
     }
 #define LINK_4(name, next) LINK(name##c, next) LINK(name##b, name##c) LINK(name##a, name##b) LINK(name, name##a)
-#define LINK_16(name, next) LINK_4(name##3, next) LINK_4(name##2, name##3) LINK_4(name##1, name##2) LINK_4(name, name##1)
+#define LINK_16(name, next) \
+    LINK_4(name##3, next) LINK_4(name##2, name##3) LINK_4(name##1, name##2) LINK_4(name, name##1)
 
 LINK_16(fourth, measure)
 LINK_16(third, fourth)

@@ -3,7 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { WORDS = 120000, VOCABULARY = 5000, WORD_SIZE = 16 };
+enum {
+    WORDS = 120000,
+    VOCABULARY = 5000,
+    WORD_SIZE = 16
+};
 
 static struct entry {
     char word[WORD_SIZE];

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LIBRARIES = {
     "xxHash": ("xxhash",),
     "zlib": ("zlib",),
+    "libdeflate": ("libdeflate",),
     "zstd": ("zstd",),
     "liblzma": ("lzma",),
     "elfutils": ("elfutils/", "gelf", "libelf", "dwarf"),

@@ -33,6 +33,7 @@ sources = files(
   'binary/cfi_expression.c',
   'binary/debug_files.c',
   'binary/debug_info.c',
+  'binary/debug_unpack.c',
   'binary/debuginfod.c',
   'binary/elf.c',
   'binary/extents.c',

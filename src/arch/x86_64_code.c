@@ -44,8 +44,7 @@ bool pl_arch_is_new_thread(struct pl_bytes code_before, const struct pl_register
 
 enum pl_frame_stage pl_arch_frame_stage(struct pl_bytes code)
 {
-    if (STARTS(code, ENDBR64) || STARTS(code, PUSH_RBP MOV_RSP_RBP) || STARTS(code, "\xc3") ||
-        STARTS(code, "\xf3\xc3"))
+    if (STARTS(code, ENDBR64) || STARTS(code, PUSH_RBP MOV_RSP_RBP) || STARTS(code, "\xc3") || STARTS(code, "\xf3\xc3"))
         return PL_FRAME_BARE;
     return STARTS(code, MOV_RSP_RBP) ? PL_FRAME_PUSHED : PL_FRAME_UNKNOWN;
 }
@@ -90,9 +89,8 @@ unsigned pl_arch_plt_pushed(struct pl_bytes table, uint64_t offset)
         const char *opcode;
         uint8_t size, pushes;
     } instructions[] = {
-        {ENDBR64, 4, 0},    {JMP_RIP_RELATIVE, 6, 0}, {PUSH_RIP_RELATIVE, 6, 8},
-        {"\x68", 5, 8},     /* push $index */
-        {"\x41\x53", 2, 8}, /* push %r11 */
+        {ENDBR64, 4, 0},    {JMP_RIP_RELATIVE, 6, 0}, {PUSH_RIP_RELATIVE, 6, 8}, {"\x68", 5, 8}, /* push $index */
+        {"\x41\x53", 2, 8},                                                                      /* push %r11 */
     };
     uint64_t start = offset & ~UINT64_C(15);
     struct pl_bytes done = pl_bytes_take(pl_bytes_skip(table, start), offset - start);

@@ -2,7 +2,25 @@
 
 #include "arch/arch.h"
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
+enum {
+    RAX,
+    RDX,
+    RCX,
+    RBX,
+    RSI,
+    RDI,
+    RBP,
+    RSP,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    RIP
+};
 
 const uint8_t pl_arch_preserved[PL_REG_PRESERVED_COUNT] = {RBP, RBX, R12, R13, R14, R15};
 
@@ -16,9 +34,9 @@ void pl_arch_registers_from_perf(struct pl_bytes sampled, struct pl_registers *o
 
 void pl_arch_registers_from_state(const pl_thread_state *state, struct pl_registers *out)
 {
-    *out = (struct pl_registers){{state->rax, state->rdx, state->rcx, state->rbx, state->rsi, state->rdi,
-                                  state->rbp, state->rsp, state->r8, state->r9, state->r10, state->r11,
-                                  state->r12, state->r13, state->r14, state->r15, state->rip}};
+    *out = (struct pl_registers){{state->rax, state->rdx, state->rcx, state->rbx, state->rsi, state->rdi, state->rbp,
+                                  state->rsp, state->r8, state->r9, state->r10, state->r11, state->r12, state->r13,
+                                  state->r14, state->r15, state->rip}};
 }
 
 bool pl_arch_entered_by_syscall(const struct pl_registers *registers)

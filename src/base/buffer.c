@@ -64,7 +64,9 @@ void pl_buffer_add_zigzag(struct pl_buffer *buffer, int64_t value)
 
 void pl_buffer_vprintf(struct pl_buffer *buffer, const char *format, va_list args)
 {
-    enum { USUAL_SIZE = 64 };
+    enum {
+        USUAL_SIZE = 64
+    };
     va_list again;
     va_copy(again, args);
     int size = vsnprintf((char *)pl_buffer_room(buffer, USUAL_SIZE), USUAL_SIZE, format, args);

@@ -21,11 +21,10 @@ struct pl_error {
 PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_new(enum pl_error_code code,
                                                                              const char *format, ...);
 /* "CONTEXT: strerror(number)". */
-PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_system(int number,
-                                                                                const char *format, ...);
+PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_system(int number, const char *format, ...);
 /* Puts "CONTEXT: " in front of the message, and returns `err`. */
-PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_wrap(struct pl_error *err,
-                                                                              const char *format, ...);
+PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_wrap(struct pl_error *err, const char *format,
+                                                                              ...);
 /* Puts "; REMEDY" after the message, and returns `err`. */
 PL_MUST_USE PL_RETURNS_NONNULL PL_PRINTF(2, 3) struct pl_error *pl_error_advise(struct pl_error *err,
                                                                                 const char *format, ...);

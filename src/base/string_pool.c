@@ -1,6 +1,8 @@
 #include "base/string_pool.h"
 
-enum { BLOCK_SIZE = 64 << 10 };
+enum {
+    BLOCK_SIZE = 64 << 10
+};
 
 void pl_strings_fini(struct pl_strings *strings)
 {

@@ -33,8 +33,8 @@ static inline uint32_t pl_index_next(const struct pl_index *index, uint32_t hash
     return PL_NO_ID;
 }
 
-static inline uint32_t pl_index_find(const struct pl_index *index, const void *rows, size_t row_size,
-                                     const void *key, size_t key_size)
+static inline uint32_t pl_index_find(const struct pl_index *index, const void *rows, size_t row_size, const void *key,
+                                     size_t key_size)
 {
     uint32_t hash = pl_hash_key(key, key_size), probe = hash, id;
     while ((id = pl_index_next(index, hash, &probe)) != PL_NO_ID) {

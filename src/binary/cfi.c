@@ -5,7 +5,9 @@
 
 #include "binary/libelf_handle.h"
 
-enum { OP_LIMIT = 64 };
+enum {
+    OP_LIMIT = 64
+};
 
 struct pl_cfi {
     struct pl_elf *elf;

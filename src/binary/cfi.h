@@ -16,10 +16,10 @@ struct pl_cfi_op {
 enum pl_cfi_kind {
     PL_CFI_SAME,
     PL_CFI_UNDEFINED,
-    PL_CFI_AT_CFA,         /* In memory, at the canonical frame address plus `offset`. */
-    PL_CFI_REGISTER,       /* Register `reg`, plus `offset`. */
-    PL_CFI_AT_EXPRESSION,  /* In memory, where the expression says. */
-    PL_CFI_EXPRESSION,     /* The expression's value. */
+    PL_CFI_AT_CFA,        /* In memory, at the canonical frame address plus `offset`. */
+    PL_CFI_REGISTER,      /* Register `reg`, plus `offset`. */
+    PL_CFI_AT_EXPRESSION, /* In memory, where the expression says. */
+    PL_CFI_EXPRESSION,    /* The expression's value. */
 };
 
 struct pl_cfi_place {
@@ -52,5 +52,4 @@ struct pl_cfi_machine {
     uint64_t cfa;
 };
 
-bool pl_cfi_evaluate(const struct pl_cfi_op *ops, size_t count, const struct pl_cfi_machine *machine,
-                     uint64_t *result);
+bool pl_cfi_evaluate(const struct pl_cfi_op *ops, size_t count, const struct pl_cfi_machine *machine, uint64_t *result);

@@ -3,7 +3,9 @@
 
 #include "binary/cfi.h"
 
-enum { DEPTH_LIMIT = 16 };
+enum {
+    DEPTH_LIMIT = 16
+};
 
 struct stack {
     uint64_t values[DEPTH_LIMIT];
@@ -118,8 +120,7 @@ static uint64_t apply(struct stack *stack, const struct pl_cfi_op *op, const str
     }
 }
 
-bool pl_cfi_evaluate(const struct pl_cfi_op *ops, size_t count, const struct pl_cfi_machine *machine,
-                     uint64_t *result)
+bool pl_cfi_evaluate(const struct pl_cfi_op *ops, size_t count, const struct pl_cfi_machine *machine, uint64_t *result)
 {
     struct stack stack = {0};
     for (size_t i = 0; i < count && !stack.failed; i++) {

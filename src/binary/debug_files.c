@@ -6,7 +6,9 @@
 #include "binary/elf.h"
 #include "codec/compress.h"
 
-enum { MINI_SIZE_LIMIT = 256 << 20 };
+enum {
+    MINI_SIZE_LIMIT = 256 << 20
+};
 
 /* What the right file has: this build id or, if that is empty, this checksum. */
 struct proof {

@@ -4,9 +4,13 @@
 #include <elfutils/libdw.h>
 
 #include "base/string_pool.h"
+#include "binary/debug_unpack.h"
 #include "binary/libelf_handle.h"
 
-enum { NESTING_LIMIT = 256, REFERENCE_LIMIT = 8, COMPRESSED_WITH_ZSTD = 2 };
+enum {
+    NESTING_LIMIT = 256,
+    REFERENCE_LIMIT = 8
+};
 
 /* A run of addresses, and the entry in `dies` that describes it. */
 struct range {
@@ -26,6 +30,7 @@ struct unit {
 };
 
 struct pl_debug_info {
+    struct pl_elf *unpacked, *shared_unpacked;
     Dwarf *dwarf, *shared;
     struct range_index unit_ranges;
     PL_VEC(struct unit) units; /* In step with the DIEs above. */
@@ -69,25 +74,20 @@ bool pl_debug_info_present(const struct pl_elf *elf)
     return pl_elf_section(elf, ".debug_info").bytes.size || pl_elf_section(elf, ".zdebug_info").bytes.size;
 }
 
-static bool uses_zstd(const struct pl_elf *elf)
+static Dwarf *begin(struct pl_elf *elf, struct pl_elf **unpacked)
 {
-    GElf_Chdr header;
-    for (Elf_Scn *at = NULL; (at = elf_nextscn(pl_elf_handle(elf), at));) {
-        if (gelf_getchdr(at, &header) && header.ch_type == COMPRESSED_WITH_ZSTD)
-            return true;
-    }
-    return false;
+    *unpacked = pl_debug_unpack(elf);
+    return dwarf_begin_elf(pl_elf_handle(*unpacked ? *unpacked : elf), DWARF_C_READ, NULL);
 }
 
 struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared)
 {
     struct pl_debug_info *info = PL_NEW(struct pl_debug_info);
-    info->dwarf = dwarf_begin_elf(pl_elf_handle(elf), DWARF_C_READ, NULL);
-    if (uses_zstd(elf)) /* A libdw that can, has decompressed them by now. */
-        info->obstacle = "its debug sections are compressed with zstd, which this elfutils can't read; "
-                         "link with --compress-debug-sections=zlib";
+    info->dwarf = begin(elf, &info->unpacked);
+    if (!info->dwarf)
+        info->obstacle = "its debug information is damaged, or in a form that elfutils can't read";
     if (info->dwarf && shared) {
-        info->shared = dwarf_begin_elf(pl_elf_handle(shared), DWARF_C_READ, NULL);
+        info->shared = begin(shared, &info->shared_unpacked);
         dwarf_setalt(info->dwarf, info->shared);
     }
     /* Clang writes no .debug_aranges, so ask each unit for its own addresses. */
@@ -111,6 +111,8 @@ void pl_debug_info_close(struct pl_debug_info *info)
     pl_strings_fini(&info->strings);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
+    pl_elf_close(info->unpacked);
+    pl_elf_close(info->shared_unpacked);
     free(info);
 }
 
@@ -205,7 +207,8 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     Dwarf_Attribute attribute;
     for (int i = 0; i < REFERENCE_LIMIT; i++) {
         Dwarf_Die next;
-        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) && !dwarf_attr(&die, DW_AT_specification, &attribute)) ||
+        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
+             !dwarf_attr(&die, DW_AT_specification, &attribute)) ||
             !dwarf_formref_die(&attribute, &next))
             break;
         die = next;

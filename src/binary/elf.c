@@ -54,7 +54,8 @@ static void read_sections(struct pl_elf *elf)
         const char *name = gelf_getshdr(at, &header) ? elf_strptr(elf->handle, names, header.sh_name) : NULL;
         if (!name || header.sh_type == SHT_NOBITS || !header.sh_size)
             continue;
-        struct pl_elf_part part = {header.sh_addr, slice(elf, header.sh_offset, header.sh_size)};
+        struct pl_elf_part part = {header.sh_addr, slice(elf, header.sh_offset, header.sh_size),
+                                   header.sh_flags & SHF_COMPRESSED};
         PL_VEC_PUSH(&elf->sections, (struct section){name, part});
         if (part.bytes.size && (!strncmp(name, ".plt", 4) || !strcmp(name, ".iplt")))
             PL_VEC_PUSH(&elf->stubs, part);

@@ -36,6 +36,7 @@ struct pl_bytes pl_elf_bytes_before(const struct pl_elf *elf, uint64_t elf_addr)
 struct pl_elf_part {
     uint64_t elf_addr;
     struct pl_bytes bytes; /* As stored: empty if the part is absent. */
+    bool is_compressed;
 };
 
 struct pl_elf_part pl_elf_section(const struct pl_elf *elf, const char *name);

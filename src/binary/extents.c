@@ -11,8 +11,8 @@
 /* A DW_EH_PE_ encoded value. `origin` is the address of the cursor's first byte. */
 static uint64_t read_encoded(struct pl_cursor *in, uint8_t encoding, uint64_t origin)
 {
-    static const uint8_t widths[8] = {[DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4,
-                                      [DW_EH_PE_udata8] = 8};
+    static const uint8_t widths[8] = {
+        [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
     uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? origin + in->offset : 0;
     size_t width = widths[encoding & 7];
     if (!width)

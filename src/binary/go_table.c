@@ -9,9 +9,9 @@
 /* Offsets that differ between versions. One that is 0 is absent. */
 static const struct layout {
     uint32_t magic;
-    uint8_t start_line, flags, funcdata_count, tail;             /* In a function's record. */
+    uint8_t start_line, flags, funcdata_count, tail;               /* In a function's record. */
     uint8_t call_size, call_name, call_parent_pc, call_start_line; /* In an inlined call's. */
-    uint8_t module_funcdata_word;                                /* In the module's. */
+    uint8_t module_funcdata_word;                                  /* In the module's. */
 } layouts[] = {
     {0xfffffff1, 36, 41, 43, 44, 16, 4, 8, 12, 40}, /* Go 1.20 */
     {0xfffffff0, 0, 37, 39, 40, 20, 12, 16, 0, 38}, /* Go 1.18 */
@@ -121,7 +121,8 @@ struct pl_go_table *pl_go_table_open(const struct pl_elf *elf)
     if (!pl_elf_is_native(elf) || !was_linked_by_go(elf))
         return NULL;
     uint64_t module = find_module(elf);
-    struct pl_bytes header = module ? pl_elf_bytes_from(elf, pointer_at(elf, module)) : pl_elf_section(elf, ".gopclntab").bytes;
+    struct pl_bytes header =
+        module ? pl_elf_bytes_from(elf, pointer_at(elf, module)) : pl_elf_section(elf, ".gopclntab").bytes;
     const struct layout *layout = layout_of(header);
     if (!layout)
         return NULL;
@@ -198,7 +199,8 @@ static struct pl_bytes inlined_call_at(const struct pl_go_table *table, struct p
 {
     const struct layout *layout = table->layout;
     uint64_t pcdata_count = u32_at(function, FUNCTION_PCDATA_COUNT);
-    if (pcdata_count <= PCDATA_INLINED_CALL || pl_bytes_uint_at(function, layout->funcdata_count, 1) <= FUNCDATA_INLINED_CALLS)
+    if (pcdata_count <= PCDATA_INLINED_CALL ||
+        pl_bytes_uint_at(function, layout->funcdata_count, 1) <= FUNCDATA_INLINED_CALLS)
         return pl_bytes_of(NULL, 0);
     int32_t index = value_at(table, u32_at(function, layout->tail + 4U * PCDATA_INLINED_CALL), pc);
     uint64_t calls = u32_at(function, layout->tail + 4 * (pcdata_count + FUNCDATA_INLINED_CALLS));
@@ -214,7 +216,8 @@ void pl_go_table_find(const struct pl_go_table *table, uint64_t elf_addr, pl_sou
     if (!function.size || !u32_at(function, FUNCTION_LINE_TABLE))
         return;
     for (int depth = 1;; depth++) {
-        struct pl_bytes call = depth < PL_INLINE_DEPTH_LIMIT ? inlined_call_at(table, function, pc) : pl_bytes_of(NULL, 0);
+        struct pl_bytes call =
+            depth < PL_INLINE_DEPTH_LIMIT ? inlined_call_at(table, function, pc) : pl_bytes_of(NULL, 0);
         struct pl_bytes record = call.size ? call : function;
         size_t start_line = call.size ? layout->call_start_line : layout->start_line;
         int32_t line = value_at(table, u32_at(function, FUNCTION_LINE_TABLE), pc);

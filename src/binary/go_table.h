@@ -16,8 +16,8 @@ void pl_go_table_find(const struct pl_go_table *table, uint64_t elf_addr, pl_sou
 
 struct pl_go_frame {
     const char *function;
-    uint32_t size;      /* How far the stack pointer has moved since the function was entered. */
-    bool is_top;        /* Go's own tracebacks stop here. */
+    uint32_t size;       /* How far the stack pointer has moved since the function was entered. */
+    bool is_top;         /* Go's own tracebacks stop here. */
     bool switches_stack; /* It writes the stack pointer, so `size` may not hold. */
 };
 

@@ -2,7 +2,9 @@
 
 #include <elf.h>
 
-enum { SEGMENT_LIMIT = 64 };
+enum {
+    SEGMENT_LIMIT = 64
+};
 
 static bool is_address(int64_t tag)
 {

@@ -13,4 +13,6 @@ struct pl_source_frame {
 /* Innermost first: each but the last was inlined into the next. */
 typedef PL_VEC(struct pl_source_frame) pl_source_frames;
 
-enum { PL_INLINE_DEPTH_LIMIT = 256 };
+enum {
+    PL_INLINE_DEPTH_LIMIT = 256
+};

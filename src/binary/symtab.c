@@ -21,8 +21,8 @@ static void add_symbol(struct pl_symtab *table, const GElf_Sym *symbol, const ch
     unsigned type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
     bool is_label = type == STT_NOTYPE && in_code && (binding != STB_LOCAL || symbol->st_size);
     if (name && *name && symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC || is_label))
-        PL_VEC_PUSH(&table->symbols, (struct pl_symbol){symbol->st_value, symbol->st_size, name,
-                                                        .rank = rank_of(name, binding)});
+        PL_VEC_PUSH(&table->symbols,
+                    (struct pl_symbol){symbol->st_value, symbol->st_size, name, .rank = rank_of(name, binding)});
 }
 
 static bool is_code_section(Elf *handle, size_t index)
@@ -140,7 +140,8 @@ static void add_slots(const struct pl_symtab *table, const struct exports *expor
         /* With no symbol, the addend is the function that picks an implementation. */
         Elf64_Sym symbol;
         const struct pl_symbol *picker = ELF64_R_SYM(info) ? NULL : pl_symtab_find(table, addend);
-        const char *name = picker && picker->start == addend ? picker->name : read_export(exports, ELF64_R_SYM(info), &symbol);
+        const char *name =
+            picker && picker->start == addend ? picker->name : read_export(exports, ELF64_R_SYM(info), &symbol);
         if (name && *name)
             PL_VEC_PUSH(slots, (struct slot){elf_addr, name});
     }
@@ -148,10 +149,14 @@ static void add_slots(const struct pl_symtab *table, const struct exports *expor
 
 static void add_stubs_of(struct pl_symtab *table, struct pl_elf_part stubs, const slot_list *slots)
 {
-    enum { STUB_ALIGNMENT = 8, STUB_SIZE = 16 };
+    enum {
+        STUB_ALIGNMENT = 8,
+        STUB_SIZE = 16
+    };
     size_t done = 0, end;
     uint64_t slot_addr;
-    for (; pl_arch_plt_next_jump(pl_bytes_skip(stubs.bytes, done), stubs.elf_addr + done, &slot_addr, &end); done += end) {
+    for (; pl_arch_plt_next_jump(pl_bytes_skip(stubs.bytes, done), stubs.elf_addr + done, &slot_addr, &end);
+         done += end) {
         size_t rank = PL_VEC_RANK(slots, elf_addr, slot_addr);
         if (!rank || slots->items[rank - 1].elf_addr != slot_addr)
             continue;
@@ -160,7 +165,8 @@ static void add_stubs_of(struct pl_symtab *table, struct pl_elf_part stubs, cons
         if (start < done)
             start = last_byte & -(size_t)STUB_ALIGNMENT;
         size_t size = PL_MIN((size_t)STUB_SIZE, stubs.bytes.size - start);
-        PL_VEC_PUSH(&table->symbols, (struct pl_symbol){stubs.elf_addr + start, size, slots->items[rank - 1].name, .stub = true});
+        PL_VEC_PUSH(&table->symbols,
+                    (struct pl_symbol){stubs.elf_addr + start, size, slots->items[rank - 1].name, .stub = true});
     }
 }
 
@@ -204,7 +210,9 @@ void pl_symtab_free(struct pl_symtab *table)
 
 const struct pl_symbol *pl_symtab_find(const struct pl_symtab *table, uint64_t elf_addr)
 {
-    enum { NESTED_LIMIT = 4 }; /* Labels and second entry points can lie inside a function. */
+    enum {
+        NESTED_LIMIT = 4
+    }; /* Labels and second entry points can lie inside a function. */
     size_t rank = PL_VEC_RANK(&table->symbols, start, elf_addr);
     for (size_t back = 1; back <= PL_MIN(rank, (size_t)NESTED_LIMIT); back++) {
         const struct pl_symbol *symbol = &table->symbols.items[rank - back];

@@ -6,7 +6,9 @@
 #include "os/proc.h"
 
 /* A program that makes threads faster than we list them would keep us here; its new ones are followed anyway. */
-enum { PASS_LIMIT = 8 };
+enum {
+    PASS_LIMIT = 8
+};
 
 struct attachment {
     const struct pl_engine_options *options;
@@ -46,12 +48,14 @@ static int take_family(struct attachment *attachment)
         if (number && !i)
             return number;
         if (number)
-            pl_log(attachment->options->log, PL_LOG_WARNING, "leaving out child process %u: %s", pids.items[i], strerror(number));
+            pl_log(attachment->options->log, PL_LOG_WARNING, "leaving out child process %u: %s", pids.items[i],
+                   strerror(number));
     }
     return 0;
 }
 
-int pl_attach_all(const struct pl_engine_options *options, int (*take)(void *self, struct pl_thread_id thread), void *self)
+int pl_attach_all(const struct pl_engine_options *options, int (*take)(void *self, struct pl_thread_id thread),
+                  void *self)
 {
     struct attachment attachment = {.options = options, .take = take, .self = self};
     int number = 0;

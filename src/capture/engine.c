@@ -30,5 +30,6 @@ struct pl_error *pl_engine_open(const struct pl_engine_type *type, const struct 
     }
     if (refusals.size)
         err = pl_error_wrap(err, "no engine works (%s)", pl_buffer_text(&refusals));
-    return options->launched ? pl_error_wrap(err, "can't record the command") : pl_error_wrap(err, "can't record process %d", options->pid);
+    return options->launched ? pl_error_wrap(err, "can't record the command")
+                             : pl_error_wrap(err, "can't record process %d", options->pid);
 }

@@ -8,7 +8,9 @@
 #include "base/log.h"
 #include "capture/sink.h"
 
-enum { PL_RATE_LIMIT_HZ = 20000 };
+enum {
+    PL_RATE_LIMIT_HZ = 20000
+};
 
 struct pl_engine_options {
     pid_t pid;
@@ -17,7 +19,7 @@ struct pl_engine_options {
     bool launched;
     uint32_t rate_hz;
     bool has_priority; /* The calling thread gets the CPU ahead of the targets. */
-    int stop_fd; /* Becomes readable when the recording is to end. */
+    int stop_fd;       /* Becomes readable when the recording is to end. */
     const struct pl_sink *sink;
     const struct pl_log *log;
 };

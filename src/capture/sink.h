@@ -26,8 +26,8 @@ struct pl_raw_sample {
     enum pl_user_state user;
     struct pl_registers registers;
     bool in_syscall;
-    struct pl_bytes stack;          /* A copy, from the stack pointer up; or else */
-    const struct pl_memory *memory; /* the thread is stopped, and can be read. */
+    struct pl_bytes stack;                    /* A copy, from the stack pointer up; or else */
+    const struct pl_memory *memory;           /* the thread is stopped, and can be read. */
     struct pl_bytes kernel_chain, user_chain; /* Addresses of 8 bytes, innermost first. */
 
     bool check_mappings; /* The engine doesn't see them change, so the sink must ask. */

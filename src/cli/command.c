@@ -6,7 +6,9 @@
 #include <math.h>
 
 /* getopt_long() returns a letter, or this plus the option's index. */
-enum { FIRST_LONG_CODE = 256 };
+enum {
+    FIRST_LONG_CODE = 256
+};
 
 static const struct pl_option help_option = {"help", 'h', NULL, "show this help"};
 
@@ -38,7 +40,8 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
     pl_buffer_add_text(&letters, command->takes_command ? "+:" : ":");
     for (size_t i = 0; i <= count; i++) {
         const struct pl_option *option = option_at(command, i);
-        words[i] = (struct option){option->name, option->argument ? required_argument : no_argument, NULL, FIRST_LONG_CODE + (int)i};
+        words[i] = (struct option){option->name, option->argument ? required_argument : no_argument, NULL,
+                                   FIRST_LONG_CODE + (int)i};
         if (option->letter)
             pl_buffer_printf(&letters, "%c%s", option->letter, option->argument ? ":" : "");
     }
@@ -76,11 +79,12 @@ const char *pl_arguments_text(const struct pl_arguments *arguments, const char *
 static struct pl_error *refuse_value(const struct pl_arguments *arguments, const char *name, const char *expected)
 {
     char letter[] = {option_at(arguments->command, index_of(arguments->command, name))->letter, 0};
-    return pl_error_new(PL_ERR_USAGE, "%s%s takes %s, not \"%s\"", *letter ? "-" : "--", *letter ? letter : name, expected,
-                        pl_arguments_text(arguments, name));
+    return pl_error_new(PL_ERR_USAGE, "%s%s takes %s, not \"%s\"", *letter ? "-" : "--", *letter ? letter : name,
+                        expected, pl_arguments_text(arguments, name));
 }
 
-struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least, int64_t most, int64_t *out)
+struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least,
+                                      int64_t most, int64_t *out)
 {
     const char *text = pl_arguments_text(arguments, name);
     if (!text)
@@ -107,7 +111,8 @@ struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, cons
     return NULL;
 }
 
-struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, const char *const *choices, size_t *out)
+struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, const char *const *choices,
+                                     size_t *out)
 {
     const char *text = pl_arguments_text(arguments, name);
     if (!text)
@@ -123,14 +128,18 @@ struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const
 
 void pl_command_help(struct pl_buffer *out, const struct pl_command *command)
 {
-    enum { HELP_COLUMN = 28 };
-    pl_buffer_printf(out, "plateau %s: %s\n\nUsage: plateau %s %s\n\nOptions:\n", command->name, command->summary, command->name, command->usage);
+    enum {
+        HELP_COLUMN = 28
+    };
+    pl_buffer_printf(out, "plateau %s: %s\n\nUsage: plateau %s %s\n\nOptions:\n", command->name, command->summary,
+                     command->name, command->usage);
     for (size_t i = 0, count = count_options(command); i <= count; i++) {
         const struct pl_option *option = option_at(command, i);
         size_t start = out->size;
         if (option->letter)
             pl_buffer_printf(out, "  -%c, ", option->letter);
-        pl_buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name, option->argument ? option->argument : "");
+        pl_buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name,
+                         option->argument ? option->argument : "");
         pl_buffer_printf(out, "%*s%s\n", PL_MAX(HELP_COLUMN - (int)(out->size - start), 1), "", option->help);
     }
     pl_buffer_printf(out, "\nExamples:\n%s", command->examples);

@@ -23,7 +23,9 @@ struct pl_option {
     const char *help;
 };
 
-enum { PL_OPTION_LIMIT = 24 };
+enum {
+    PL_OPTION_LIMIT = 24
+};
 
 struct pl_arguments {
     const struct pl_command *command;
@@ -45,14 +47,16 @@ struct pl_command {
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`, which may be reordered. */
-PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv, struct pl_arguments *out);
+PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,
+                                                struct pl_arguments *out);
 
 /* The value of the option with this name, or NULL. */
 const char *pl_arguments_text(const struct pl_arguments *arguments, const char *name);
 /* These leave `*out` alone if the option wasn't given. */
 PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least,
                                                   int64_t most, int64_t *out);
-PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns);
+PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name,
+                                                  uint64_t *out_ns);
 /* The index of the value among `choices`, which ends with NULL. */
 PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
                                                  const char *const *choices, size_t *out);

@@ -13,7 +13,11 @@
 #define MAKE_ROOM_BELOW "\033D\033M"
 
 /* Guarded by the lock on stderr. */
-static enum { HIDDEN, AT_CURSOR, AT_BOTTOM } status_place;
+static enum {
+    HIDDEN,
+    AT_CURSOR,
+    AT_BOTTOM
+} status_place;
 
 static bool is_capable_terminal(int fd)
 {

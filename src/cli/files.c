@@ -17,7 +17,8 @@ static const char *input_at(const struct pl_arguments *arguments, size_t index)
     return arguments->operand_count ? arguments->operands[index] : PL_DEFAULT_PROFILE;
 }
 
-struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out, const struct pl_metric **metric)
+struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
+                               const struct pl_metric **metric)
 {
     PL_AUTO(pl_profile) profile = pl_profile_new();
     for (size_t i = 0; i < count_inputs(arguments); i++) {
@@ -39,7 +40,8 @@ struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, cons
     for (size_t i = 0; path && i < count_inputs(arguments); i++) {
         if (!stat(path, &result) && S_ISREG(result.st_mode) && !stat(input_at(arguments, i), &input) &&
             result.st_dev == input.st_dev && result.st_ino == input.st_ino)
-            return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o", path);
+            return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o",
+                                path);
     }
     return pl_output_open(path, out);
 }

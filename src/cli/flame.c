@@ -20,7 +20,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
         title = (const char *)pl_text_basename(pl_bytes_text(arguments->operands[0])).data;
     PL_AUTO(pl_output) output = NULL;
     PL_TRY(pl_files_open_result(arguments, path, &output));
-    pl_flame_html(pl_output_buffer(output), profile, metric, title ? title : pl_profile_text(profile, profile->run.command));
+    pl_flame_html(pl_output_buffer(output), profile, metric,
+                  title ? title : pl_profile_text(profile, profile->run.command));
     PL_TRY(pl_output_publish(output, false));
     if (!given)
         pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; open it in a browser", path);

@@ -25,7 +25,8 @@ static struct pl_error *print_help(const struct pl_command *command)
         pl_command_help(&text, command);
         return pl_files_print(&text);
     }
-    pl_buffer_add_text(&text, "plateau: find out why a program is slow\n\nUsage: plateau COMMAND [OPTIONS]\n\nCommands:\n");
+    pl_buffer_add_text(&text,
+                       "plateau: find out why a program is slow\n\nUsage: plateau COMMAND [OPTIONS]\n\nCommands:\n");
     for (size_t i = 0; i < PL_COUNT(commands); i++)
         pl_buffer_printf(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     pl_buffer_add_text(&text, "\nStart with:\n  plateau record -- ./app\n  plateau top\n\n"

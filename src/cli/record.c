@@ -11,7 +11,10 @@
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 #define STATUS_AFTER_NS (500 * PL_MS)
-enum { DEFAULT_RATE_HZ = 997, FEW_SAMPLES = 100 };
+enum {
+    DEFAULT_RATE_HZ = 997,
+    FEW_SAMPLES = 100
+};
 
 struct session {
     const char *path;
@@ -49,7 +52,8 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     PL_TRY(pl_arguments_choice(arguments, "mode", modes, &mode));
     PL_TRY(choose_engine(arguments, &session->options.engine));
     if (!pid == !arguments->operand_count)
-        return pl_error_new(PL_ERR_USAGE, pid ? "give -p or a command, not both" : "give a command after --, or a process with -p");
+        return pl_error_new(PL_ERR_USAGE,
+                            pid ? "give -p or a command, not both" : "give a command after --, or a process with -p");
     session->path = pl_arguments_text(arguments, "output");
     if (!session->path)
         session->path = PL_DEFAULT_PROFILE;
@@ -57,7 +61,8 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
         return pl_error_new(PL_ERR_USAGE, "standard output is the command's, so -o needs a file");
 
     if (rate_hz > PL_RATE_LIMIT_HZ)
-        pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run", PL_RATE_LIMIT_HZ);
+        pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run",
+               PL_RATE_LIMIT_HZ);
     session->options.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
     session->options.pid = (pid_t)pid;
     session->options.launched = !pid;
@@ -90,7 +95,8 @@ static struct pl_error *supervise(struct session *session, bool *target_ended)
 {
     uint64_t began_ns = pl_now_ns(), until_ns = session->duration_ns ? began_ns + session->duration_ns : PL_NEVER;
     for (uint64_t now_ns = began_ns; now_ns < until_ns; now_ns = pl_now_ns()) {
-        enum pl_target_news news = pl_target_watch(&session->target, PL_MIN(PL_RECORDING_SERVICE_NS, until_ns - now_ns));
+        enum pl_target_news news =
+            pl_target_watch(&session->target, PL_MIN(PL_RECORDING_SERVICE_NS, until_ns - now_ns));
         *target_ended = news == PL_TARGET_ENDED;
         /* A command decides for itself what an interrupt means. */
         if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->options.launched))
@@ -124,12 +130,15 @@ static void tell_result(const struct session *session)
     PL_AUTO_BUFFER headline = {0};
     pl_info_headline(&headline, &summary, &run);
     if (WIFSIGNALED(session->target.wait_status))
-        pl_log(&pl_console, PL_LOG_NOTE, "the command was ended by a signal: %s", strsignal(WTERMSIG(session->target.wait_status)));
-    pl_log(&pl_console, PL_LOG_NOTE, "%s (%s engine)", pl_buffer_text(&headline), pl_recording_engine_name(session->recording));
+        pl_log(&pl_console, PL_LOG_NOTE, "the command was ended by a signal: %s",
+               strsignal(WTERMSIG(session->target.wait_status)));
+    pl_log(&pl_console, PL_LOG_NOTE, "%s (%s engine)", pl_buffer_text(&headline),
+           pl_recording_engine_name(session->recording));
     if (summary.samples < FEW_SAMPLES)
         pl_log(&pl_console, PL_LOG_NOTE, "that is too few samples to trust; give the program more work, or raise -F");
     const char *operand = strcmp(session->path, PL_DEFAULT_PROFILE) ? session->path : "", *space = *operand ? " " : "";
-    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; next, `plateau top%s%s` or `plateau flame%s%s`", session->path, space, operand, space, operand);
+    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; next, `plateau top%s%s` or `plateau flame%s%s`", session->path, space,
+           operand, space, operand);
 }
 
 static int status_of_launch_failure(const struct pl_error *err)
@@ -191,7 +200,8 @@ static struct pl_error *run_session(const struct pl_arguments *arguments, struct
 
     *status = launched ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
     PL_AUTO(pl_output) output = NULL;
-    err = launched ? pl_target_prepare(&session->target, arguments->operands) : pl_target_attach(&session->target, session->options.pid);
+    err = launched ? pl_target_prepare(&session->target, arguments->operands)
+                   : pl_target_attach(&session->target, session->options.pid);
     if (!err)
         err = pl_output_open(session->path, &output);
     session->options.output = output;
@@ -219,7 +229,8 @@ const struct pl_command pl_command_record = {
                 "  plateau record -p 1234 -d 30 -o server.plateau\n",
     .options =
         (const struct pl_option[]){
-            {"output", 'o', "FILE", "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"},
+            {"output", 'o', "FILE",
+             "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"},
             {"pid", 'p', "PID", "attach to a running process"},
             {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},

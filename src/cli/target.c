@@ -103,5 +103,6 @@ int pl_target_reap(struct pl_target *target)
         target->reaped = true;
         target->job.command = 0; /* Its id may be another's by now. */
     }
-    return WIFSIGNALED(target->wait_status) ? PL_EXIT_SIGNAL + WTERMSIG(target->wait_status) : WEXITSTATUS(target->wait_status);
+    return WIFSIGNALED(target->wait_status) ? PL_EXIT_SIGNAL + WTERMSIG(target->wait_status)
+                                            : WEXITSTATUS(target->wait_status);
 }

@@ -5,7 +5,9 @@
 #include "cli/console.h"
 #include "cli/files.h"
 
-enum { DEFAULT_ROWS = 20 };
+enum {
+    DEFAULT_ROWS = 20
+};
 
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {

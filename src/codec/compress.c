@@ -1,12 +1,17 @@
 #include "codec/compress.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <lzma.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
-enum { ZSTD_LEVEL = 3, XZ_MEMORY_LIMIT = 256 << 20, GZIP_ONLY = 15 + 16 };
+enum {
+    ZSTD_LEVEL = 3,
+    XZ_MEMORY_LIMIT = 256 << 20,
+    GZIP_ONLY = 15 + 16
+};
 
 /* One call of a decompressor: it moves `in_used` and `out_used` forward. */
 struct step {
@@ -15,7 +20,11 @@ struct step {
     size_t out_size, in_used, out_used;
 };
 
-enum outcome { GOES_ON, ENDED, DAMAGED };
+enum outcome {
+    GOES_ON,
+    ENDED,
+    DAMAGED
+};
 
 struct pl_inflater {
     const struct method *method;
@@ -117,8 +126,7 @@ void pl_inflater_free(struct pl_inflater *inflater)
     free(inflater);
 }
 
-struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in, struct pl_buffer *out,
-                                  size_t room)
+struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in, struct pl_buffer *out, size_t room)
 {
     if (inflater->whole && !in->size)
         return NULL;
@@ -164,6 +172,21 @@ void pl_zstd_compress(struct pl_bytes raw, struct pl_buffer *out)
     if (ZSTD_isError(size))
         abort(); /* With room for the bound, only running out of memory fails. */
     out->size += size;
+}
+
+bool pl_inflate_block(bool is_zstd, struct pl_bytes packed, size_t size, struct pl_buffer *out)
+{
+    uint8_t *room = pl_buffer_room(out, size);
+    bool whole;
+    if (is_zstd) {
+        whole = ZSTD_decompress(room, size, packed.data, packed.size) == size;
+    } else { /* Several times as fast as zlib, but it can't stream. */
+        struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+        whole = state && !libdeflate_zlib_decompress(state, packed.data, packed.size, room, size, NULL);
+        libdeflate_free_decompressor(state);
+    }
+    out->size += whole ? size : 0;
+    return whole;
 }
 
 uint32_t pl_crc32(struct pl_bytes bytes)

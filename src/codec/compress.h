@@ -10,6 +10,9 @@ void pl_zstd_compress(struct pl_bytes raw, struct pl_buffer *out);
 /* The CRC-32 of gzip, which .gnu_debuglink uses too. */
 uint32_t pl_crc32(struct pl_bytes bytes);
 
+/* Appends a zlib or zstd block of known size to `out`. False if it is damaged. */
+bool pl_inflate_block(bool is_zstd, struct pl_bytes packed, size_t size, struct pl_buffer *out);
+
 struct pl_inflater;
 
 /* A decompressor for the stream that starts with `head`, or NULL if that isn't compressed. */
@@ -18,8 +21,8 @@ void pl_inflater_free(struct pl_inflater *inflater); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_inflater, pl_inflater_free)
 
 /* Consumes from `*in`, and appends at most `room` bytes to `out`. Streams may follow one another. */
-PL_MUST_USE struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in,
-                                              struct pl_buffer *out, size_t room);
+PL_MUST_USE struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in, struct pl_buffer *out,
+                                              size_t room);
 
 /* Whether the input so far ends where a stream does. */
 bool pl_inflater_is_whole(const struct pl_inflater *inflater);

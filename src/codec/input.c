@@ -6,7 +6,10 @@
 
 #include "codec/compress.h"
 
-enum { BLOCK_SIZE = 256 << 10, MAGIC_SIZE = 8 };
+enum {
+    BLOCK_SIZE = 256 << 10,
+    MAGIC_SIZE = 8
+};
 
 struct pl_input {
     char *name;

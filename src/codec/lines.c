@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 
-enum { SNIFF_SIZE = 64 << 10 };
+enum {
+    SNIFF_SIZE = 64 << 10
+};
 
 void pl_lines_init(struct pl_lines *lines, struct pl_input *input)
 {

@@ -8,7 +8,9 @@
 
 #include "base/clock.h"
 
-enum { SPILL_SIZE = 256 << 10 };
+enum {
+    SPILL_SIZE = 256 << 10
+};
 
 struct pl_output {
     char *name;      /* As the user gave it. */

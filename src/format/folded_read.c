@@ -12,7 +12,12 @@ struct entry {
     uint32_t decimals;
 };
 
-enum line_kind { ENTRY, IGNORED, UNREADABLE, TOO_LARGE };
+enum line_kind {
+    ENTRY,
+    IGNORED,
+    UNREADABLE,
+    TOO_LARGE
+};
 
 /* Equal stacks share a sample, so memory follows the distinct stacks. */
 struct known_stack {
@@ -157,7 +162,9 @@ static struct pl_error *folded_read(struct pl_read *read)
 /* Text in which entries are common, or whose first real line is too long to judge. */
 static bool folded_matches(struct pl_bytes head)
 {
-    enum { TITLE_LINES = 20 };
+    enum {
+        TITLE_LINES = 20
+    };
     PL_AUTO(pl_input) input = pl_input_from_memory("", head);
     PL_AUTO_LINES lines;
     pl_lines_init(&lines, input);

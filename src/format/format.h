@@ -28,11 +28,13 @@ struct pl_format {
     struct pl_error *(*write)(const struct pl_write *write);
 };
 
-enum { PL_FORMAT_HEAD_SIZE = 64 << 10 };
+enum {
+    PL_FORMAT_HEAD_SIZE = 64 << 10
+};
 
 extern const struct pl_format pl_format_native, pl_format_folded;
 
-const struct pl_format *pl_format_at(size_t index);     /* NULL past the last. */
+const struct pl_format *pl_format_at(size_t index); /* NULL past the last. */
 
 /* Adds the input, whose format is told from its content, to `profile`. After an error the profile may only
  * be freed. */

@@ -44,8 +44,8 @@ void pl_amount_add_count(struct pl_buffer *out, int64_t count)
     }
 }
 
-void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *profile,
-                            const struct pl_metric *metric, int64_t value)
+void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_metric *metric,
+                            int64_t value)
 {
     if (metric->decimals)
         pl_amount_add_exact(out, metric, value);

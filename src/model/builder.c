@@ -75,8 +75,8 @@ uint32_t pl_profile_add_nameless_site(struct pl_profile *profile, uint32_t modul
     return add_bare_site(profile, pl_buffer_bytes(&name), module);
 }
 
-struct pl_error *pl_profile_add_metric(struct pl_profile *profile, const char *name, const char *unit,
-                                       bool sampled, uint32_t *index)
+struct pl_error *pl_profile_add_metric(struct pl_profile *profile, const char *name, const char *unit, bool sampled,
+                                       uint32_t *index)
 {
     uint32_t unit_id = pl_profile_add_text(profile, unit);
     const struct pl_metric *known = pl_profile_find_metric(profile, name);

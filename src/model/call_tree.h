@@ -7,7 +7,7 @@
 #include "model/profile.h"
 
 /* These stand where a site or function would. */
-#define PL_CALL_TRUNCATED UINT32_MAX       /* The root of every stack that isn't whole. */
+#define PL_CALL_TRUNCATED UINT32_MAX     /* The root of every stack that isn't whole. */
 #define PL_CALL_UNKNOWN (UINT32_MAX - 1) /* The only frame of a sample that has none. */
 
 struct pl_call_keys {

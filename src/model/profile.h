@@ -54,13 +54,13 @@ struct pl_label {
 
 /* Why a walk along a stack ended. The numbers are stored in files. */
 enum pl_stack_end {
-    PL_END_ROOT,          /* It is whole. */
-    PL_END_UNSTATED,      /* The source said only that it is truncated. */
-    PL_END_NO_MEMORY,     /* The rest of the stack wasn't captured. */
-    PL_END_NO_RULE,       /* Code had neither unwind tables nor a frame pointer. */
-    PL_END_BAD_FRAME,     /* A step led somewhere impossible. */
-    PL_END_TOO_DEEP,      /* It passed the limit on depth. */
-    PL_END_FOREIGN,       /* The thread runs another instruction set. */
+    PL_END_ROOT,      /* It is whole. */
+    PL_END_UNSTATED,  /* The source said only that it is truncated. */
+    PL_END_NO_MEMORY, /* The rest of the stack wasn't captured. */
+    PL_END_NO_RULE,   /* Code had neither unwind tables nor a frame pointer. */
+    PL_END_BAD_FRAME, /* A step led somewhere impossible. */
+    PL_END_TOO_DEEP,  /* It passed the limit on depth. */
+    PL_END_FOREIGN,   /* The thread runs another instruction set. */
     PL_END_KINDS,
 };
 
@@ -80,13 +80,16 @@ struct pl_edge {
 
 struct pl_metric {
     uint32_t name, unit;
-    uint32_t decimals; /* Values are stored multiplied by ten to this power. */
-    bool sampled;      /* Estimated from the "samples" metric's samples, not counted exactly. */
-    int64_t *values;   /* One for each sample. */
+    uint32_t decimals;           /* Values are stored multiplied by ten to this power. */
+    bool sampled;                /* Estimated from the "samples" metric's samples, not counted exactly. */
+    int64_t *values;             /* One for each sample. */
     PL_VEC(int64_t) edge_values; /* One for each edge: the cost of those calls. */
 };
 
-enum { PL_METRIC_LIMIT = 256, PL_DECIMALS_LIMIT = 6 };
+enum {
+    PL_METRIC_LIMIT = 256,
+    PL_DECIMALS_LIMIT = 6
+};
 
 /* What is known of the run as a whole. Strings are 0 and numbers are 0 where the source is silent. */
 struct pl_run {

@@ -18,8 +18,8 @@ static struct pl_error *check_tables(const struct pl_profile *profile)
     size_t strings = pl_strings_count(&profile->strings), modules = profile->modules.count;
     CHECK_ROWS(modules, row.path < strings && row.build_id < strings && row.kind < PL_MODULE_KINDS)
     CHECK_ROWS(functions, row.name < strings && row.module < modules && row.file < strings)
-    CHECK_ROWS(sites, row.function && row.function < profile->functions.count && row.file < strings &&
-                          row.inlined_into < i)
+    CHECK_ROWS(sites,
+               row.function && row.function < profile->functions.count && row.file < strings && row.inlined_into < i)
     CHECK_ROWS(frames, row.module < modules && row.site && row.site < profile->sites.count)
     CHECK_ROWS(stacks, row.parent < i && row.frame && row.frame < profile->frames.count)
     CHECK_ROWS(threads, row.name < strings && row.process_name < strings)

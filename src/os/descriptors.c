@@ -14,7 +14,14 @@
 #include "os/proc.h"
 
 /* From the kernel's list of devices. */
-enum { MAJOR_MEMORY = 1, MINOR_ZERO = 5, MINOR_URANDOM = 9, MAJOR_TTY = 4, MAJOR_TTY_AUX = 5, MAJOR_PTY = 136 };
+enum {
+    MAJOR_MEMORY = 1,
+    MINOR_ZERO = 5,
+    MINOR_URANDOM = 9,
+    MAJOR_TTY = 4,
+    MAJOR_TTY_AUX = 5,
+    MAJOR_PTY = 136
+};
 
 enum pl_descriptor_kind pl_descriptor_kind(pid_t tid, int fd)
 {

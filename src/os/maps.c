@@ -19,7 +19,9 @@ struct map_query {
     uint64_t name_address, build_id_address;
 };
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
-enum { QUERY_EXECUTABLE = 4 };
+enum {
+    QUERY_EXECUTABLE = 4
+};
 
 void pl_maps_trim_deleted(char *path)
 {

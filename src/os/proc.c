@@ -15,7 +15,9 @@ int pl_proc_open(pid_t tid, const char *name)
 
 static bool read_and_close(int descriptor, struct pl_buffer *out)
 {
-    enum { BLOCK_SIZE = 16 << 10 };
+    enum {
+        BLOCK_SIZE = 16 << 10
+    };
     PL_AUTO_CLOSE int fd = descriptor;
     out->size = 0;
     ssize_t size = -1;

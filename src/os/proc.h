@@ -6,7 +6,9 @@
 #include "base/buffer.h"
 #include "base/vec.h"
 
-enum { PL_THREAD_NAME_SIZE = 16 };
+enum {
+    PL_THREAD_NAME_SIZE = 16
+};
 
 /* Opens /proc/TID/task/TID/NAME for reading, or returns -1. */
 int pl_proc_open(pid_t tid, const char *name);

@@ -13,7 +13,7 @@ enum pl_stop_kind {
     PL_STOP_JOB_CONTROL,
     PL_STOP_SIGNAL, /* It is about to receive `signal`. */
     PL_STOP_SYSCALL,
-    PL_STOP_CREATED, /* It made a thread or a process, whose id is the message. */
+    PL_STOP_CREATED,  /* It made a thread or a process, whose id is the message. */
     PL_STOP_EXECUTED, /* It ran a new program. The message is the id that it had before. */
 };
 

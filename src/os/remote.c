@@ -92,7 +92,9 @@ uint64_t pl_remote_file_base(pid_t tid, const struct pl_mapping *mapping)
 {
     /* Linkers leave gaps between segments that their files don't have, so the header may lie a little lower
      * than the offset suggests. */
-    enum { SEARCH_PAGES = 1024 };
+    enum {
+        SEARCH_PAGES = 1024
+    };
     uint64_t page_size = (uint64_t)getpagesize(), base = mapping->start - mapping->file_offset;
     for (int i = 0; i < SEARCH_PAGES && base; i++, base -= page_size) {
         char magic[4];

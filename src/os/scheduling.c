@@ -9,7 +9,10 @@
 #include "base/clock.h"
 #include "os/proc.h"
 
-enum { TEXT_SIZE = 512, SPARE_DESCRIPTORS = 256 };
+enum {
+    TEXT_SIZE = 512,
+    SPARE_DESCRIPTORS = 256
+};
 
 void pl_thread_probe_init(struct pl_thread_probe *probe, pid_t tid)
 {
@@ -49,7 +52,9 @@ static char *stat_fields(char *text)
 /* For kernels without `schedstat`: CPU time in whole ticks, and no more. */
 static bool read_coarse_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out)
 {
-    enum { FIELDS_BEFORE_USER_TIME = 11 };
+    enum {
+        FIELDS_BEFORE_USER_TIME = 11
+    };
     char text[TEXT_SIZE];
     char *at = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
     for (int i = 0; at && i < FIELDS_BEFORE_USER_TIME; i++)

@@ -9,7 +9,10 @@
 #include "os/remote.h"
 #include "unwind/rules.h"
 
-enum { IMAGE_HEAD_SIZE = 4 << 10, IMAGE_SIZE_LIMIT = 512 << 20 };
+enum {
+    IMAGE_HEAD_SIZE = 4 << 10,
+    IMAGE_SIZE_LIMIT = 512 << 20
+};
 
 struct entry {
     struct pl_loaded_module module;
@@ -145,7 +148,8 @@ static uint32_t from_file(struct pl_modules *modules, pid_t tid, const struct pl
 {
     /* While we hold a file open, no other can get its inode. */
     uint64_t place[] = {mapping->device, mapping->inode};
-    uint32_t *slot = slot_for(modules, mapping->path, mapping->build_id.size ? mapping->build_id : pl_bytes_of(place, sizeof(place)));
+    uint32_t *slot = slot_for(modules, mapping->path,
+                              mapping->build_id.size ? mapping->build_id : pl_bytes_of(place, sizeof(place)));
     if (!*slot || pl_loaded_module_changed(pl_modules_at(modules, *slot))) {
         int fd = open_mapped_file(tid, mapping);
         *slot = fd < 0 ? 0 : add_entry(modules, mapping->path, fd, tid)->module.id;
@@ -202,6 +206,7 @@ struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, c
 
     uint64_t elf_addr = *mapping->path == '/' ? mapping->file_offset : mapping->start;
     if (entry->elf)
-        elf_addr = pl_elf_mapped_addr(entry->elf, *mapping->path == '/' ? mapping->file_offset : 0, mapping->end - mapping->start);
+        elf_addr = pl_elf_mapped_addr(entry->elf, *mapping->path == '/' ? mapping->file_offset : 0,
+                                      mapping->end - mapping->start);
     return (struct pl_code_range){mapping->start, mapping->end, mapping->start - elf_addr, entry->rules, .module = id};
 }

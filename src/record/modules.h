@@ -16,7 +16,9 @@ struct pl_loaded_module {
     struct stat opened;
 };
 
-enum { PL_KERNEL_MODULE_ID = 0 };
+enum {
+    PL_KERNEL_MODULE_ID = 0
+};
 
 /* Whether the file has been written to since it was opened, so that it is no longer the build that ran. */
 bool pl_loaded_module_changed(const struct pl_loaded_module *module);

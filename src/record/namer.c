@@ -10,7 +10,9 @@
 #include "symbol/kallsyms.h"
 #include "symbol/module_symbols.h"
 
-enum { STACK_SIZE = 16 << 20 }; /* For the demanglers. */
+enum {
+    STACK_SIZE = 16 << 20
+}; /* For the demanglers. */
 
 struct request {
     uint32_t frame;

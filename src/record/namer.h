@@ -11,8 +11,9 @@
 struct pl_namer;
 
 /* It touches `profile` only while it holds `lock`. `debug_folders` ends with NULL. Borrows all four. */
-PL_MUST_USE struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *lock, const char *const *debug_folders,
-                                            const struct pl_log *log, struct pl_namer **out);
+PL_MUST_USE struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *lock,
+                                            const char *const *debug_folders, const struct pl_log *log,
+                                            struct pl_namer **out);
 
 /* Call with the lock held. Frames get their sites in the order in which they were queued. */
 void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module);

@@ -9,9 +9,13 @@
 
 /* Most stacks in a large program are seen once, so remembering them all would grow without end. Past this many
  * nodes the table starts afresh; readers merge the stacks again. */
-enum { STACK_NODE_LIMIT = 1 << 15 };
+enum {
+    STACK_NODE_LIMIT = 1 << 15
+};
 /* Samples are a draw, so they miss the kernel's total a little either way. Less than this isn't reported. */
-enum { SHORTFALL_ONE_IN = 100 };
+enum {
+    SHORTFALL_ONE_IN = 100
+};
 #define WRITE_EVERY_NS (350 * PL_MS)
 
 struct known_frame {
@@ -52,7 +56,8 @@ static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_
 
     struct known_module *module = &recording->modules.items[node->module];
     if (!module->module) {
-        struct pl_module row = {pl_profile_add_text(profile, module->loaded->path), pl_profile_add_text(profile, module->loaded->build_id),
+        struct pl_module row = {pl_profile_add_text(profile, module->loaded->path),
+                                pl_profile_add_text(profile, module->loaded->build_id),
                                 node->module == PL_KERNEL_MODULE_ID ? PL_MODULE_KERNEL : PL_MODULE_USER};
         module->module = pl_profile_add_module(profile, row);
     }

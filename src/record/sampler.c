@@ -13,7 +13,9 @@
 
 #define BATCH_NS (250 * PL_MS)
 /* If the writer is stuck for this many batches, samples are counted as lost, so that memory stays bounded. */
-enum { BACKLOG_LIMIT = 240 };
+enum {
+    BACKLOG_LIMIT = 240
+};
 
 struct pl_sampler {
     const struct pl_engine_type *type;
@@ -65,7 +67,8 @@ static void *capture(void *self)
     return NULL;
 }
 
-struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_engine_options options, struct pl_sampler **out)
+struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_engine_options options,
+                                  struct pl_sampler **out)
 {
     PL_AUTO(pl_sampler) sampler = PL_NEW(struct pl_sampler);
     sampler->type = type;
@@ -91,7 +94,8 @@ const char *pl_sampler_engine_name(const struct pl_sampler *sampler)
 
 struct pl_batch *pl_sampler_take(struct pl_sampler *sampler)
 {
-    for (struct pl_batch *newest = sampler->taken ? NULL : atomic_exchange(&sampler->handed, NULL), *older; newest; newest = older) {
+    for (struct pl_batch *newest = sampler->taken ? NULL : atomic_exchange(&sampler->handed, NULL), *older; newest;
+         newest = older) {
         older = newest->next;
         newest->next = sampler->taken;
         sampler->taken = newest;

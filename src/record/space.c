@@ -32,7 +32,8 @@ static void add_listed(void *self, const struct pl_mapping *mapping)
 {
     struct reload *reload = self;
     struct pl_code_range range = pl_modules_resolve(reload->modules, reload->tid, mapping);
-    range.tag = (uint32_t)PL_VEC_PUSH(&reload->fresh.marks, (struct pl_space_mark){.mapping = pl_mapping_mark_of(mapping)}) + 1;
+    range.tag =
+        (uint32_t)PL_VEC_PUSH(&reload->fresh.marks, (struct pl_space_mark){.mapping = pl_mapping_mark_of(mapping)}) + 1;
     pl_code_map_insert(&reload->fresh.code, range);
 }
 

@@ -155,11 +155,12 @@ static void on_ended(void *self, pid_t tid)
         remove_thread(tracker, thread);
 }
 
-static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struct thread *thread, const struct pl_raw_sample *sample)
+static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struct thread *thread,
+                                         const struct pl_raw_sample *sample)
 {
     static const enum pl_stack_end ends[] = {
-        [PL_WALK_ROOT] = PL_END_ROOT,           [PL_WALK_NO_MEMORY] = PL_END_NO_MEMORY,
-        [PL_WALK_NO_RULE] = PL_END_NO_RULE,     [PL_WALK_BAD_FRAME] = PL_END_BAD_FRAME,
+        [PL_WALK_ROOT] = PL_END_ROOT,         [PL_WALK_NO_MEMORY] = PL_END_NO_MEMORY,
+        [PL_WALK_NO_RULE] = PL_END_NO_RULE,   [PL_WALK_BAD_FRAME] = PL_END_BAD_FRAME,
         [PL_WALK_TOO_DEEP] = PL_END_TOO_DEEP,
     };
     struct pl_unwinder *unwinder = &tracker->unwinder;
@@ -207,7 +208,8 @@ static uint32_t add_stack(struct pl_tracker *tracker, struct thread *thread, str
         extend_path(tracker->batch, &thread->path, depth++, frame->module, frame->elf_addr);
     }
     for (size_t i = kernel_chain.size / 8; i--;) /* All but the innermost are return addresses. */
-        extend_path(tracker->batch, &thread->path, depth++, PL_KERNEL_MODULE_ID, pl_bytes_uint_at(kernel_chain, i * 8, 8) - (i > 0));
+        extend_path(tracker->batch, &thread->path, depth++, PL_KERNEL_MODULE_ID,
+                    pl_bytes_uint_at(kernel_chain, i * 8, 8) - (i > 0));
     return depth ? thread->path.items[depth - 1] : 0;
 }
 
@@ -217,7 +219,8 @@ static bool on_sampled(void *self, const struct pl_raw_sample *raw)
     struct thread *thread = thread_for(tracker, raw->thread, NULL);
     enum pl_stack_end end = walk_user_stack(tracker, thread, raw);
     if (!raw->is_trial) {
-        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns, thread->row ? thread->row : list_thread(tracker, thread),
+        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns,
+                                         thread->row ? thread->row : list_thread(tracker, thread),
                                          add_stack(tracker, thread, raw->kernel_chain), end};
         uint32_t index = (uint32_t)PL_VEC_PUSH(&tracker->batch->samples, sample);
         if (!raw->cpu_ns)
@@ -294,7 +297,8 @@ struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last)
         thread->path.count = thread->uncharged.count = 0;
     }
     struct pl_batch *batch = tracker->batch;
-    for (const struct pl_loaded_module *module; (module = pl_modules_at(tracker->modules, tracker->modules_listed)); tracker->modules_listed++)
+    for (const struct pl_loaded_module *module; (module = pl_modules_at(tracker->modules, tracker->modules_listed));
+         tracker->modules_listed++)
         PL_VEC_PUSH(&batch->modules, module);
     tracker->batch = PL_NEW(struct pl_batch);
     return batch;

@@ -20,7 +20,9 @@ size_t pl_columns_width(struct pl_bytes text)
 
 size_t pl_columns_add(struct pl_buffer *out, struct pl_bytes text, size_t limit)
 {
-    enum { GAP = 3 };
+    enum {
+        GAP = 3
+    };
     size_t width = pl_columns_width(text);
     if (width <= limit || limit < (size_t)GAP * 3) {
         pl_buffer_add(out, text);

@@ -7,7 +7,12 @@
 #include "report/columns.h"
 #include "report/info.h"
 
-enum { AMOUNT_WIDTH = 9, NUMBERS_WIDTH = 2 * (AMOUNT_WIDTH + 8) + 3, NAME_WIDTH_LEAST = 24, NAME_WIDTH_ALIGNED = 48 };
+enum {
+    AMOUNT_WIDTH = 9,
+    NUMBERS_WIDTH = 2 * (AMOUNT_WIDTH + 8) + 3,
+    NAME_WIDTH_LEAST = 24,
+    NAME_WIDTH_ALIGNED = 48
+};
 
 static const char *const subjects[] = {
     [PL_BY_FUNCTION] = "function", [PL_BY_LINE] = "function", [PL_BY_FILE] = "file",
@@ -69,8 +74,7 @@ static struct widths measure(const struct pl_ranking *ranking, const struct pl_t
         widths.place = PL_MAX(widths.place, pl_columns_width(pl_buffer_bytes(&text)));
     }
     size_t taken = NUMBERS_WIDTH + widths.place;
-    size_t room = !style->width ? NAME_WIDTH_ALIGNED
-                                : PL_MAX(style->width, taken + NAME_WIDTH_LEAST) - taken;
+    size_t room = !style->width ? NAME_WIDTH_ALIGNED : PL_MAX(style->width, taken + NAME_WIDTH_LEAST) - taken;
     widths.name = PL_MIN(widths.name, room);
     return widths;
 }
@@ -83,7 +87,8 @@ static void add_notes(struct pl_buffer *out, const struct pl_ranking *ranking, c
     if (!ranking->rows.count)
         pl_buffer_add_text(out, "\nNothing was sampled: the program used next to no CPU time.\n");
     if (summary->not_sampled_ns > summary->cpu_ns / 50)
-        pl_buffer_add_text(out, "\n" PL_NAME_NOT_SAMPLED " is CPU time that the kernel counted but no sample saw: system time\n"
+        pl_buffer_add_text(out, "\n" PL_NAME_NOT_SAMPLED
+                                " is CPU time that the kernel counted but no sample saw: system time\n"
                                 "that this user may not sample, and the start and end of processes.\n");
 }
 

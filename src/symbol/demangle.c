@@ -5,7 +5,10 @@
 
 /* The demanglers recurse and keep their tables on the stack, in proportion to a symbol's length. And a short
  * symbol that refers back to its own parts can stand for gigabytes. */
-enum { SYMBOL_LIMIT = 8 << 10, NAME_LIMIT = 64 << 10 };
+enum {
+    SYMBOL_LIMIT = 8 << 10,
+    NAME_LIMIT = 64 << 10
+};
 
 struct sink {
     struct pl_buffer *out;
@@ -33,7 +36,7 @@ static bool try_demangler(struct pl_buffer *out, const char *symbol, int options
 
 static size_t size_without_suffixes(const char *symbol)
 {
-    static const char *const suffixes[] = {".cold",     ".part.", ".isra.",   ".constprop.",
+    static const char *const suffixes[] = {".cold",      ".part.", ".isra.",   ".constprop.",
                                            ".lto_priv.", ".llvm.", ".__uniq.", ".localalias"};
     size_t size = strcspn(symbol, "@");
     for (const char *dot = symbol + 1; (dot = strchr(dot, '.')) && dot < symbol + size; dot++) {

@@ -6,7 +6,10 @@
 #include "base/vec.h"
 
 /* The list gives no sizes. An address further than this past a symbol is in code that it leaves out. */
-enum { FUNCTION_SIZE_LIMIT = 256 << 10, BLOCK_SIZE = 64 << 10 };
+enum {
+    FUNCTION_SIZE_LIMIT = 256 << 10,
+    BLOCK_SIZE = 64 << 10
+};
 
 struct entry {
     uint64_t address;
@@ -20,20 +23,29 @@ struct pl_kallsyms {
 };
 
 /* "ADDRESS TYPE NAME", and perhaps a tab and a module. */
-static void add_line(struct pl_kallsyms *table, const char *line)
+static void add_line(struct pl_kallsyms *table, struct pl_bytes line)
 {
-    char *rest;
-    struct entry entry = {.address = strtoull(line, &rest, 16)};
-    if (!entry.address || strnlen(rest, 4) < 4 || !strncmp(rest + 3, "__pfx_", 6))
+    enum {
+        ADDRESS_SIZE = 16,
+        NAME_AT = ADDRESS_SIZE + 3
+    };
+    struct pl_bytes name = pl_bytes_skip(line, NAME_AT);
+    if (!name.size || pl_bytes_starts_with(name, PL_LITERAL("__pfx_"))) /* Padding before a function. */
+        return;
+    struct entry entry = {0};
+    for (size_t i = 0; i < ADDRESS_SIZE; i++) /* strtoull() would take longer than all the rest. */
+        entry.address = entry.address << 4 | (((line.data[i] & 15) + 9 * (line.data[i] >> 6)) & 15);
+    if (!entry.address)
         return;
     const struct entry *last = table->entries.count ? &table->entries.items[table->entries.count - 1] : NULL;
-    bool is_code = strchr("tTwW", rest[1]);
+    bool is_code = strchr("tTwW", line.data[ADDRESS_SIZE + 1]);
     if (last && entry.address >= last->address && !is_code && (!last->name || entry.address == last->address))
         return;
     table->unsorted |= last && entry.address < last->address;
     if (is_code) {
         entry.name = table->names.size;
-        pl_buffer_add(&table->names, pl_bytes_of(rest + 3, strcspn(rest + 3, "\t")));
+        const uint8_t *tab = memchr(name.data, '\t', name.size);
+        pl_buffer_add(&table->names, tab ? pl_bytes_take(name, (size_t)(tab - name.data)) : name);
         pl_buffer_add_byte(&table->names, 0);
     }
     PL_VEC_PUSH(&table->entries, entry);
@@ -53,10 +65,8 @@ struct pl_kallsyms *pl_kallsyms_read(int fd)
     for (ssize_t size; (size = read(fd, pl_buffer_room(&text, BLOCK_SIZE), BLOCK_SIZE)) > 0;) {
         text.size += (size_t)size;
         uint8_t *line = text.data, *limit = text.data + text.size;
-        for (uint8_t *end; (end = memchr(line, '\n', (size_t)(limit - line))); line = end + 1) {
-            *end = 0;
-            add_line(table, (const char *)line);
-        }
+        for (uint8_t *end; (end = memchr(line, '\n', (size_t)(limit - line))); line = end + 1)
+            add_line(table, pl_bytes_of(line, (size_t)(end - line)));
         text.size = (size_t)(limit - line);
         memmove(text.data, line, text.size);
     }
@@ -80,5 +90,6 @@ const char *pl_kallsyms_find(const struct pl_kallsyms *table, uint64_t address)
     if (!rank)
         return NULL;
     struct entry entry = table->entries.items[rank - 1];
-    return entry.name && address - entry.address < FUNCTION_SIZE_LIMIT ? (const char *)table->names.data + entry.name : NULL;
+    return entry.name && address - entry.address < FUNCTION_SIZE_LIMIT ? (const char *)table->names.data + entry.name
+                                                                       : NULL;
 }

@@ -149,7 +149,8 @@ uint32_t pl_symbol_answer_add(const struct pl_symbol_answer *answer, struct pl_p
         if (site && !frame->name)
             continue;
         uint32_t function = add_function(answer, frame, profile, module);
-        site = pl_profile_add_site(profile, (struct pl_site){function, pl_profile_add_text(profile, frame->file), frame->line, site});
+        site = pl_profile_add_site(
+            profile, (struct pl_site){function, pl_profile_add_text(profile, frame->file), frame->line, site});
     }
     return site;
 }

@@ -4,7 +4,9 @@
 #include "binary/go_table.h"
 
 /* The loader's entry code has no unwind tables, and is no longer than this. */
-enum { ENTRY_CODE_SIZE = 128 };
+enum {
+    ENTRY_CODE_SIZE = 128
+};
 
 struct pl_rules *pl_rules_new(struct pl_elf *elf)
 {
@@ -17,6 +19,7 @@ void pl_rules_free(struct pl_rules *rules)
 {
     if (!rules)
         return;
+    free(rules->recent);
     PL_TABLE_FINI(&rules->cache);
     free(rules->rows.items);
     free(rules->ops.items);
@@ -66,7 +69,8 @@ static bool fits_offset(struct pl_cfi_place place, int16_t *offset)
 
 static bool reduce_row(const struct pl_cfi_row *row, struct pl_rule *rule)
 {
-    *rule = (struct pl_rule){.kind = PL_RULE_OFFSETS, .cfa_register = row->cfa.reg, .cfa_offset = (int32_t)row->cfa.offset};
+    *rule =
+        (struct pl_rule){.kind = PL_RULE_OFFSETS, .cfa_register = row->cfa.reg, .cfa_offset = (int32_t)row->cfa.offset};
     bool fits = !row->signal_frame && row->cfa.kind == PL_CFI_REGISTER && rule->cfa_offset == row->cfa.offset &&
                 row->registers[PL_REG_SP].kind <= PL_CFI_UNDEFINED &&
                 fits_offset(row->registers[PL_REG_RA], &rule->return_address) && rule->return_address;
@@ -127,10 +131,18 @@ static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
     return (struct pl_rule){.kind = PL_RULE_NONE};
 }
 
-const struct pl_rule *pl_rules_add(struct pl_rules *rules, uint64_t elf_addr)
+const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, size_t slot)
 {
-    struct pl_rule rule = work_out(rules, elf_addr);
-    rule.elf_addr = elf_addr;
-    uint32_t id = PL_TABLE_INTERN_KEY(&rules->cache, rule, sizeof(rule.elf_addr));
-    return &rules->cache.items[id];
+    if (!rules->recent) {
+        rules->recent = pl_alloc(PL_RULES_RECENT, sizeof(*rules->recent));
+        rules->recent[0].kind = PL_RULE_NONE; /* An empty slot passes for address 0, which belongs in this one. */
+    }
+    uint32_t id = PL_TABLE_FIND(&rules->cache, &elf_addr, sizeof(elf_addr));
+    if (id == PL_NO_ID) {
+        struct pl_rule rule = work_out(rules, elf_addr);
+        rule.elf_addr = elf_addr;
+        id = PL_TABLE_INTERN_KEY(&rules->cache, rule, sizeof(rule.elf_addr));
+    }
+    rules->recent[slot] = rules->cache.items[id];
+    return &rules->recent[slot];
 }

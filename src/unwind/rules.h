@@ -27,7 +27,13 @@ struct pl_rule {
     int16_t saved[PL_REG_PRESERVED_COUNT]; /* In the order of pl_arch_preserved; 0 if unchanged. */
 };
 
+enum {
+    PL_RULES_RECENT = 1024
+};
+
 struct pl_rules {
+    /* Each frame's lookup must finish before the next can start, so a hit here is a single load. */
+    struct pl_rule *recent;
     PL_TABLE(struct pl_rule) cache;
     PL_VEC(struct pl_cfi_row) rows;
     pl_cfi_ops ops;
@@ -40,11 +46,13 @@ struct pl_rules {
 struct pl_rules *pl_rules_new(struct pl_elf *elf);
 void pl_rules_free(struct pl_rules *rules); /* Accepts NULL. */
 
-const struct pl_rule *pl_rules_add(struct pl_rules *rules, uint64_t elf_addr);
+const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, size_t slot);
 
 /* For a caller, pass an address inside the call. The result is valid until the next lookup. */
 static inline const struct pl_rule *pl_rules_find(struct pl_rules *rules, uint64_t elf_addr)
 {
-    uint32_t id = PL_TABLE_FIND(&rules->cache, &elf_addr, sizeof(elf_addr));
-    return id == PL_NO_ID ? pl_rules_add(rules, elf_addr) : &rules->cache.items[id];
+    size_t slot = (elf_addr ^ elf_addr / PL_RULES_RECENT) % PL_RULES_RECENT;
+    if (__builtin_expect(rules->recent && rules->recent[slot].elf_addr == elf_addr, 1))
+        return &rules->recent[slot];
+    return pl_rules_fetch(rules, elf_addr, slot);
 }

@@ -3,15 +3,17 @@
 #include "unwind/walk.h"
 
 /* No function that is recognised here by its code is longer than this. */
-enum { FUNCTION_SIZE_LIMIT = 16 << 10 };
+enum {
+    FUNCTION_SIZE_LIMIT = 16 << 10
+};
 
 /* What the instruction before a supposed return address has to do with the current function. */
 enum evidence {
     NOT_A_CALL,
-    CALLS_ELSEWHERE,   /* Stale; or the function that it called ended with a jump to this one. */
-    CALLS_SOMETHING,   /* Through a pointer or a stub, or in code that we can't read. */
-    CALLS_FRAMELESS,   /* This function, which has set up no frame pointer so far. */
-    CALLS_WITH_FRAME,  /* This function, which has. */
+    CALLS_ELSEWHERE,  /* Stale; or the function that it called ended with a jump to this one. */
+    CALLS_SOMETHING,  /* Through a pointer or a stub, or in code that we can't read. */
+    CALLS_FRAMELESS,  /* This function, which has set up no frame pointer so far. */
+    CALLS_WITH_FRAME, /* This function, which has. */
 };
 
 static enum evidence examine(const struct pl_walk *walk, const struct pl_code_range *range, uint64_t return_address)
@@ -72,7 +74,9 @@ enum pl_walk_result pl_step_by_frame_pointer(struct pl_walk *walk)
 /* What the frame pointer leads to, if it could be one at all. */
 static enum evidence examine_frame_pointer(struct pl_walk *walk, const struct pl_code_range *range)
 {
-    enum { FRAME_SIZE_LIMIT = 64 << 20 };
+    enum {
+        FRAME_SIZE_LIMIT = 64 << 20
+    };
     uint64_t fp;
     struct pl_frame_record record;
     if (!pl_walk_register(walk, PL_REG_FP, &fp) || fp - walk->value[PL_REG_SP] > FRAME_SIZE_LIMIT ||
@@ -88,14 +92,16 @@ enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_co
     if (walk->interrupted && range->rules) {
         const struct pl_elf *elf = range->rules->elf;
         uint64_t elf_addr = walk->value[PL_REG_PC] - range->bias, sp = walk->value[PL_REG_SP], top = 0;
-        if (walk->unwinder->frames.count == 1 && pl_arch_is_new_thread(pl_elf_bytes_before(elf, elf_addr), walk->input->registers))
+        if (walk->unwinder->frames.count == 1 &&
+            pl_arch_is_new_thread(pl_elf_bytes_before(elf, elf_addr), walk->input->registers))
             return PL_WALK_ROOT;
         enum pl_frame_stage stage = pl_arch_frame_stage(pl_elf_bytes_from(elf, elf_addr));
         if (stage == PL_FRAME_PUSHED)
             return leave_by_record(walk, sp);
         enum evidence bare = pl_walk_word(walk, sp, &top) ? examine(walk, range, top) : NOT_A_CALL;
         if (bare == CALLS_FRAMELESS || (bare != NOT_A_CALL && stage == PL_FRAME_BARE) ||
-            (bare == CALLS_SOMETHING && framed != CALLS_WITH_FRAME) || (bare == CALLS_ELSEWHERE && framed == NOT_A_CALL))
+            (bare == CALLS_SOMETHING && framed != CALLS_WITH_FRAME) ||
+            (bare == CALLS_ELSEWHERE && framed == NOT_A_CALL))
             return leave_bare(walk, top);
     }
     return framed == NOT_A_CALL ? PL_WALK_NO_RULE : pl_step_by_frame_pointer(walk);

@@ -1,7 +1,9 @@
 #include "unwind/walk.h"
 
 /* A stack only ever leads upward, except where it leads to another stack. */
-enum { STACK_CHANGE_LIMIT = 64 };
+enum {
+    STACK_CHANGE_LIMIT = 64
+};
 
 static const struct pl_rule no_rule = {.kind = PL_RULE_NONE};
 
@@ -29,9 +31,11 @@ static inline enum pl_walk_result step_by_offsets(struct pl_walk *walk, const st
         }
         walk->known &= preserved;
     } else {
-        for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) { /* Without branches: they would be mispredicted. */
-            uint64_t is_saved = -(uint64_t)(rule->saved[i] != 0);
-            walk->saved_at[i] ^= (walk->saved_at[i] ^ (cfa + (uint64_t)rule->saved[i])) & is_saved;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) { /* Written so that it compiles without branches. */
+            uint64_t before = walk->saved_at[i], slot_addr = cfa + (uint64_t)rule->saved[i];
+            __asm__("" : "+r"(before), "+r"(slot_addr));
+            walk->saved_at[i] = rule->saved[i] ? slot_addr : before;
         }
     }
     walk->value[PL_REG_SP] = cfa;
@@ -48,7 +52,8 @@ static enum pl_walk_result follow_frame_chain(struct pl_walk *walk)
     for (at += 8; at < chain.size; at += 8) {
         uint64_t proc_addr = pl_bytes_uint_at(chain, at, 8) - 1;
         const struct pl_code_range *range = pl_code_map_find(walk->input->code, proc_addr);
-        const struct pl_rule *rule = range && range->rules ? pl_rules_find(range->rules, proc_addr - range->bias) : &no_rule;
+        const struct pl_rule *rule =
+            range && range->rules ? pl_rules_find(range->rules, proc_addr - range->bias) : &no_rule;
         if (rule->flags != PL_RULE_IS_GO) /* Beyond that, frame pointers may skip frames. */
             break;
         pl_walk_emit(walk, (struct pl_unwound_frame){proc_addr - range->bias, range->module, range->tag});
@@ -78,7 +83,8 @@ static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_
 }
 
 /* Adds the current frame and steps over it. `*range` is where the frame before was: most stay in one module. */
-static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct pl_code_range **last_range, bool back_one)
+static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct pl_code_range **last_range,
+                                             bool back_one)
 {
     uint64_t proc_addr = walk->value[PL_REG_PC] - back_one;
     const struct pl_code_range *range = *last_range;
@@ -96,7 +102,8 @@ static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct 
     PL_VEC_PUSH(&walk->unwinder->frames, (struct pl_unwound_frame){elf_addr, range->module, range->tag});
 
     walk->missed_memory = false;
-    enum pl_walk_result result = rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
+    enum pl_walk_result result =
+        rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
     walk->interrupted = flags & PL_RULE_CALLER_INTERRUPTED;
     return result > PL_WALK_ROOT && walk->missed_memory ? PL_WALK_NO_MEMORY : result;
 }

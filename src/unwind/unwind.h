@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "unwind/code_map.h"
 
-enum { PL_UNWIND_DEPTH_LIMIT = 1 << 20 };
+enum {
+    PL_UNWIND_DEPTH_LIMIT = 1 << 20
+};
 
 enum pl_walk_result {
     PL_WALK_ON, /* Not an end: the walk has moved to the caller. */
@@ -21,7 +23,7 @@ enum pl_walk_result {
 };
 
 struct pl_unwound_frame {
-    uint64_t elf_addr; /* For a caller, inside the call. */
+    uint64_t elf_addr;    /* For a caller, inside the call. */
     uint32_t module, tag; /* From its code range. */
 };
 

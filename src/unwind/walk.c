@@ -1,7 +1,11 @@
 /* A walk's registers and memory. */
 #include "unwind/walk.h"
 
-enum { FIRST_READ = 8 << 10, PAGE_SIZE_LEAST = 4 << 10, WINDOW_LIMIT = 16 << 20 };
+enum {
+    FIRST_READ = 8 << 10,
+    PAGE_SIZE_LEAST = 4 << 10,
+    WINDOW_LIMIT = 16 << 20
+};
 
 /* Extends the window over a stopped thread's stack, doubling it; or moves it, if the address is far off. */
 static void fetch(struct pl_walk *walk, uint64_t proc_addr)

@@ -42,7 +42,9 @@ def run(*command, status=0, **options):
 def started(*command, **options):
     """A command in a process group of its own, all of which is ended afterwards."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([str(word) for word in command], text=True, start_new_session=True, **pipes | options) as process:
+    with subprocess.Popen(
+        [str(word) for word in command], text=True, start_new_session=True, **pipes | options
+    ) as process:
         try:
             yield process
         finally:
@@ -97,7 +99,15 @@ class Workshop:
     def build_go(self, *flags, cgo=False):
         output = self.folder / f"go-{hashlib.sha256(repr((flags, cgo)).encode()).hexdigest()[:12]}"
         if not output.exists():
-            run(need("go"), "build", *flags, "-o", output, TARGETS / "busy.go", env=os.environ | {"CGO_ENABLED": str(int(cgo))})
+            run(
+                need("go"),
+                "build",
+                *flags,
+                "-o",
+                output,
+                TARGETS / "busy.go",
+                env=os.environ | {"CGO_ENABLED": str(int(cgo))},
+            )
         return output
 
 
@@ -134,7 +144,9 @@ class Profile:
         return sum(count for stack, count in self.stacks().items() if wanted in ";" + ";".join(stack) + ";")
 
     def hottest_line(self, function, column="self"):
-        row = max((row for row in self.top("--by", "line")["rows"] if row["name"] == function), key=lambda row: row[column])
+        row = max(
+            (row for row in self.top("--by", "line")["rows"] if row["name"] == function), key=lambda row: row[column]
+        )
         return Path(row["file"]).name, row["line"]
 
     def assert_whole(self):

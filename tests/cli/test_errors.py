@@ -107,7 +107,10 @@ def test_no_engine_works(plateau, confine, folder):
 
 
 def test_auto_says_which_engine_and_why(ptrace_recorder):
-    assert "using the ptrace engine (perf_event_open: Operation not permitted)" in ptrace_recorder.record("true").done.stderr
+    assert (
+        "using the ptrace engine (perf_event_open: Operation not permitted)"
+        in ptrace_recorder.record("true").done.stderr
+    )
 
 
 def test_little_locked_memory(unprivileged_perf_recorder, build_once):
@@ -158,8 +161,20 @@ def test_a_result_never_replaces_its_input(plateau):
 
 @pytest.mark.parametrize(
     "words",
-    ["", "recrod", "record", "record -p 1 true", "record -F 0 true", "record -d x true", "record --engine x true",
-     "top --sort size", "top -n", "top --nope", "convert", "convert --to x"],
+    [
+        "",
+        "recrod",
+        "record",
+        "record -p 1 true",
+        "record -F 0 true",
+        "record -d x true",
+        "record --engine x true",
+        "top --sort size",
+        "top -n",
+        "top --nope",
+        "convert",
+        "convert --to x",
+    ],
 )
 def test_wrong_usage(plateau, words):
     assert "--help" in only_message(run(plateau, *words.split(), status=2))

@@ -16,7 +16,14 @@ def browser():
 
     options = webdriver.ChromeOptions()
     options.binary_location = need("chromium")
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
     for flag in ["--headless", "--window-size=1000,700", *quiet, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
@@ -38,7 +45,9 @@ class Page:
         place = {"x": box["left"] + across * box["width"], "y": box["top"] + (row + 0.5) * ROW_HEIGHT}
         self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
         for kind in kinds:
-            self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": kind, "button": "left", "clickCount": 1, **place})
+            self.browser.execute_cdp_cmd(
+                "Input.dispatchMouseEvent", {"type": kind, "button": "left", "clickCount": 1, **place}
+            )
 
     def tooltip(self, across, row):
         self.point(across, row)

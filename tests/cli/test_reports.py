@@ -106,9 +106,11 @@ def test_a_very_deep_stack(plateau):
 
 def test_names_stay_text(plateau):
     hostile = b'main;\x1b[2J"a\\\x00\xff</script> 1\n'
-    assert "\x1b[2J\"a\\\x00\ufffd</script>" in costs(top_of(plateau, hostile))
+    assert '\x1b[2J"a\\\x00\ufffd</script>' in costs(top_of(plateau, hostile))
     for command in ["top"], ["convert", "--to", "folded"]:
-        assert '\\x1b[2J"a\\\\x00\ufffd</script>' in run(plateau, *command, "-", input=hostile, text=False).stdout.decode()
+        assert (
+            '\\x1b[2J"a\\\\x00\ufffd</script>' in run(plateau, *command, "-", input=hostile, text=False).stdout.decode()
+        )
 
 
 def test_a_semicolon_in_a_name_adds_no_frame(ptrace_recorder, build_once):

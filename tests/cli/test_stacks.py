@@ -107,13 +107,15 @@ def test_a_fragment_never_poses_as_a_root(recorder, build):
 def test_ways_of_building(recorder, build, flags, place):
     profile = recorder.record(build("odd_places.c", "-fno-builtin", *flags), place)
     profile.assert_whole()
-    leaf, frames = ("handler", ("main", "interrupted")) if place == "handler" else ("pushes_and_pops", ("main", "in_prologue"))
+    leaf, frames = (
+        ("handler", ("main", "interrupted")) if place == "handler" else ("pushes_and_pops", ("main", "in_prologue"))
+    )
     assert profile.count(*frames) > 0.95 * profile.samples
     assert profile.count(leaf) > 0.2 * profile.samples
 
 
 def test_sqlite(any_recorder, cpu_of):
-    query = (ROOT / "bench" / "query.sql").read_text().replace("420000", "250000")
+    query = (ROOT / "bench" / "query.sql").read_text().replace("500000", "250000")
     profile = any_recorder.record(cpu_of, need("sqlite3"), ":memory:", input=query)
     profile.assert_whole()
     profile.assert_cpu_matches_kernel()

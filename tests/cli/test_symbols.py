@@ -99,7 +99,9 @@ def test_own_mount_and_pid_namespaces(any_recorder, build, folder, attach):
         pytest.skip("this user may not make namespaces")
     if attach and Path("/proc/sys/kernel/yama").exists() and os.geteuid():
         pytest.skip("Yama allows no attaching to a process's children")
-    real, impostor = (build("hot.c", *LIBRARY, "-Wl,-soname,libhot.so", f"-DHOT={name}") for name in ("hot", "impostor"))
+    real, impostor = (
+        build("hot.c", *LIBRARY, "-Wl,-soname,libhot.so", f"-DHOT={name}") for name in ("hot", "impostor")
+    )
     (folder / "lib").mkdir()
     shutil.copy(impostor, folder / "lib" / "libhot.so")
     shutil.copy(build("hot_main.c", "hot.c", "-DHOT=impostor"), folder / "lib" / "app")
@@ -119,10 +121,16 @@ def test_stripped_code_is_one_nameless_function(recorder, build, folder):
     profile = recorder.record(build("hot_main.c", str(library), "-Wl,-rpath,."), 0.3)
     profile.assert_whole()
     own_rows = [row for row in profile.top()["rows"] if row["module"].endswith("libbare.so") and row["self"]]
-    assert [row["name"] for row in own_rows if "@plt" not in row["name"]] == [f"libbare.so+{int(symbols[at][0], 16):#x}"]
+    assert [row["name"] for row in own_rows if "@plt" not in row["name"]] == [
+        f"libbare.so+{int(symbols[at][0], 16):#x}"
+    ]
 
 
-@pytest.mark.parametrize("flags", [("-gdwarf-4",), ("-gdwarf-5",), ("-gz",), ("-gsplit-dwarf", "-save-temps=obj")], ids=lambda flags: flags[0])
+@pytest.mark.parametrize(
+    "flags",
+    [("-gdwarf-4",), ("-gdwarf-5",), ("-gz",), ("-gsplit-dwarf", "-save-temps=obj")],
+    ids=lambda flags: flags[0],
+)
 def test_forms_of_dwarf(ptrace_recorder, build, flags):
     objects = [str(build(source, "-c", *flags, name=f"{source}.o")) for source in ("hot_main.c", "hot.c")]
     assert_has_lines(ptrace_recorder.record(build(*objects, *flags[:1], name="app"), 0.2))
@@ -136,12 +144,12 @@ def test_missing_split_dwarf_is_reported(ptrace_recorder, folder, build_once):
     assert profile.hottest_line("hot") == ("hot.c", line_of("hot.c", "spin"))
 
 
-def test_zstd_debug_sections_work_or_are_reported(ptrace_recorder, build_once):
-    if run("objcopy", "--compress-debug-sections=zstd", build_once("hot_main.c", "hot.c"), "app", status=None).returncode:
+def test_zstd_debug_sections(ptrace_recorder, build_once):
+    if run(
+        "objcopy", "--compress-debug-sections=zstd", build_once("hot_main.c", "hot.c"), "app", status=None
+    ).returncode:
         pytest.skip("this objcopy has no zstd")
-    profile = ptrace_recorder.record("./app", 0.2)
-    assert profile.count("main", "hot") > 0.9 * profile.samples
-    assert ("inner" in profile.shares()) != ("compressed with zstd" in profile.done.stderr)
+    assert_has_lines(ptrace_recorder.record("./app", 0.2))
 
 
 def split_debug(program):
@@ -194,17 +202,29 @@ def test_debuginfod(ptrace_recorder, build_once, folder):
     os.renames("app.debug", f"served/buildid/{build_id}/debuginfo")
     assert "hot" not in ptrace_recorder.record("./app", 0.1).shares()
     # The protocol is plain HTTP. elfutils' own server can't be kept to the loopback interface.
-    with started(sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", "served", "0") as server:
+    with started(
+        sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", "served", "0"
+    ) as server:
         port = re.search(r"port (\d+)", server.stdout.readline())[1]
-        settings = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(folder / "cache"), "no_proxy": "*"}
+        settings = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{port}",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
+            "no_proxy": "*",
+        }
         assert_has_lines(ptrace_recorder.record("./app", 0.2, env=os.environ | settings))
 
 
 def test_a_stalled_download_delays_no_samples(ptrace_recorder, build_once, folder):
     split_debug(build_once("hot_main.c", "hot.c", "-Wl,--build-id"))
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        settings = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}", "DEBUGINFOD_CACHE_PATH": str(folder / "cache"), "no_proxy": "*"}
-        with started(*ptrace_recorder.command("--", "./app", 0.5), env=os.environ | settings, stdin=subprocess.DEVNULL) as plateau:
+        settings = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
+            "no_proxy": "*",
+        }
+        with started(
+            *ptrace_recorder.command("--", "./app", 0.5), env=os.environ | settings, stdin=subprocess.DEVNULL
+        ) as plateau:
             ptrace_recorder.wait_until_recording()
             wait_until(lambda: ptrace_recorder.profile().info["cpu_ns"] > 0.48e9, "the samples are in the file")
             assert plateau.poll() is None

@@ -12,7 +12,9 @@ import pytest
 from harness import TIMEOUT, margin, run, started, status_of, wait_until
 
 
-@pytest.mark.parametrize(("ending", "status"), [("crash", 128 + signal.SIGSEGV), ("_exit", 42), ("kill", 128 + signal.SIGKILL)])
+@pytest.mark.parametrize(
+    ("ending", "status"), [("crash", 128 + signal.SIGSEGV), ("_exit", 42), ("kill", 128 + signal.SIGKILL)]
+)
 def test_abrupt_ends(recorder, build, ending, status):
     profile = recorder.record(build("shares.c"), 0.25, ending, status=status)
     profile.assert_whole()
@@ -38,7 +40,9 @@ def test_ignored_signals_leave_a_timeout_alone(recorder, build_once):
 
 
 def test_streams_and_surroundings_are_the_commands_own(recorder):
-    script = "cat; echo err >&2; ls /proc/$$/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; umask; env | sort"
+    script = (
+        "cat; echo err >&2; ls /proc/$$/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; umask; env | sort"
+    )
 
     def surroundings():
         resource.setrlimit(resource.RLIMIT_NOFILE, (512, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
@@ -76,7 +80,9 @@ def test_stopping_and_continuing_the_target_alone(recorder, build_once):
     with started(*recorder.command("--", build_once("signals.c"))) as plateau:
         target = int(plateau.stdout.readline().split()[1])
         os.kill(target, signal.SIGSTOP)
-        wait_until(lambda: (before := cpu_ns(target), time.sleep(0.2), cpu_ns(target) == before)[-1], "it stays stopped")
+        wait_until(
+            lambda: (before := cpu_ns(target), time.sleep(0.2), cpu_ns(target) == before)[-1], "it stays stopped"
+        )
         os.kill(target, signal.SIGCONT)
         assert plateau.stdout.readline() == "continued\n"
         os.kill(target, signal.SIGTERM)
@@ -85,7 +91,10 @@ def test_stopping_and_continuing_the_target_alone(recorder, build_once):
 
 def assert_runs_free(pid):
     tasks = [int(task) for task in os.listdir(f"/proc/{pid}/task")]
-    wait_until(lambda: all(status_of(task, "State") in "RS" and status_of(task, "TracerPid") == "0" for task in tasks), "it runs free")
+    wait_until(
+        lambda: all(status_of(task, "State") in "RS" and status_of(task, "TracerPid") == "0" for task in tasks),
+        "it runs free",
+    )
 
 
 def test_recorder_is_interrupted_or_killed_at_any_moment(recorder, build):

@@ -1,5 +1,6 @@
 /* Our own readers of a binary: notes, exports, stubs, the bounds in .eh_frame, Go's table, and loaded images. */
 #include "binary/elf.h"
+#include "binary/debug_unpack.h"
 #include "binary/extents.h"
 #include "binary/go_table.h"
 #include "binary/loaded_image.h"
@@ -19,6 +20,7 @@ static void look_into(struct pl_buffer *image)
     PL_AUTO(pl_elf) elf = pl_elf_from_buffer(image);
     if (!elf)
         return;
+    pl_elf_close(pl_debug_unpack(elf));
     pl_extents extents = {0};
     pl_source_frames frames = {0};
     pl_extents_load(elf, &extents);

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint64_t pc = 0x300; pc < 0x700; pc += 7) {
         struct pl_registers registers = {.value[PL_REG_PC] = pc, .value[PL_REG_SP] = 0, .value[PL_REG_FP] = pc & ~7U};
         struct pl_bytes stack = pl_bytes_take(pl_bytes_skip(pl_bytes_of(data, size), pc & ~7U), 2048);
-        pl_unwind(&unwinder, &(struct pl_unwind_input){&registers, .code = &code, .stack = stack, .frame_chain = stack});
+        pl_unwind(&unwinder,
+                  &(struct pl_unwind_input){&registers, .code = &code, .stack = stack, .frame_chain = stack});
     }
     pl_unwinder_fini(&unwinder);
     pl_rules_free(range.rules);

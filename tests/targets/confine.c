@@ -11,7 +11,9 @@
 
 #include "work.h"
 
-enum { NOBODY = 65534 };
+enum {
+    NOBODY = 65534
+};
 
 static const struct refusal {
     const char *name;

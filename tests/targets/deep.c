@@ -47,7 +47,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 3);
     long depth = strtol(argv[1], NULL, 10);
-    FOR_CPU_SECONDS(strtod(argv[2], NULL)) {
+    FOR_CPU_SECONDS (strtod(argv[2], NULL)) {
         caller_a(depth);
         caller_b(depth);
     }

@@ -10,7 +10,7 @@
 
 NOINLINE static void in_vdso(void)
 {
-    FOR_CPU_SECONDS(SECONDS) {
+    FOR_CPU_SECONDS (SECONDS) {
         for (int i = 0; i < 10000; i++)
             seconds_on(CLOCK_MONOTONIC);
     }
@@ -18,7 +18,7 @@ NOINLINE static void in_vdso(void)
 
 NOINLINE static void in_plt(void)
 {
-    FOR_CPU_SECONDS(SECONDS) {
+    FOR_CPU_SECONDS (SECONDS) {
         for (int i = 0; i < 100000; i++)
             __asm__ volatile("" : : "r"(labs(i))); /* Built with -fno-builtin. */
     }
@@ -35,7 +35,7 @@ NOINLINE static void in_prologue(void)
 {
     volatile size_t size = 64;
     __asm__ volatile("" : : "r"(__builtin_alloca(size)));
-    FOR_CPU_SECONDS(SECONDS) {
+    FOR_CPU_SECONDS (SECONDS) {
         for (int i = 0; i < 100000; i++)
             pushes_and_pops();
     }

@@ -24,7 +24,7 @@ int main(int argc, char **argv)
     CHECK(argc > 1);
     puts("ready");
     fflush(stdout);
-    FOR_CPU_SECONDS(strtod(argv[1], NULL)) {
+    FOR_CPU_SECONDS (strtod(argv[1], NULL)) {
         half(0.1);
         three_tenths(0.1);
         fifth(0.1);

@@ -11,7 +11,10 @@
 
 #include "work.h"
 
-enum { BIG = 4 << 20, ROUNDS = 60 };
+enum {
+    BIG = 4 << 20,
+    ROUNDS = 60
+};
 static unsigned char block[BIG];
 
 /* Each wait is short and is ended by the peer, so many are entered just as a stop is requested. */
@@ -112,8 +115,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"short-waits", short_waits}, {"ignored-signals", ignored_signals}, {"handled-signal", handled_signal},
-                 {"big-reads", big_reads},     {"big-writes", big_writes}};
+    } kinds[] = {{"short-waits", short_waits},
+                 {"ignored-signals", ignored_signals},
+                 {"handled-signal", handled_signal},
+                 {"big-reads", big_reads},
+                 {"big-writes", big_writes}};
     for (size_t i = 0; argc == 2 && i < sizeof(kinds) / sizeof(*kinds); i++) {
         if (!strcmp(argv[1], kinds[i].name)) {
             kinds[i].run();

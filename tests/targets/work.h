@@ -27,7 +27,9 @@ static inline double cpu_seconds(void)
     for (long turn_ = 0; turn_ < (turns); turn_++) \
     __asm__ volatile("imul %0, %0; imul %0, %0" : : "r"(0L))
 #define FOR_CPU_SECONDS(seconds) for (double until_ = cpu_seconds() + (seconds); cpu_seconds() < until_;)
-#define SPIN(seconds) FOR_CPU_SECONDS(seconds) SPIN_TURNS(200000)
+#define SPIN(seconds) \
+    FOR_CPU_SECONDS (seconds) \
+    SPIN_TURNS(200000)
 
 #define CHECK(condition) \
     do { \

@@ -23,16 +23,21 @@ static void write_sample(struct pl_buffer *bytes, size_t chunk_ends[3])
     uint32_t module = pl_profile_add_module(profile, (struct pl_module){pl_profile_add_text(profile, "/lib/libx.so")});
     uint32_t late = pl_profile_add_unnamed_frame(profile, module, 0x10);
     uint32_t never = pl_profile_add_unnamed_frame(profile, module, 0x20);
-    uint32_t labels = pl_profile_add_label(profile, (struct pl_label){0, pl_profile_add_text(profile, "k"), pl_profile_add_text(profile, "v")});
+    uint32_t labels = pl_profile_add_label(
+        profile, (struct pl_label){0, pl_profile_add_text(profile, "k"), pl_profile_add_text(profile, "v")});
 
     for (size_t chunk = 0; chunk < 3; chunk++) {
         uint32_t stack = pl_profile_add_stack(profile, pl_profile_add_stack(profile, 0, late), never);
-        size_t sample = pl_profile_add_sample(profile, (struct pl_sample){chunk * 1000, 0, stack, labels, PL_END_NO_RULE});
+        size_t sample =
+            pl_profile_add_sample(profile, (struct pl_sample){chunk * 1000, 0, stack, labels, PL_END_NO_RULE});
         assert_ok(pl_profile_add_value(profile, sample, metric, INT64_C(1) << (20 * chunk), 0));
         if (chunk == 1) {
-            uint32_t function = pl_profile_add_function(profile, (struct pl_function){pl_profile_add_bytes(profile, PL_LITERAL("a\0;b"))});
-            uint32_t site = profile->frames.items[late].site = pl_profile_add_site(profile, (struct pl_site){function, .line = 7});
-            assert_ok(pl_profile_add_edge_value(profile, pl_profile_add_edge(profile, (struct pl_edge){site, site, 5}), metric, -9, 0));
+            uint32_t function = pl_profile_add_function(
+                profile, (struct pl_function){pl_profile_add_bytes(profile, PL_LITERAL("a\0;b"))});
+            uint32_t site = profile->frames.items[late].site =
+                pl_profile_add_site(profile, (struct pl_site){function, .line = 7});
+            assert_ok(pl_profile_add_edge_value(profile, pl_profile_add_edge(profile, (struct pl_edge){site, site, 5}),
+                                                metric, -9, 0));
         }
         assert_ok(pl_native_writer_append(writer, chunk == 2));
         chunk_ends[chunk] = pl_output_size(output);

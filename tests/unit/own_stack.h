@@ -34,5 +34,6 @@ static inline void own_code_fini(struct own_code *own)
 static inline void registers_from_context(const ucontext_t *context, struct pl_registers *registers)
 {
     for (unsigned reg = 0; reg < PL_REG_COUNT; reg++)
-        registers->value[reg] = pl_bytes_uint_at(pl_bytes_of(context, sizeof(*context)), pl_arch_signal_context_offset(reg), 8);
+        registers->value[reg] =
+            pl_bytes_uint_at(pl_bytes_of(context, sizeof(*context)), pl_arch_signal_context_offset(reg), 8);
 }

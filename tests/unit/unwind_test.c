@@ -7,12 +7,13 @@
 #include "own_stack.h"
 #include "unit.h"
 
-static enum pl_walk_result unwind_here(struct own_code *own, struct pl_unwinder *unwinder, const struct pl_registers *registers,
-                                       const struct pl_unwind_hook *hook)
+static enum pl_walk_result unwind_here(struct own_code *own, struct pl_unwinder *unwinder,
+                                       const struct pl_registers *registers, const struct pl_unwind_hook *hook)
 {
     pid_t self = getpid();
     struct pl_memory memory = pl_remote_memory(&self);
-    return pl_unwind(unwinder, &(struct pl_unwind_input){registers, .code = &own->space.code, .memory = &memory, .hook = hook});
+    return pl_unwind(unwinder,
+                     &(struct pl_unwind_input){registers, .code = &own->space.code, .memory = &memory, .hook = hook});
 }
 
 TEST(agrees_with_the_compilers_own_unwinder)
@@ -37,7 +38,10 @@ TEST(agrees_with_the_compilers_own_unwinder)
     own_code_fini(&own);
 }
 
-enum { SCRIPT_MODULE = 999, SCRIPT_PC = 42 };
+enum {
+    SCRIPT_MODULE = 999,
+    SCRIPT_PC = 42
+};
 
 /* A runtime whose one frame is at an address that no module has, and keeps its caller's registers. */
 static bool visit_script(void *self, struct pl_walk *walk, enum pl_walk_result *result)
@@ -64,7 +68,8 @@ TEST(a_runtime_can_step_over_its_own_frames)
 
     struct pl_registers script = {.value[PL_REG_PC] = SCRIPT_PC, .value[PL_REG_SP] = caller.value[PL_REG_SP] - 16};
     assert_int_equal(unwind_here(&own, &unwinder, &script, NULL), PL_WALK_BAD_FRAME);
-    assert_int_equal(unwind_here(&own, &unwinder, &script, &(struct pl_unwind_hook){visit_script, &caller}), PL_WALK_ROOT);
+    assert_int_equal(unwind_here(&own, &unwinder, &script, &(struct pl_unwind_hook){visit_script, &caller}),
+                     PL_WALK_ROOT);
     assert_int_equal(unwinder.frames.count, native_depth + 1);
     assert_int_equal(unwinder.frames.items[0].module, SCRIPT_MODULE);
     pl_unwinder_fini(&unwinder);
@@ -91,7 +96,8 @@ TEST(the_latest_mapping_holds_each_address)
 TEST(plt_stubs_push_as_they_go)
 {
     /* lld's first stub, and one of the others. */
-    struct pl_bytes table = PL_LITERAL("\xff\x35\0\0\0\0\xff\x25\0\0\0\0\x0f\x1f\x40\0\xff\x25\0\0\0\0\x68\0\0\0\0\xe9\0\0\0\0");
+    struct pl_bytes table =
+        PL_LITERAL("\xff\x35\0\0\0\0\xff\x25\0\0\0\0\x0f\x1f\x40\0\xff\x25\0\0\0\0\x68\0\0\0\0\xe9\0\0\0\0");
     static const unsigned cases[][2] = {{0, 8}, {6, 16}, {16, 0}, {22, 0}, {27, 8}};
     for (size_t i = 0; i < PL_COUNT(cases); i++)
         assert_int_equal(pl_arch_plt_pushed(table, cases[i][0]), cases[i][1]);

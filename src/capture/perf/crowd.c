@@ -4,7 +4,10 @@
 #include "os/scheduling.h"
 
 #define LOOK_AGAIN_NS (150 * PL_MS)
-enum { THREADS_PER_CPU = 12, WEIGHT_OF_PRIORITY = 64 };
+enum {
+    THREADS_PER_CPU = 12,
+    WEIGHT_OF_PRIORITY = 64
+};
 
 void pl_crowd_init(struct pl_crowd *crowd, bool has_priority)
 {

@@ -21,7 +21,13 @@ enum {
 };
 
 /* The tracker counts CPU time, and reports mappings, names, forks and exits. */
-enum role { TRACKER, FAST_TIMER, SLOW_TIMER, SPARSE_TIMER, ROLES };
+enum role {
+    TRACKER,
+    FAST_TIMER,
+    SLOW_TIMER,
+    SPARSE_TIMER,
+    ROLES
+};
 
 struct event {
     int fd;
@@ -116,7 +122,8 @@ static struct perf_event_attr attributes_for(const struct pl_perf_events *events
 static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index, enum role role)
 {
     struct perf_event_attr attributes = attributes_for(events, role);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, events->cpus.items[cpu_index], -1, PERF_FLAG_FD_CLOEXEC);
+    int fd =
+        (int)syscall(SYS_perf_event_open, &attributes, tid, events->cpus.items[cpu_index], -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return errno;
     PL_VEC_PUSH(&events->events, (struct event){fd, role});
@@ -181,7 +188,8 @@ struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int
         return pl_error_advise(err, "run plateau as the user who owns the process, or as root");
     if (number == EMFILE)
         return pl_error_advise(err, "raise `ulimit -n`, or use --engine ptrace");
-    return number == ESRCH ? err : pl_error_advise(err, "this kernel or sandbox doesn't offer it, so use --engine ptrace");
+    return number == ESRCH ? err
+                           : pl_error_advise(err, "this kernel or sandbox doesn't offer it, so use --engine ptrace");
 }
 
 struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events)
@@ -230,7 +238,8 @@ uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events)
 {
     uint64_t total_ns = 0, count;
     for (size_t i = 0; i < events->events.count; i++) {
-        if (events->events.items[i].role == TRACKER && read(events->events.items[i].fd, &count, sizeof(count)) == sizeof(count))
+        if (events->events.items[i].role == TRACKER &&
+            read(events->events.items[i].fd, &count, sizeof(count)) == sizeof(count))
             total_ns += count;
     }
     return total_ns;

@@ -11,7 +11,9 @@
 #include "base/error.h"
 #include "capture/perf/ring.h"
 
-enum { PL_PERF_SPARSE_FACTOR = 3 };
+enum {
+    PL_PERF_SPARSE_FACTOR = 3
+};
 
 struct pl_perf_events;
 

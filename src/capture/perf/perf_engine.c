@@ -16,7 +16,9 @@
 #include "os/proc.h"
 
 #define HOLD_NS (500 * PL_MS)
-enum { TOLERATED_CUT_ONE_IN = 400 };
+enum {
+    TOLERATED_CUT_ONE_IN = 400
+};
 
 struct engine {
     const struct pl_engine_options *options;
@@ -91,7 +93,9 @@ static int take_thread(void *self, struct pl_thread_id thread)
     drain(engine);
     pl_crowd_count(&engine->crowd, 1);
     uint32_t tid = (uint32_t)thread.tid;
-    return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID ? 0 : pl_perf_events_add(engine->events, thread.tid);
+    return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID
+               ? 0
+               : pl_perf_events_add(engine->events, thread.tid);
 }
 
 static void engine_close(void *self)
@@ -105,7 +109,11 @@ static void engine_close(void *self)
     free(engine);
 }
 
-enum { WATCH_STOP, WATCH_TRACER, WATCH_RINGS };
+enum {
+    WATCH_STOP,
+    WATCH_TRACER,
+    WATCH_RINGS
+};
 
 static struct pl_error *engine_open(const struct pl_engine_options *options, void **out)
 {
@@ -120,7 +128,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     };
     engine->tracer = pl_tracer_new(options, &engine->host);
     pl_crowd_init(&engine->crowd, options->has_priority);
-    int number = options->launched ? pl_perf_events_add(engine->events, options->pid) : pl_attach_all(options, take_thread, engine);
+    int number = options->launched ? pl_perf_events_add(engine->events, options->pid)
+                                   : pl_attach_all(options, take_thread, engine);
     if (number) {
         struct pl_error *err = pl_perf_events_explain(engine->events, number);
         engine_close(engine);
@@ -155,7 +164,8 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 /* Returns false if the recording is to end. */
 static bool wait_for_work(struct engine *engine, uint64_t until_ns)
 {
-    uint64_t now_ns = pl_now_ns(), deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer)};
+    uint64_t now_ns = pl_now_ns(),
+             deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer)};
     for (size_t i = 0; i < PL_COUNT(deadlines); i++)
         until_ns = PL_MIN(until_ns, deadlines[i]);
     struct pollfd *watched = engine->watched.items;
@@ -180,7 +190,8 @@ static void choose_timer(struct engine *engine)
     if (pl_crowd_is_news(&engine->crowd))
         pl_log(engine->options->log, PL_LOG_NOTE,
                "while far more threads want to run than there are CPUs, sampling slows to 1/%d of the rate; "
-               "times stay true", PL_PERF_SPARSE_FACTOR);
+               "times stay true",
+               PL_PERF_SPARSE_FACTOR);
 }
 
 static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
@@ -191,7 +202,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
         going = wait_for_work(engine, until_ns);
         drain(engine);
         hand_over_deep_threads(engine);
-        going = going && pl_tracer_work(engine->tracer);
+        going = going && pl_tracer_work(engine->tracer, engine->watched.items[WATCH_TRACER].revents);
         if (going && engine->next_turn_ns != PL_NEVER)
             choose_timer(engine);
     }

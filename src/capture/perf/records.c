@@ -19,7 +19,9 @@ static void split_chain(struct pl_bytes chain, struct pl_raw_sample *sample)
     for (size_t at = 0; at < chain.size; at += 8) {
         uint64_t entry = pl_bytes_uint_at(chain, at, 8);
         if (entry >= PERF_CONTEXT_MAX) {
-            part = entry == PERF_CONTEXT_KERNEL ? &sample->kernel_chain : entry == PERF_CONTEXT_USER ? &sample->user_chain : NULL;
+            part = entry == PERF_CONTEXT_KERNEL ? &sample->kernel_chain
+                   : entry == PERF_CONTEXT_USER ? &sample->user_chain
+                                                : NULL;
             if (part)
                 *part = pl_bytes_of(chain.data + at + 8, 0);
         } else if (part) {

@@ -46,7 +46,8 @@ static struct perf_event_header header_at_tail(const struct pl_perf_ring *ring)
 
 static void note_next_time(struct pl_perf_ring *ring)
 {
-    ring->next_time_ns = ring->tail < ring->head ? word_at(ring, pl_perf_time_offset(header_at_tail(ring))) : UINT64_MAX;
+    ring->next_time_ns =
+        ring->tail < ring->head ? word_at(ring, pl_perf_time_offset(header_at_tail(ring))) : UINT64_MAX;
 }
 
 static void read_one(struct pl_perf_rings *rings, struct pl_perf_ring *ring, pl_perf_record_visitor *visit, void *self)

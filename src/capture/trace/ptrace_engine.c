@@ -46,7 +46,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
         uint64_t next_ns = pl_tracer_next_ns(engine->tracer);
         struct timespec timeout = pl_timespec(pl_excess(PL_MIN(until_ns, next_ns), now_ns));
         ppoll(watched, PL_COUNT(watched), &timeout, NULL);
-        going = !watched[0].revents && pl_tracer_work(engine->tracer);
+        going = !watched[0].revents && pl_tracer_work(engine->tracer, watched[1].revents);
     }
     *cpu_ns = going ? pl_tracer_settle(engine->tracer) : pl_tracer_finish(engine->tracer);
     return going;

@@ -8,7 +8,11 @@
 
 /* Results that only a tracer sees. With this one the kernel repeats the call, unless a handler runs first, in
  * which case the call fails with EINTR: just what an untraced thread would get. */
-enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_LAST = 516 };
+enum {
+    RESTART_FIRST = 512,
+    RESTART_UNLESS_HANDLED = 514,
+    RESTART_LAST = 516
+};
 
 /* A wait that had only just begun is repeated whole: following it would delay it more than that does. */
 #define NEGLIGIBLE_NS (50 * PL_US)
@@ -19,7 +23,8 @@ static void set_result(pid_t tid, pl_thread_state *state, int64_t result)
     pl_ptrace_set_state(tid, state);
 }
 
-static void begin_wait(struct pl_restart *restart, struct pl_thread_id thread, pl_thread_state *state, uint64_t began_ns)
+static void begin_wait(struct pl_restart *restart, struct pl_thread_id thread, pl_thread_state *state,
+                       uint64_t began_ns)
 {
     set_result(thread.tid, state, -RESTART_UNLESS_HANDLED);
     uint64_t timeout_ns = pl_now_ns() - began_ns > NEGLIGIBLE_NS ? pl_syscall_timeout_ns(thread, state) : PL_NEVER;
@@ -72,7 +77,8 @@ static void follow_transfer(struct pl_restart *restart, pid_t tid, const pl_thre
 /* Whether the thread's call would have been interrupted without us. */
 static bool is_real_interruption(const struct pl_stop *stop)
 {
-    return stop->kind == PL_STOP_JOB_CONTROL || (stop->kind == PL_STOP_SIGNAL && pl_proc_catches(stop->tid, stop->signal));
+    return stop->kind == PL_STOP_JOB_CONTROL ||
+           (stop->kind == PL_STOP_SIGNAL && pl_proc_catches(stop->tid, stop->signal));
 }
 
 bool pl_restart_handle(struct pl_restart *restart, pid_t pid, const struct pl_stop *stop, pl_thread_state *state,

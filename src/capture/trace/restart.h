@@ -9,10 +9,14 @@
 
 /* One thread's. A zeroed one is following nothing. */
 struct pl_restart {
-    enum { PL_RESTART_NONE, PL_RESTART_WAIT, PL_RESTART_TRANSFER } kind;
-    bool entered;            /* The thread is inside the repeated call. */
+    enum {
+        PL_RESTART_NONE,
+        PL_RESTART_WAIT,
+        PL_RESTART_TRANSFER
+    } kind;
+    bool entered;             /* The thread is inside the repeated call. */
     pl_thread_state original; /* As the first call left it. */
-    uint64_t deadline_ns;    /* When the wait runs out; the tracer must interrupt the thread then. */
+    uint64_t deadline_ns;     /* When the wait runs out; the tracer must interrupt the thread then. */
     uint64_t transferred;
 };
 

@@ -88,7 +88,8 @@ static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *
     if (!tracee->looked_ns)
         return now.cpu_ns - tracee->cpu_at_sample_ns >= tracer->period_ns / 2;
     bool we_preempted = now.queued_ns - tracee->usage.queued_ns <= pl_now_ns() - tracee->looked_ns + WAKING_NS;
-    return we_preempted && !pl_syscall_invites_preemption(state) && !(pl_arch_syscall_number(state) >= 0 && tracee->was_asleep);
+    return we_preempted && !pl_syscall_invites_preemption(state) &&
+           !(pl_arch_syscall_number(state) >= 0 && tracee->was_asleep);
 }
 
 static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native)
@@ -110,7 +111,8 @@ static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, cons
 /* A time by which the thread's current system call had begun. */
 static uint64_t call_began_ns(const struct pl_tracee *tracee, struct pl_thread_usage now)
 {
-    bool woke_for_this = tracee->asleep && now.runs == tracee->usage.runs + 1 && now.cpu_ns - tracee->usage.cpu_ns < WAKING_NS;
+    bool woke_for_this =
+        tracee->asleep && now.runs == tracee->usage.runs + 1 && now.cpu_ns - tracee->usage.cpu_ns < WAKING_NS;
     return woke_for_this ? tracee->changed_ns : pl_now_ns();
 }
 
@@ -131,7 +133,8 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
         tracee->cpu_at_sample_ns = usage.cpu_ns;
     }
     bool within_call = stop->kind == PL_STOP_CREATED || stop->kind == PL_STOP_EXECUTED;
-    bool follow = native && !within_call && pl_restart_handle(&tracee->restart, tracee->id.pid, stop, &state, call_began_ns(tracee, usage));
+    bool follow = native && !within_call &&
+                  pl_restart_handle(&tracee->restart, tracee->id.pid, stop, &state, call_began_ns(tracee, usage));
     if (follow && tracer->finishing)
         follow = !pl_restart_abandon(&tracee->restart, stop->tid);
     if (follow && tracee->restart.kind == PL_RESTART_WAIT)
@@ -154,5 +157,6 @@ void pl_tracer_handle_stop(struct pl_tracer *tracer, const struct pl_stop *stop)
     if (stop->kind == PL_STOP_ENDED)
         handle_end(tracer, stop->tid);
     else
-        handle_pause(tracer, stop->kind == PL_STOP_EXECUTED ? handle_exec(tracer, stop->tid) : adopt(tracer, stop->tid), stop);
+        handle_pause(tracer, stop->kind == PL_STOP_EXECUTED ? handle_exec(tracer, stop->tid) : adopt(tracer, stop->tid),
+                     stop);
 }

@@ -10,7 +10,13 @@
 #include "os/descriptors.h"
 #include "os/remote.h"
 
-enum timeout { UNLIMITED, MILLISECONDS, TIMESPEC, SOCKET_RECEIVE, SOCKET_SEND };
+enum timeout {
+    UNLIMITED,
+    MILLISECONDS,
+    TIMESPEC,
+    SOCKET_RECEIVE,
+    SOCKET_SEND
+};
 
 static const struct wait {
     long number;
@@ -21,26 +27,16 @@ static const struct wait {
 #ifdef SYS_epoll_wait
     {SYS_epoll_wait, MILLISECONDS, 3, 0},
 #endif
-    {SYS_epoll_pwait, MILLISECONDS, 3, 0},
-    {SYS_epoll_pwait2, TIMESPEC, 3, 0},
-    {SYS_io_getevents, TIMESPEC, 4, 0},
-    {SYS_io_uring_enter, UNLIMITED, 0, 0},
-    {SYS_rt_sigtimedwait, TIMESPEC, 2, -EAGAIN},
-    {SYS_semop, UNLIMITED, 0, 0},
-    {SYS_semtimedop, TIMESPEC, 3, -EAGAIN},
-    {SYS_accept, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_accept4, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_read, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_readv, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_recvfrom, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_recvmsg, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_recvmmsg, SOCKET_RECEIVE, 0, -EAGAIN},
-    {SYS_connect, SOCKET_SEND, 0, -EINPROGRESS},
-    {SYS_write, SOCKET_SEND, 0, -EAGAIN},
-    {SYS_writev, SOCKET_SEND, 0, -EAGAIN},
-    {SYS_sendto, SOCKET_SEND, 0, -EAGAIN},
-    {SYS_sendmsg, SOCKET_SEND, 0, -EAGAIN},
-    {SYS_sendmmsg, SOCKET_SEND, 0, -EAGAIN},
+    {SYS_epoll_pwait, MILLISECONDS, 3, 0},       {SYS_epoll_pwait2, TIMESPEC, 3, 0},
+    {SYS_io_getevents, TIMESPEC, 4, 0},          {SYS_io_uring_enter, UNLIMITED, 0, 0},
+    {SYS_rt_sigtimedwait, TIMESPEC, 2, -EAGAIN}, {SYS_semop, UNLIMITED, 0, 0},
+    {SYS_semtimedop, TIMESPEC, 3, -EAGAIN},      {SYS_accept, SOCKET_RECEIVE, 0, -EAGAIN},
+    {SYS_accept4, SOCKET_RECEIVE, 0, -EAGAIN},   {SYS_read, SOCKET_RECEIVE, 0, -EAGAIN},
+    {SYS_readv, SOCKET_RECEIVE, 0, -EAGAIN},     {SYS_recvfrom, SOCKET_RECEIVE, 0, -EAGAIN},
+    {SYS_recvmsg, SOCKET_RECEIVE, 0, -EAGAIN},   {SYS_recvmmsg, SOCKET_RECEIVE, 0, -EAGAIN},
+    {SYS_connect, SOCKET_SEND, 0, -EINPROGRESS}, {SYS_write, SOCKET_SEND, 0, -EAGAIN},
+    {SYS_writev, SOCKET_SEND, 0, -EAGAIN},       {SYS_sendto, SOCKET_SEND, 0, -EAGAIN},
+    {SYS_sendmsg, SOCKET_SEND, 0, -EAGAIN},      {SYS_sendmmsg, SOCKET_SEND, 0, -EAGAIN},
 };
 
 static const struct wait *find_wait(const pl_thread_state *state)
@@ -83,7 +79,8 @@ uint64_t pl_syscall_timeout_ns(struct pl_thread_id thread, const pl_thread_state
         return (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
     case SOCKET_RECEIVE:
     case SOCKET_SEND:
-        return pl_descriptor_timeout_ns(thread.pid, (int)argument, wait->timeout == SOCKET_SEND ? SO_SNDTIMEO : SO_RCVTIMEO);
+        return pl_descriptor_timeout_ns(thread.pid, (int)argument,
+                                        wait->timeout == SOCKET_SEND ? SO_SNDTIMEO : SO_RCVTIMEO);
     default:
         return PL_NEVER;
     }
@@ -94,16 +91,20 @@ int64_t pl_syscall_timeout_result(const pl_thread_state *state)
     return find_wait(state)->timeout_result;
 }
 
-enum shape { BUFFER, VECTOR, MESSAGE };
+enum shape {
+    BUFFER,
+    VECTOR,
+    MESSAGE
+};
 
 static const struct transfer {
     long number, rest_number; /* The rest always goes a buffer at a time. */
     enum shape shape;
     unsigned buffer_argument; /* The size is the next. */
 } transfers[] = {
-    {SYS_write, SYS_write, BUFFER, 1},       {SYS_writev, SYS_write, VECTOR, 1},
-    {SYS_sendto, SYS_sendto, BUFFER, 1},     {SYS_sendmsg, SYS_sendto, MESSAGE, 1},
-    {SYS_read, SYS_read, BUFFER, 1},         {SYS_recvfrom, SYS_recvfrom, BUFFER, 1},
+    {SYS_write, SYS_write, BUFFER, 1},         {SYS_writev, SYS_write, VECTOR, 1},
+    {SYS_sendto, SYS_sendto, BUFFER, 1},       {SYS_sendmsg, SYS_sendto, MESSAGE, 1},
+    {SYS_read, SYS_read, BUFFER, 1},           {SYS_recvfrom, SYS_recvfrom, BUFFER, 1},
     {SYS_getrandom, SYS_getrandom, BUFFER, 0},
 };
 
@@ -123,10 +124,13 @@ struct piece {
 /* What is left, after `done` bytes, of the buffer that those end in. */
 static struct piece next_piece(pid_t tid, const pl_thread_state *state, const struct transfer *transfer, uint64_t done)
 {
-    enum { TRANSFER_LIMIT = 0x7ffff000 }; /* No call moves more. */
+    enum {
+        TRANSFER_LIMIT = 0x7ffff000
+    }; /* No call moves more. */
     struct piece pieces[IOV_MAX], given = {pl_arch_syscall_argument(state, transfer->buffer_argument),
                                            pl_arch_syscall_argument(state, transfer->buffer_argument + 1)};
-    if (transfer->shape == MESSAGE && !fetch(tid, given.proc_addr + offsetof(struct msghdr, msg_iov), &given, sizeof(given)))
+    if (transfer->shape == MESSAGE &&
+        !fetch(tid, given.proc_addr + offsetof(struct msghdr, msg_iov), &given, sizeof(given)))
         given.size = 0;
     size_t count = transfer->shape == BUFFER ? 1 : PL_MIN(given.size, PL_COUNT(pieces));
     pieces[0] = given;

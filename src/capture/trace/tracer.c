@@ -15,7 +15,10 @@
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
 #define STARVED_NS (30 * PL_MS)
-enum { IDLE_LOOKS_PER_TICK = 8, CROWD_STOPS_WITHIN_MS = 1 };
+enum {
+    IDLE_LOOKS_PER_TICK = 8,
+    CROWD_STOPS_WITHIN_MS = 1
+};
 
 struct pl_tracer *pl_tracer_new(const struct pl_engine_options *options, const struct pl_tracer_host *host)
 {
@@ -115,7 +118,8 @@ static void handle_stops(struct pl_tracer *tracer)
 static bool look_at(const struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t now_ns)
 {
     struct pl_thread_usage before = tracee->usage;
-    if (tracee->interrupted || (!tracee->is_sampled && !tracer->host) || !pl_thread_probe_usage(&tracee->probe, &tracee->usage))
+    if (tracee->interrupted || (!tracee->is_sampled && !tracer->host) ||
+        !pl_thread_probe_usage(&tracee->probe, &tracee->usage))
         return false;
     /* Where the kernel doesn't count runs, every thread must be asked for its state. */
     bool counted = tracee->usage.runs;
@@ -178,7 +182,8 @@ static void sweep_crowd(struct pl_tracer *tracer)
     struct pl_stop stop;
     poll(NULL, 0, CROWD_STOPS_WITHIN_MS);
     for (size_t i = tracer->tracees.count; i-- && !tracer->target_ended;) {
-        if (i < tracer->tracees.count && tracee_at(tracer, i)->interrupted && pl_ptrace_peek(tracer->tracees.items[i].id, &stop))
+        if (i < tracer->tracees.count && tracee_at(tracer, i)->interrupted &&
+            pl_ptrace_peek(tracer->tracees.items[i].id, &stop))
             pl_tracer_handle_stop(tracer, &stop);
     }
 }
@@ -197,7 +202,7 @@ static void end_overdue_waits(struct pl_tracer *tracer, uint64_t now_ns)
     }
 }
 
-bool pl_tracer_work(struct pl_tracer *tracer)
+bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
 {
     if (!tracer->tracees.count)
         return !tracer->target_ended;
@@ -205,7 +210,8 @@ bool pl_tracer_work(struct pl_tracer *tracer)
         sweep_crowd(tracer);
         tracer->next_tick_ns = pl_now_ns() + STARVED_NS / 2;
     }
-    handle_stops(tracer);
+    if (readable)
+        handle_stops(tracer);
     uint64_t now_ns = pl_now_ns();
     if (now_ns >= tracer->next_deadline_ns)
         end_overdue_waits(tracer, now_ns);
@@ -258,7 +264,8 @@ uint64_t pl_tracer_finish(struct pl_tracer *tracer)
 {
     tracer->finishing = true;
     uint64_t until_ns = pl_now_ns() + FINISH_WITHIN_NS;
-    for (handle_stops(tracer); is_needed(tracer) && !tracer->target_ended && pl_now_ns() < until_ns; handle_stops(tracer))
+    for (handle_stops(tracer); is_needed(tracer) && !tracer->target_ended && pl_now_ns() < until_ns;
+         handle_stops(tracer))
         poll(&(struct pollfd){tracer->stops_fd, POLLIN, 0}, 1, 1);
     pl_tracer_settle(tracer);
     remove_all(tracer);

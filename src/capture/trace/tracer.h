@@ -28,7 +28,7 @@ bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid);
 int pl_tracer_fd(const struct pl_tracer *tracer);
 uint64_t pl_tracer_next_ns(const struct pl_tracer *tracer);
 /* Returns false once the process that we launched has ended. */
-bool pl_tracer_work(struct pl_tracer *tracer);
+bool pl_tracer_work(struct pl_tracer *tracer, bool readable);
 
 /* Charges all samples. Returns the CPU time that is accounted for, or never will be. */
 uint64_t pl_tracer_settle(struct pl_tracer *tracer);

@@ -33,7 +33,10 @@ enum pl_native_section {
 };
 
 /* In these two, a column for each metric follows the fixed ones. */
-enum { PL_NATIVE_SAMPLE_COLUMNS = 5, PL_NATIVE_EDGE_COLUMNS = 3 };
+enum {
+    PL_NATIVE_SAMPLE_COLUMNS = 5,
+    PL_NATIVE_EDGE_COLUMNS = 3
+};
 
 /* Tells a damaged size from a cut file. */
 static inline uint32_t pl_native_header_check(struct pl_bytes chunk_header)

@@ -48,8 +48,8 @@ static struct pl_error *read_module(struct pl_native_sections *file, const uint6
 
 static struct pl_error *read_function(struct pl_native_sections *file, const uint64_t *row)
 {
-    struct pl_function function = {string(file, row[0]), ref(file, PL_SECTION_MODULES, row[1]),
-                                   string(file, row[2]), (uint32_t)row[3]};
+    struct pl_function function = {string(file, row[0]), ref(file, PL_SECTION_MODULES, row[1]), string(file, row[2]),
+                                   (uint32_t)row[3]};
     return define(file, PL_SECTION_FUNCTIONS, pl_profile_add_function(file->profile, function));
 }
 

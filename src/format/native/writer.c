@@ -3,7 +3,10 @@
 #include "codec/compress.h"
 #include "format/native/layout.h"
 
-enum { CHUNK_TARGET = 1 << 20, STRING_LIMIT = PL_NATIVE_CHUNK_LIMIT / 2 };
+enum {
+    CHUNK_TARGET = 1 << 20,
+    STRING_LIMIT = PL_NATIVE_CHUNK_LIMIT / 2
+};
 
 struct pl_native_writer {
     const struct pl_profile *profile;
@@ -87,8 +90,7 @@ static struct pl_error *write_strings(struct pl_native_writer *writer)
 /* Picks one of a row's values, listed in the file's order. */
 #define COLUMN(...) ((const uint64_t[]){__VA_ARGS__}[column])
 
-static uint64_t cell(const struct pl_native_writer *writer, enum pl_native_section section, size_t row,
-                     size_t column)
+static uint64_t cell(const struct pl_native_writer *writer, enum pl_native_section section, size_t row, size_t column)
 {
     const struct pl_profile *profile = writer->profile;
     switch (section) {
