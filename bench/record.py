@@ -153,6 +153,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["PERF_BUILDID_DIR"] = f"{folder}/perf-cache"
+        os.environ["XDG_CACHE_HOME"] = folder
         for program in "timed", "steady":
             run(["cc", "-O2", "-g", "-o", program, str(BENCH / f"{program}.c")])
         parts = {"costs": lambda: show_costs(options.rounds), "memory": show_memory, "unwinding": show_unwinding}

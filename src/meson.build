@@ -72,6 +72,7 @@ sources = files(
   'analysis/ranking.c',
   'analysis/summary.c',
   'record/batch.c',
+  'record/kernel_names.c',
   'record/modules.c',
   'record/namer.c',
   'record/recording.c',

@@ -67,7 +67,7 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
 
 struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name, const struct pl_metric **out)
 {
-    if (!profile->metrics.count)
+    if (!profile->metrics.items)
         return pl_error_new(PL_ERR_CORRUPT, "the profile has no metrics");
     *out = name ? pl_profile_find_metric(profile, name) : default_metric(profile);
     if (*out)

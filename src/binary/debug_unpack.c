@@ -69,6 +69,7 @@ struct pl_elf *pl_debug_unpack(const struct pl_elf *elf)
         pl_buffer_add(&names, pl_bytes_of(needed[i], strlen(needed[i]) + 1));
         if (!add_contents(&image, &sections[i]))
             return NULL;
+        pl_elf_release(elf, sections[i].stored);
     }
     table[PL_COUNT(table) - 1] = (Elf64_Shdr){0, SHT_STRTAB, .sh_offset = image.size, .sh_size = names.size};
     pl_buffer_add(&image, pl_buffer_bytes(&names));

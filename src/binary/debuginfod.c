@@ -61,9 +61,7 @@ static void load(struct pl_debuginfod *debuginfod)
     __typeof__(debuginfod_set_progressfn) *set_progress = dlsym(library, "debuginfod_set_progressfn");
     debuginfod->find = dlsym(library, "debuginfod_find_debuginfo");
     debuginfod->end = dlsym(library, "debuginfod_end");
-    if (begin && set_progress && debuginfod->find && debuginfod->end)
-        debuginfod->client = begin();
-    if (debuginfod->client)
+    if (begin && set_progress && debuginfod->find && debuginfod->end && (debuginfod->client = begin()))
         set_progress(debuginfod->client, on_progress);
 }
 

@@ -18,6 +18,7 @@ struct section {
 struct pl_elf {
     Elf *handle;
     int owned_fd;
+    bool is_mapped;
     struct pl_buffer owned_image;
     struct pl_bytes image, build_id;
     GElf_Ehdr header;
@@ -99,6 +100,8 @@ struct pl_error *pl_elf_open(int fd, struct pl_elf **out)
     elf->handle = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (!read_headers(elf))
         return pl_error_new(PL_ERR_UNSUPPORTED, "not an ELF file");
+    /* Where a file can't be mapped, libelf reads it into the heap, where a block that large doesn't start a page. */
+    elf->is_mapped = (uintptr_t)elf->image.data % (uintptr_t)getpagesize() == 0;
     *out = PL_MOVE(elf);
     return NULL;
 }
@@ -168,6 +171,14 @@ struct pl_bytes pl_elf_image(const struct pl_elf *elf)
 struct pl_bytes pl_elf_build_id(const struct pl_elf *elf)
 {
     return elf->build_id;
+}
+
+void pl_elf_release(const struct pl_elf *elf, struct pl_bytes bytes)
+{
+    uintptr_t page_size = (uintptr_t)getpagesize(), start = ((uintptr_t)bytes.data + page_size - 1) & -page_size;
+    uintptr_t end = ((uintptr_t)bytes.data + bytes.size) & -page_size;
+    if (elf->is_mapped && start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
 bool pl_elf_is_native(const struct pl_elf *elf)

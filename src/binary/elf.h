@@ -23,7 +23,9 @@ void pl_elf_survive_truncation(void);
 
 struct pl_bytes pl_elf_image(const struct pl_elf *elf);
 struct pl_bytes pl_elf_build_id(const struct pl_elf *elf); /* Empty if it has none. */
-bool pl_elf_is_native(const struct pl_elf *elf);           /* Whether it is for this CPU and word size. */
+/* Gives back the memory behind some of the file's bytes. They are read again if they are used again. */
+void pl_elf_release(const struct pl_elf *elf, struct pl_bytes bytes);
+bool pl_elf_is_native(const struct pl_elf *elf); /* Whether it is for this CPU and word size. */
 uint64_t pl_elf_entry(const struct pl_elf *elf);
 
 /* The address that the file gives to the start of an executable mapping of it. */

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "cli/console.h"
@@ -67,6 +68,8 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
     reserve_standard_streams();
+    /* Left to adapt, this rises, and each table that grows then leaves its old copy behind in the heap. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     if (isatty(STDOUT_FILENO))
         setlocale(LC_CTYPE, "C.UTF-8"); /* For the widths of characters. */
     const struct pl_command *command = argc > 1 ? find_command(argv[1]) : NULL;

@@ -1,13 +1,11 @@
 #include "record/namer.h"
 
-#include <fcntl.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "binary/elf.h"
 #include "os/remote.h"
-#include "symbol/kallsyms.h"
+#include "record/kernel_names.h"
 #include "symbol/module_symbols.h"
 
 enum {
@@ -40,7 +38,7 @@ struct pl_namer {
 
     /* The thread's own. */
     PL_VEC(struct source) sources; /* By module id. */
-    struct pl_kallsyms *kernel;
+    struct pl_kernel_names kernel;
     struct pl_debuginfod *debuginfod;
     const struct pl_loaded_module *opening;
     struct pl_symbol_answer answer;
@@ -69,20 +67,11 @@ static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const stru
     return elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
 }
 
-static void look_up_kernel(struct pl_namer *namer, uint64_t address)
-{
-    if (!namer->kernel) {
-        PL_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-        namer->kernel = pl_kallsyms_read(fd);
-    }
-    const char *name = pl_kallsyms_find(namer->kernel, address);
-    pl_symbol_answer_set(&namer->answer, name ? name : PL_NAME_KERNEL, address);
-}
-
 static void look_up(struct pl_namer *namer, const struct pl_loaded_module *module, uint64_t elf_addr)
 {
     if (module->id == PL_KERNEL_MODULE_ID) {
-        look_up_kernel(namer, elf_addr);
+        const char *name = pl_kernel_names_find(&namer->kernel, elf_addr);
+        pl_symbol_answer_set(&namer->answer, name ? name : PL_NAME_KERNEL, elf_addr);
         return;
     }
     if (module->id >= namer->sources.count)
@@ -197,7 +186,7 @@ void pl_namer_free(struct pl_namer *namer)
     free(namer->queue.items);
     free(namer->answer.frames.items);
     pl_buffer_fini(&namer->made_up_name);
-    pl_kallsyms_free(namer->kernel);
+    pl_kernel_names_fini(&namer->kernel);
     pl_debuginfod_free(namer->debuginfod);
     free(namer);
 }

@@ -1,8 +1,8 @@
 #include "symbol/kallsyms.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/vec.h"
 
 /* The list gives no sizes. An address further than this past a symbol is in code that it leaves out. */
@@ -92,4 +92,18 @@ const char *pl_kallsyms_find(const struct pl_kallsyms *table, uint64_t address)
     struct entry entry = table->entries.items[rank - 1];
     return entry.name && address - entry.address < FUNCTION_SIZE_LIMIT ? (const char *)table->names.data + entry.name
                                                                        : NULL;
+}
+
+bool pl_kallsyms_write_core(const struct pl_kallsyms *table, struct pl_buffer *out)
+{
+    for (size_t i = 0; i < table->entries.count; i++) {
+        struct entry entry = table->entries.items[i];
+        const char *name = (const char *)table->names.data + entry.name;
+        bool is_end = !strcmp(name, "_etext");
+        pl_buffer_printf(out, "%016" PRIx64 " %c %s\n", entry.address, entry.name && !is_end ? 't' : 'd',
+                         entry.name ? name : "-");
+        if (is_end)
+            return true;
+    }
+    return false;
 }

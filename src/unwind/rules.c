@@ -7,6 +7,10 @@
 enum {
     ENTRY_CODE_SIZE = 128
 };
+/* In a large program most sampled addresses are seen once. Past this many, the cache starts afresh. */
+enum {
+    CACHE_LIMIT = 10000
+};
 
 struct pl_rules *pl_rules_new(struct pl_elf *elf)
 {
@@ -105,10 +109,6 @@ static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
 {
     if (!pl_elf_is_native(rules->elf))
         return (struct pl_rule){.kind = PL_RULE_NONE};
-    if (!rules->cfi) {
-        rules->cfi = pl_cfi_open(rules->elf);
-        rules->go = pl_go_table_open(rules->elf);
-    }
 
     struct pl_go_frame go_frame;
     struct pl_cfi_row row;
@@ -131,14 +131,27 @@ static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
     return (struct pl_rule){.kind = PL_RULE_NONE};
 }
 
+static void forget(struct pl_rules *rules)
+{
+    memset(rules->recent, 0, PL_RULES_RECENT * sizeof(*rules->recent));
+    rules->recent[0].kind = PL_RULE_NONE; /* An empty slot passes for address 0, which belongs in this one. */
+    PL_TABLE_CLEAR(&rules->cache);
+    rules->rows.count = rules->ops.count = 0;
+    pl_cfi_close(rules->cfi); /* libdw keeps all that it has parsed, too. */
+    rules->cfi = pl_cfi_open(rules->elf);
+}
+
 const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, size_t slot)
 {
     if (!rules->recent) {
         rules->recent = pl_alloc(PL_RULES_RECENT, sizeof(*rules->recent));
-        rules->recent[0].kind = PL_RULE_NONE; /* An empty slot passes for address 0, which belongs in this one. */
+        rules->go = pl_go_table_open(rules->elf);
+        forget(rules);
     }
     uint32_t id = PL_TABLE_FIND(&rules->cache, &elf_addr, sizeof(elf_addr));
     if (id == PL_NO_ID) {
+        if (rules->cache.count >= CACHE_LIMIT)
+            forget(rules);
         struct pl_rule rule = work_out(rules, elf_addr);
         rule.elf_addr = elf_addr;
         id = PL_TABLE_INTERN_KEY(&rules->cache, rule, sizeof(rule.elf_addr));

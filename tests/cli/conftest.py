@@ -24,6 +24,8 @@ def workshop():
     os.environ.pop("DEBUGINFOD_URLS", None)
     with tempfile.TemporaryDirectory(prefix="plateau-tests-") as folder:
         os.chmod(folder, 0o755)
+        os.environ.setdefault("GOCACHE", str(ROOT / "build" / "go-cache"))
+        os.environ["XDG_CACHE_HOME"] = folder
         yield Workshop(Path(folder))
 
 

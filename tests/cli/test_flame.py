@@ -54,7 +54,9 @@ class Page:
         return self.element("tooltip").text.splitlines()
 
     def colour(self, across, row):
-        script = "return [...graph.getContext('2d').getImageData(graph.width * arguments[0], arguments[1], 1, 1).data]"
+        script = """const pixel = new OffscreenCanvas(1, 1).getContext("2d");
+                    pixel.drawImage(graph, -Math.round(graph.width * arguments[0]), -arguments[1]);
+                    return [...pixel.getImageData(0, 0, 1, 1).data];"""
         return self.browser.execute_script(script, across, row * ROW_HEIGHT + 1)
 
 

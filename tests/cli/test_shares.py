@@ -18,7 +18,8 @@ def test_known_shares(any_recorder, build, cpu_of):
 @pytest.mark.parametrize("rate", [199, 997, 3000])
 def test_rate(recorder, build_once, rate):
     profile = recorder.record(build_once("shares.c"), 0.6, options=["-F", rate])
-    assert profile.samples == pytest.approx(rate * profile.info["cpu_ns"] / 1e9, rel=0.3)
+    # The ptrace engine keeps to the clock on the wall, which also runs while the target is stopped.
+    assert 0.7 * profile.info["cpu_ns"] < profile.samples * 1e9 / rate < 1.3 * profile.info["duration_ns"]
 
 
 def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
@@ -78,10 +79,22 @@ def test_system_time_never_vanishes(any_recorder, cpu_of):
     assert profile.info["not_sampled_ns"] == pytest.approx(profile.shares()["[not sampled]"] * profile.info["cpu_ns"])
 
 
-def test_kernel_frames_where_permitted(perf_recorder):
+def test_kernel_frames_where_permitted(perf_recorder, folder):
     if os.geteuid():
         pytest.skip("sampling the kernel takes root")
-    profile = perf_recorder.record(need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=2000")
+
+    def record():
+        command = [need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=2000"]
+        return perf_recorder.record(*command, env=os.environ | {"XDG_CACHE_HOME": str(folder)})
+
+    profile = record()
     profile.assert_whole()
     assert profile.shares("self", "--by", "module")["[kernel]"] > 0.8
+
+    # The names are kept for this boot, and for no other.
+    cache = folder / "plateau" / "kernel-symbols"
+    cache.write_text(cache.read_text().replace(" ksys_read\n", " from_the_cache\n"))
+    assert record().shares()["from_the_cache"] > 0.8
+    cache.write_text("x" + cache.read_text()[1:])
+    assert record().shares()["ksys_read"] > 0.8
     assert profile.shares()["ksys_read"] > 0.8

@@ -106,7 +106,8 @@ def test_own_mount_and_pid_namespaces(any_recorder, build, folder, attach):
     shutil.copy(impostor, folder / "lib" / "libhot.so")
     shutil.copy(build("hot_main.c", "hot.c", "-DHOT=impostor"), folder / "lib" / "app")
     program = build("hot_main.c", str(real), "-Wl,-rpath,$ORIGIN")
-    inside = f"mount -t tmpfs none lib && cp {real} lib/libhot.so && cp {program} lib/app && [ $$ = 1 ] && exec lib/app 0.3 wait"
+    inside = f"mount -t tmpfs none lib && cp {real} lib/libhot.so && cp {program} lib/app"
+    inside += " && [ $$ = 1 ] && exec lib/app 0.3 wait"
     profile = record_across(any_recorder, [*unshare, "sh", "-c", inside], lambda: None, attach)
     assert "impostor" not in profile.shares()
     assert_has_lines(profile)

@@ -68,7 +68,7 @@ NOINLINE static void after_vfork(void)
 {
     pid_t child = vfork();
     if (!child) {
-        in_child();
+        in_child(); // NOLINT(clang-analyzer-unix.Vfork): running there is the point.
         _exit(0);
     }
     CHECK(waitpid(child, NULL, 0) == child);

@@ -158,7 +158,7 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
     uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
     if (engine->sparse)
         return most_ns;
-    return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 100, most_ns));
+    return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 50, most_ns));
 }
 
 /* Returns false if the recording is to end. */
