@@ -37,9 +37,13 @@ struct pl_error *pl_job_init(struct pl_job *job, bool has_command)
     if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN && !has_command)
         sigdelset(&watched, SIGHUP); /* Under nohup. */
 
-    /* The last two turn into errors from write(), which say more. */
     sigset_t blocked = watched;
     sigaddset(&blocked, SIGCHLD);
+    /* While we stood still, so would any thread that we trace. */
+    sigaddset(&blocked, SIGTSTP);
+    sigaddset(&blocked, SIGTTIN);
+    sigaddset(&blocked, SIGTTOU);
+    /* These turn into errors from write(), which say more. */
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &job->inherited.mask);
@@ -85,9 +89,12 @@ void pl_job_fini(struct pl_job *job)
 static bool command_got_it_too(const struct pl_job *job, const struct signalfd_siginfo *info)
 {
     uint8_t signal = (uint8_t)info->ssi_signo, got;
+    bool left_stopped = job->witness > 0 && pl_proc_state(job->witness) == 'T'; /* We alone were continued. */
+    if (left_stopped)
+        kill(job->witness, SIGCONT);
     if (send(job->witness_fd, &signal, 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(job->witness_fd, &got, 1)) != 1)
         got = info->ssi_code == SI_KERNEL; /* A terminal signals the whole group. */
-    return got && getpgid(job->command) == getpgrp();
+    return got && !(left_stopped && signal == SIGCONT) && getpgid(job->command) == getpgrp();
 }
 
 int pl_job_next_signal(struct pl_job *job)
@@ -108,6 +115,10 @@ int pl_job_next_signal(struct pl_job *job)
 /* A traced thread shows the same state while it is sampled, but not for long. */
 static bool is_stopped(pid_t pid)
 {
+    PL_AUTO_IDS tids = {0};
+    pl_proc_threads(pid, &tids);
+    if (tids.count) /* The first may have ended. */
+        pid = (pid_t)tids.items[tids.count - 1];
     long switches = pl_proc_status(pid, "voluntary_ctxt_switches");
     char state = pl_proc_state(pid);
     if (state != 't')

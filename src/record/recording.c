@@ -18,12 +18,6 @@ enum {
 };
 #define WRITE_EVERY_NS (350 * PL_MS)
 
-struct known_frame {
-    uint64_t elf_addr;
-    uint32_t module; /* The id of a pl_loaded_module. */
-    uint32_t frame;
-};
-
 struct known_module {
     const struct pl_loaded_module *loaded;
     uint32_t module; /* In the profile, once a sample has needed it. */
@@ -38,7 +32,7 @@ struct pl_recording {
     uint32_t count_metric, cpu_metric;
 
     PL_VEC(struct known_module) modules;
-    PL_TABLE(struct known_frame) frames;
+    struct pl_index frames;              /* The profile's, by address and module: their sites come later. */
     pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
 
     uint64_t start_ns, written_ns;
@@ -48,22 +42,22 @@ struct pl_recording {
 static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_node *node)
 {
     struct pl_profile *profile = recording->profile;
-    struct known_frame key = {node->elf_addr, node->module, 0};
-    uint32_t id = PL_TABLE_INTERN_KEY(&recording->frames, key, offsetof(struct known_frame, frame));
-    struct known_frame *known = &recording->frames.items[id];
-    if (known->frame)
-        return known->frame;
-
     struct known_module *module = &recording->modules.items[node->module];
-    if (!module->module) {
+    if (!module->module) { /* A row of its own: two builds may have the same path, and no build id. */
         struct pl_module row = {pl_profile_add_text(profile, module->loaded->path),
                                 pl_profile_add_text(profile, module->loaded->build_id),
                                 node->module == PL_KERNEL_MODULE_ID ? PL_MODULE_KERNEL : PL_MODULE_USER};
-        module->module = pl_profile_add_module(profile, row);
+        module->module = (uint32_t)PL_VEC_PUSH(&profile->modules, row);
     }
-    known->frame = pl_profile_add_unnamed_frame(profile, module->module, node->elf_addr);
-    pl_namer_queue(recording->namer, known->frame, module->loaded);
-    return known->frame;
+    struct pl_frame key = {node->elf_addr, module->module};
+    size_t key_size = offsetof(struct pl_frame, site);
+    uint32_t frame = pl_index_find(&recording->frames, profile->frames.items, sizeof(key), &key, key_size);
+    if (frame == PL_NO_ID) {
+        frame = pl_profile_add_unnamed_frame(profile, key.module, key.elf_addr);
+        pl_index_add(&recording->frames, pl_hash_key(&key, key_size), frame);
+        pl_namer_queue(recording->namer, frame, module->loaded);
+    }
+    return frame;
 }
 
 static void add_sample(struct pl_recording *recording, struct pl_sample sample, bool counts, uint64_t cpu_ns)
@@ -175,7 +169,7 @@ void pl_recording_free(struct pl_recording *recording)
     pl_native_writer_free(recording->writer);
     pl_profile_free(recording->profile);
     free(recording->modules.items);
-    PL_TABLE_FINI(&recording->frames);
+    free(recording->frames.slots);
     pl_ids_fini(&recording->stack_of_node);
     pl_ids_fini(&recording->thread_of_row);
     pthread_mutex_destroy(&recording->lock);

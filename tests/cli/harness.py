@@ -41,10 +41,13 @@ def run(*command, status=0, **options):
 @contextmanager
 def started(*command, **options):
     """A command in a process group of its own, all of which is ended afterwards."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(
-        [str(word) for word in command], text=True, start_new_session=True, **pipes | options
-    ) as process:
+    defaults = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "start_new_session": True,
+    }
+    with subprocess.Popen([str(word) for word in command], text=True, **defaults | options) as process:
         try:
             yield process
         finally:

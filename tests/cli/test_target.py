@@ -28,9 +28,25 @@ def test_locks_are_never_in_the_way(recorder, build):
     assert profile.samples > 100
 
 
-@pytest.mark.parametrize("kind", ["short-waits", "handled-signal", "big-reads", "big-writes"])
+@pytest.mark.parametrize("kind", ["short-waits", "handled-signal", "big-reads", "big-writes", "broken-pipe"])
 def test_system_calls_end_as_they_should(recorder, build_once, kind):
     recorder.record(build_once("syscalls.c"), kind, options=["-F", "5000"])  # The program does the checking.
+
+
+def test_a_write_that_outlives_the_recording(recorder, build_once):
+    with started(*recorder.command("--", build_once("syscalls.c"), "outlived")) as plateau:
+        assert plateau.wait(TIMEOUT) == 0
+        assert len(plateau.stdout.read()) == 4 << 20
+
+
+def test_ctrl_z_never_freezes_an_attached_target(recorder, build_once):
+    with started(*recorder.target(build_once("shares.c"), 0.5)) as target:
+        target.stdout.readline()
+        # In a session of its own, the kernel would discard the signal.
+        with started(*recorder.command("-p", target.pid), start_new_session=False, preexec_fn=os.setpgrp) as plateau:
+            recorder.wait_until_recording()
+            plateau.send_signal(signal.SIGTSTP)
+            assert plateau.wait(TIMEOUT) == 0
 
 
 def test_ignored_signals_leave_a_timeout_alone(recorder, build_once):

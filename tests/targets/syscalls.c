@@ -110,16 +110,42 @@ static void big_writes(void)
     CHECK(wait(&status) > 0 && !status);
 }
 
+/* The reader leaves partway through. */
+static void broken_pipe(void)
+{
+    int ends[2];
+    CHECK(!pipe(ends) && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    if (!fork())
+        _exit(read(ends[0], block, 1) != 1);
+    close(ends[0]);
+    CHECK(write(ends[1], block, BIG) > 0);
+    CHECK(write(ends[1], block, BIG) < 0 && errno == EPIPE);
+}
+
+/* A child is still in one large write when its parent ends, and the recording with it. The write may then return
+ * short, but must say truly how much it wrote. */
+static void outlived(void)
+{
+    if (fork()) {
+        usleep(200000);
+        return;
+    }
+    if (!fork()) { /* Its ignored signal interrupts the write. */
+        usleep(50000);
+        _exit(0);
+    }
+    for (ssize_t done = 0, written; done < BIG; done += written)
+        CHECK((written = write(STDOUT_FILENO, block + done, BIG - done)) > 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"short-waits", short_waits},
-                 {"ignored-signals", ignored_signals},
-                 {"handled-signal", handled_signal},
-                 {"big-reads", big_reads},
-                 {"big-writes", big_writes}};
+    } kinds[] = {{"short-waits", short_waits}, {"ignored-signals", ignored_signals}, {"handled-signal", handled_signal},
+                 {"big-reads", big_reads},     {"big-writes", big_writes},           {"broken-pipe", broken_pipe},
+                 {"outlived", outlived}};
     for (size_t i = 0; argc == 2 && i < sizeof(kinds) / sizeof(*kinds); i++) {
         if (!strcmp(argv[1], kinds[i].name)) {
             kinds[i].run();

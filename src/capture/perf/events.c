@@ -42,7 +42,7 @@ struct pl_perf_events {
 
     pl_ids cpus;
     size_t ring_size;
-    struct pl_perf_rings rings; /* For each CPU: the tracker's, then the timers'. */
+    struct pl_perf_rings rings; /* The tracker's for each CPU, then the timers' for each. */
     PL_VEC(struct event) events;
 };
 
@@ -127,7 +127,7 @@ static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index
     if (fd < 0)
         return errno;
     PL_VEC_PUSH(&events->events, (struct event){fd, role});
-    size_t ring = 2 * cpu_index + (role != TRACKER);
+    size_t ring = cpu_index + (role == TRACKER ? 0 : events->cpus.count);
     if (ring < events->rings.rings.count)
         return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, events->rings.rings.items[ring].fd) ? errno : 0;
     int number = pl_perf_rings_add(&events->rings, fd, ring_size_for(events, role), role != TRACKER);
@@ -138,8 +138,9 @@ static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index
 static int open_thread(struct pl_perf_events *events, pid_t tid)
 {
     size_t first = events->events.count;
+    /* Trackers first: a thread that is made meanwhile and inherits any timer is then reported, and not added again. */
     for (size_t i = 0; i < events->cpus.count * ROLES; i++) {
-        int number = open_event(events, tid, i / ROLES, i % ROLES);
+        int number = open_event(events, tid, i % events->cpus.count, i / events->cpus.count);
         if (number) {
             if (!first)
                 pl_perf_rings_fini(&events->rings);

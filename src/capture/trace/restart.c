@@ -1,6 +1,7 @@
 #include "capture/trace/restart.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "capture/trace/syscalls.h"
@@ -70,15 +71,20 @@ static void follow_transfer(struct pl_restart *restart, pid_t tid, const pl_thre
     int64_t result = pl_arch_syscall_result(state);
     bool interrupted = result == -EINTR || (result <= -RESTART_FIRST && result >= -RESTART_LAST);
     restart->transferred += (uint64_t)PL_MAX(result, 0);
-    if ((result <= 0 && !interrupted) || !transfer_more(restart, tid))
+    if (result == -ECONNRESET || result == -ETIMEDOUT) { /* A socket tells this only once, so it must not be lost. */
+        set_result(tid, &restart->original, result);
+        restart->kind = PL_RESTART_NONE;
+    } else if ((result <= 0 && !interrupted) || !transfer_more(restart, tid)) {
         end_transfer(restart, tid);
+    }
 }
 
-/* Whether the thread's call would have been interrupted without us. */
+/* Whether the thread's call would have ended here without us. SIGPIPE, even if ignored, says that it can't go on. */
 static bool is_real_interruption(const struct pl_stop *stop)
 {
-    return stop->kind == PL_STOP_JOB_CONTROL ||
-           (stop->kind == PL_STOP_SIGNAL && pl_proc_catches(stop->tid, stop->signal));
+    if (stop->kind != PL_STOP_SIGNAL)
+        return stop->kind == PL_STOP_JOB_CONTROL;
+    return stop->signal == SIGPIPE || pl_proc_catches(stop->tid, stop->signal);
 }
 
 bool pl_restart_handle(struct pl_restart *restart, pid_t pid, const struct pl_stop *stop, pl_thread_state *state,

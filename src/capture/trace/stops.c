@@ -56,12 +56,9 @@ static struct pl_tracee *handle_exec(struct pl_tracer *tracer, pid_t pid)
     struct pl_tracee *former = pl_pid_map_get(&tracer->tracees, pl_ptrace_message(pid));
     struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, pid);
     if (former && former != tracee) {
-        struct pl_tracee *both[] = {former, tracee};
-        for (size_t i = 0; i < PL_COUNT(both) && both[i]; i++) {
-            pl_thread_probe_fini(&both[i]->probe);
-            both[i]->probe.tid = 0; /* The id no longer leads to that thread's clock. */
-            pl_tracee_remove(tracer, both[i]);
-        }
+        pl_tracee_remove_replaced(tracer, former);
+        if (tracee)
+            pl_tracee_remove_replaced(tracer, tracee);
         tracee = NULL;
     }
     if (!tracee)

@@ -14,8 +14,17 @@ enum timeout {
     UNLIMITED,
     MILLISECONDS,
     TIMESPEC,
+    RING_ARGUMENT,
     SOCKET_RECEIVE,
     SOCKET_SEND
+};
+
+/* io_uring_enter(2) has a relative timeout in its struct io_uring_getevents_arg under IORING_ENTER_EXT_ARG, unless
+ * IORING_ENTER_ABS_TIMER or IORING_ENTER_EXT_ARG_REG is set too. */
+enum {
+    RING_HAS_ARGUMENT = 8,
+    RING_TIMEOUT_FLAGS = 8 | 32 | 64,
+    RING_TIMEOUT_OFFSET = 16
 };
 
 static const struct wait {
@@ -28,7 +37,7 @@ static const struct wait {
     {SYS_epoll_wait, MILLISECONDS, 3, 0},
 #endif
     {SYS_epoll_pwait, MILLISECONDS, 3, 0},       {SYS_epoll_pwait2, TIMESPEC, 3, 0},
-    {SYS_io_getevents, TIMESPEC, 4, 0},          {SYS_io_uring_enter, UNLIMITED, 0, 0},
+    {SYS_io_getevents, TIMESPEC, 4, 0},          {SYS_io_uring_enter, RING_ARGUMENT, 4, -ETIME},
     {SYS_rt_sigtimedwait, TIMESPEC, 2, -EAGAIN}, {SYS_semop, UNLIMITED, 0, 0},
     {SYS_semtimedop, TIMESPEC, 3, -EAGAIN},      {SYS_accept, SOCKET_RECEIVE, 0, -EAGAIN},
     {SYS_accept4, SOCKET_RECEIVE, 0, -EAGAIN},   {SYS_read, SOCKET_RECEIVE, 0, -EAGAIN},
@@ -65,18 +74,28 @@ bool pl_syscall_is_wait(const pl_thread_state *state)
     return find_wait(state);
 }
 
+static uint64_t timespec_at(pid_t tid, uint64_t proc_addr)
+{
+    struct timespec time;
+    if (!proc_addr || !fetch(tid, proc_addr, &time, sizeof(time)) || time.tv_sec > INT_MAX)
+        return PL_NEVER;
+    return (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t pl_syscall_timeout_ns(struct pl_thread_id thread, const pl_thread_state *state)
 {
     const struct wait *wait = find_wait(state);
     uint64_t argument = pl_arch_syscall_argument(state, wait->argument);
-    struct timespec time;
     switch (wait->timeout) {
     case MILLISECONDS:
         return (int)argument < 0 ? PL_NEVER : (uint32_t)argument * PL_MS;
     case TIMESPEC:
-        if (!argument || !fetch(thread.tid, argument, &time, sizeof(time)) || time.tv_sec > INT_MAX)
+        return timespec_at(thread.tid, argument);
+    case RING_ARGUMENT:
+        if ((pl_arch_syscall_argument(state, 3) & RING_TIMEOUT_FLAGS) != RING_HAS_ARGUMENT ||
+            !fetch(thread.tid, argument + RING_TIMEOUT_OFFSET, &argument, sizeof(argument)))
             return PL_NEVER;
-        return (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
+        return timespec_at(thread.tid, argument);
     case SOCKET_RECEIVE:
     case SOCKET_SEND:
         return pl_descriptor_timeout_ns(thread.pid, (int)argument,

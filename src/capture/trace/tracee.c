@@ -66,3 +66,10 @@ void pl_tracee_remove(struct pl_tracer *tracer, struct pl_tracee *tracee)
     pl_thread_probe_fini(&tracee->probe);
     free(tracee);
 }
+
+void pl_tracee_remove_replaced(struct pl_tracer *tracer, struct pl_tracee *tracee)
+{
+    pl_thread_probe_fini(&tracee->probe);
+    tracee->probe.tid = 0; /* The id no longer leads to this thread's clock. */
+    pl_tracee_remove(tracer, tracee);
+}

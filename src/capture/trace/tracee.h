@@ -48,6 +48,8 @@ struct pl_tracer {
 struct pl_tracee *pl_tracee_add(struct pl_tracer *tracer, struct pl_thread_id id);
 /* Charges its last samples, and forgets it. */
 void pl_tracee_remove(struct pl_tracer *tracer, struct pl_tracee *tracee);
+/* The same, where an exec has given its id to another thread. */
+void pl_tracee_remove_replaced(struct pl_tracer *tracer, struct pl_tracee *tracee);
 /* Counts its CPU time from here. */
 void pl_tracee_begin_sampling(struct pl_tracee *tracee);
 void pl_tracee_charge(struct pl_tracer *tracer, struct pl_tracee *tracee);

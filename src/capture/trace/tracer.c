@@ -114,8 +114,19 @@ static void handle_stops(struct pl_tracer *tracer)
     }
 }
 
+/* Asking for any thread's stop makes the kernel go through them all, and would keep finding a launched process that has
+ * ended. This asks for each by its id. */
+static void handle_each(struct pl_tracer *tracer)
+{
+    struct pl_stop stop;
+    for (size_t i = tracer->tracees.count; i--;) {
+        if (i < tracer->tracees.count && pl_ptrace_peek(tracer->tracees.items[i].id, &stop))
+            pl_tracer_handle_stop(tracer, &stop);
+    }
+}
+
 /* Returns whether it interrupted the thread. */
-static bool look_at(const struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t now_ns)
+static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t now_ns)
 {
     struct pl_thread_usage before = tracee->usage;
     if (tracee->interrupted || (!tracee->is_sampled && !tracer->host) ||
@@ -128,8 +139,14 @@ static bool look_at(const struct pl_tracer *tracer, struct pl_tracee *tracee, ui
     if (counted && tracee->asleep && tracee->usage.runs == before.runs)
         return false;
     tracee->asleep = !pl_thread_probe_is_runnable(&tracee->probe);
-    if (!tracee->asleep && (!counted || tracee->usage.runs != tracee->runs_at_stop))
+    if (!tracee->asleep && (!counted || tracee->usage.runs != tracee->runs_at_stop)) {
         tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
+        if (!tracee->interrupted && tracer->host) { /* A thread that we don't trace has run exec, and has its id now. */
+            tracee->usage = before;
+            pl_tracee_remove_replaced(tracer, tracee);
+            return false;
+        }
+    }
     if (counted || !tracee->asleep || !tracee->was_asleep || tracee->usage.cpu_ns != before.cpu_ns)
         tracee->changed_ns = tracee->asleep ? pl_now_ns() : now_ns;
     return tracee->interrupted;
@@ -161,9 +178,8 @@ static void tick(struct pl_tracer *tracer, uint64_t now_ns)
             idle_looks--;
             tracer->next_idle = (index + 1) % count;
         }
-        bool interrupted = look_at(tracer, tracee, now_ns);
-        running += !tracee->asleep;
-        if (interrupted && running < tracer->cpu_count)
+        running += tracee->interrupted;
+        if (look_at(tracer, tracee, now_ns) && ++running < tracer->cpu_count)
             await_stop(tracer, tracee->id.tid);
     }
 }
@@ -179,13 +195,8 @@ static void sweep_crowd(struct pl_tracer *tracer)
         tracee->looked_ns = 0;
         tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
     }
-    struct pl_stop stop;
     poll(NULL, 0, CROWD_STOPS_WITHIN_MS);
-    for (size_t i = tracer->tracees.count; i-- && !tracer->target_ended;) {
-        if (i < tracer->tracees.count && tracee_at(tracer, i)->interrupted &&
-            pl_ptrace_peek(tracer->tracees.items[i].id, &stop))
-            pl_tracer_handle_stop(tracer, &stop);
-    }
+    handle_each(tracer);
 }
 
 static void end_overdue_waits(struct pl_tracer *tracer, uint64_t now_ns)
@@ -264,9 +275,9 @@ uint64_t pl_tracer_finish(struct pl_tracer *tracer)
 {
     tracer->finishing = true;
     uint64_t until_ns = pl_now_ns() + FINISH_WITHIN_NS;
-    for (handle_stops(tracer); is_needed(tracer) && !tracer->target_ended && pl_now_ns() < until_ns;
-         handle_stops(tracer))
-        poll(&(struct pollfd){tracer->stops_fd, POLLIN, 0}, 1, 1);
+    handle_stops(tracer);
+    for (handle_each(tracer); is_needed(tracer) && pl_now_ns() < until_ns; handle_each(tracer))
+        poll(NULL, 0, 1);
     pl_tracer_settle(tracer);
     remove_all(tracer);
     return tracer->accounted_ns;
