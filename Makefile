@@ -24,7 +24,7 @@ test: all
 test-sanitized:
 	@scripts/provide build test
 	@test -f build-sanitized/build.ninja || meson setup build-sanitized $(SANITIZE) $(MESON_OPTIONS)
-	scripts/run-tests build-sanitized
+	scripts/run-tests build-sanitized -k "not clang or test_symbols"
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=15

@@ -241,6 +241,16 @@ struct pl_elf_part pl_elf_section(const struct pl_elf *elf, const char *name)
     return (struct pl_elf_part){0};
 }
 
+uint64_t pl_elf_section_start(const struct pl_elf *elf, uint64_t elf_addr)
+{
+    for (size_t i = 0; i < elf->sections.count; i++) {
+        struct pl_elf_part part = elf->sections.items[i].part;
+        if (part.elf_addr && elf_addr - part.elf_addr < part.bytes.size)
+            return part.elf_addr;
+    }
+    return 0;
+}
+
 struct pl_elf_part pl_elf_segment(const struct pl_elf *elf, uint32_t type, uint32_t flags, size_t index)
 {
     for (size_t i = 0; i < elf->segments.count; i++) {

@@ -42,6 +42,8 @@ struct pl_elf_part {
 };
 
 struct pl_elf_part pl_elf_section(const struct pl_elf *elf, const char *name);
+/* Where the loaded section that holds `elf_addr` starts, or 0. */
+uint64_t pl_elf_section_start(const struct pl_elf *elf, uint64_t elf_addr);
 /* The `index`th program header of a type such as PT_DYNAMIC, counting only those with all of `flags`. */
 struct pl_elf_part pl_elf_segment(const struct pl_elf *elf, uint32_t type, uint32_t flags, size_t index);
 /* The `index`th section of linkage stubs (.plt and its kin). */

@@ -84,8 +84,8 @@ static const struct pl_symbol *find_symbol(struct pl_module_symbols *symbols, ui
     symbols->has_extents = true;
 
     *start = pl_extents_start(&symbols->extents, elf_addr);
-    uint64_t stubs_addr = pl_elf_stubs_at(symbols->elf, elf_addr).elf_addr;
-    *start = PL_MAX(*start, stubs_addr);
+    uint64_t section_addr = pl_elf_section_start(symbols->elf, elf_addr);
+    *start = PL_MAX(*start, section_addr);
     if (!symbol || symbol->start + symbol->size < *start)
         return NULL;
     *start = symbol->start + symbol->size;

@@ -19,8 +19,11 @@ enum evidence {
 static enum evidence examine(const struct pl_walk *walk, const struct pl_code_range *range, uint64_t return_address)
 {
     const struct pl_code_range *caller = pl_code_map_find(walk->input->code, return_address - 1);
-    if (!caller)
+    if (!caller) {
+        if (!walk->unwinder->stray_addr) /* It may be in code that was mapped since we last looked. */
+            walk->unwinder->stray_addr = return_address - 1;
         return NOT_A_CALL;
+    }
     if (!caller->rules)
         return CALLS_SOMETHING;
     const struct pl_elf *elf = caller->rules->elf;
@@ -87,6 +90,7 @@ static enum evidence examine_frame_pointer(struct pl_walk *walk, const struct pl
 
 enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_code_range *range)
 {
+    walk->unwinder->stray_addr = 0;
     enum evidence framed = examine_frame_pointer(walk, range);
     /* Only a function that was interrupted can be caught without its frame. */
     if (walk->interrupted && range->rules) {

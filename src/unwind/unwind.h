@@ -61,7 +61,7 @@ struct pl_unwind_input {
 /* Holds the last walk's result, and buffers for the next. A zeroed one is ready. */
 struct pl_unwinder {
     PL_VEC(struct pl_unwound_frame) frames; /* Innermost first. */
-    uint64_t stray_addr;                    /* Where the walk left all known code, or 0. */
+    uint64_t stray_addr;                    /* The last address outside all known code that it met, or 0. */
     struct pl_buffer window;
 };
 

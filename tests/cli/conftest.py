@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Recorder, Workshop, run
+
+pytest.register_assert_rewrite("harness")
+from harness import ROOT, Recorder, Workshop, run  # noqa: E402
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -121,10 +121,10 @@ def test_stripped_code_is_one_nameless_function(recorder, build, folder):
     run("strip", library, "-o", folder / "libbare.so")
     profile = recorder.record(build("hot_main.c", str(library), "-Wl,-rpath,."), 0.3)
     profile.assert_whole()
-    own_rows = [row for row in profile.top()["rows"] if row["module"].endswith("libbare.so") and row["self"]]
-    assert [row["name"] for row in own_rows if "@plt" not in row["name"]] == [
-        f"libbare.so+{int(symbols[at][0], 16):#x}"
-    ]
+    name = f"libbare.so+{int(symbols[at][0], 16):#x}"
+    assert profile.count("main", "hot", name) == profile.count("main", "hot") > 0.9 * profile.samples
+    assert profile.shares("self")[name] > 0.9
+    assert "exported_neighbour" not in profile.shares()
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,8 @@ static void restrict_to(const char *name)
     for (size_t i = 0; i < sizeof(refusals) / sizeof(*refusals); i++) {
         if (!strcmp(name, refusals[i].name)) {
             refuse(&refusals[i]);
+            if (refusals[i].number == SYS_ptrace) /* A sanitized plateau would need it to look for leaks. */
+                setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
             return;
         }
     }

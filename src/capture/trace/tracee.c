@@ -70,6 +70,8 @@ void pl_tracee_remove(struct pl_tracer *tracer, struct pl_tracee *tracee)
 void pl_tracee_remove_replaced(struct pl_tracer *tracer, struct pl_tracee *tracee)
 {
     pl_thread_probe_fini(&tracee->probe);
-    tracee->probe.tid = 0; /* The id no longer leads to this thread's clock. */
+    /* The id no longer leads to this thread's clock, and may not have at the last look. */
+    tracee->probe.tid = 0;
+    tracee->usage.cpu_ns = tracee->cpu_at_sample_ns;
     pl_tracee_remove(tracer, tracee);
 }

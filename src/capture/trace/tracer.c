@@ -142,7 +142,6 @@ static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t
     if (!tracee->asleep && (!counted || tracee->usage.runs != tracee->runs_at_stop)) {
         tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
         if (!tracee->interrupted && tracer->host) { /* A thread that we don't trace has run exec, and has its id now. */
-            tracee->usage = before;
             pl_tracee_remove_replaced(tracer, tracee);
             return false;
         }
