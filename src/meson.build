@@ -43,6 +43,7 @@ sources = files(
   'unwind/code_map.c',
   'unwind/rules.c',
   'unwind/step_described.c',
+  'unwind/step_go.c',
   'unwind/step_undescribed.c',
   'unwind/unwind.c',
   'unwind/walk.c',

@@ -51,9 +51,9 @@ static struct pl_rule go_rule(const struct pl_go_frame *frame)
     struct pl_rule rule = plain_frame(frame->size);
     if (frame->size) /* Every Go frame starts with a frame record. */
         rule.saved[0] = -(int16_t)sizeof(struct pl_frame_record);
-    if (frame->switches_stack && frame->size)
-        rule.kind = PL_RULE_STACK_SWITCH;
-    else if (frame->switches_stack)
+    if (frame->switches_stack && strcmp(frame->function, "runtime.clone") != 0 && strcmp(frame->function, "gogo") != 0)
+        rule.kind = frame->size ? PL_RULE_STACK_SWITCH : PL_RULE_BARE_STACK_SWITCH;
+    else if (frame->switches_stack) /* These leave for good: there may be no way back. */
         rule.kind = PL_RULE_NONE;
     /* The scheduler's stack starts afresh at mcall and morestack; a signal handler does have a caller. */
     if ((frame->is_top && !strstr(frame->function, "igtramp")) ||

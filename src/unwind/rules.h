@@ -8,9 +8,10 @@ enum pl_rule_kind {
     PL_RULE_OFFSETS, /* Nearly every frame: all is at fixed offsets from a register. */
     PL_RULE_ROW,     /* A row of the unwind tables that doesn't reduce to that. */
     PL_RULE_ROOT,
-    PL_RULE_SIGNAL,       /* The kernel's signal frame, where no table describes it. */
-    PL_RULE_STACK_SWITCH, /* Go code that changed stacks: only its frame pointer leads back. */
-    PL_RULE_NONE,         /* Nothing is known: try the frame pointer. */
+    PL_RULE_SIGNAL,            /* The kernel's signal frame, where no table describes it. */
+    PL_RULE_STACK_SWITCH,      /* Go code that changed stacks: only its frame pointer leads back. */
+    PL_RULE_BARE_STACK_SWITCH, /* The same without a frame of its own, as before Go 1.21. */
+    PL_RULE_NONE,              /* Nothing is known: try the frame pointer. */
 };
 
 enum pl_rule_flags {

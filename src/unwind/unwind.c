@@ -42,27 +42,6 @@ static inline enum pl_walk_result step_by_offsets(struct pl_walk *walk, const st
     return PL_WALK_ON;
 }
 
-/* Finishes a walk through Go code from the kernel's list of return addresses. */
-static enum pl_walk_result follow_frame_chain(struct pl_walk *walk)
-{
-    struct pl_bytes chain = walk->input->frame_chain;
-    size_t at = 0;
-    while (at < chain.size && pl_bytes_uint_at(chain, at, 8) != walk->value[PL_REG_PC])
-        at += 8;
-    for (at += 8; at < chain.size; at += 8) {
-        uint64_t proc_addr = pl_bytes_uint_at(chain, at, 8) - 1;
-        const struct pl_code_range *range = pl_code_map_find(walk->input->code, proc_addr);
-        const struct pl_rule *rule =
-            range && range->rules ? pl_rules_find(range->rules, proc_addr - range->bias) : &no_rule;
-        if (rule->flags != PL_RULE_IS_GO) /* Beyond that, frame pointers may skip frames. */
-            break;
-        pl_walk_emit(walk, (struct pl_unwound_frame){proc_addr - range->bias, range->module, range->tag});
-        if (rule->kind == PL_RULE_ROOT)
-            return PL_WALK_ROOT;
-    }
-    return PL_WALK_NO_MEMORY;
-}
-
 static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_code_range *range,
                                           const struct pl_rule *rule)
 {
@@ -73,10 +52,10 @@ static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_
         return PL_WALK_ROOT;
     case PL_RULE_SIGNAL:
         return pl_step_over_signal(walk);
-    case PL_RULE_STACK_SWITCH: {
-        enum pl_walk_result result = pl_step_by_frame_pointer(walk);
-        return result != PL_WALK_ON && walk->missed_memory ? follow_frame_chain(walk) : result;
-    }
+    case PL_RULE_STACK_SWITCH:
+        return pl_step_over_switch(walk);
+    case PL_RULE_BARE_STACK_SWITCH:
+        return pl_step_over_bare_switch(walk);
     default:
         return pl_step_undescribed(walk, range);
     }

@@ -40,5 +40,7 @@ static inline bool pl_walk_was_popped(const struct pl_walk *walk, uint64_t slot_
 enum pl_walk_result pl_step_by_row(struct pl_walk *walk, const struct pl_rules *rules, const struct pl_cfi_row *row);
 enum pl_walk_result pl_step_over_signal(struct pl_walk *walk);
 enum pl_walk_result pl_step_by_frame_pointer(struct pl_walk *walk);
+enum pl_walk_result pl_step_over_switch(struct pl_walk *walk);
+enum pl_walk_result pl_step_over_bare_switch(struct pl_walk *walk);
 /* For code that nothing describes: it reads the instructions around, and checks what it finds. */
 enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_code_range *range);
