@@ -88,6 +88,7 @@ static void rank_code(struct builder *builder)
 static void rank_threads(struct builder *builder)
 {
     const struct pl_profile *profile = builder->profile;
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     bool by_thread = builder->ranking->by == PL_BY_THREAD;
     for (size_t i = 0; i < profile->samples.count; i++) {
         int64_t value = builder->ranking->metric->values[i];
@@ -100,6 +101,8 @@ static void rank_threads(struct builder *builder)
         struct pl_rank_row *row = &builder->ranking->rows.items[id];
         if (name)
             row->name = pl_profile_bytes(profile, name);
+        else if (counts && !counts->values[i])
+            row->name = PL_LITERAL(PL_NAME_NOT_SAMPLED);
         row->self += value;
         row->total += value;
     }

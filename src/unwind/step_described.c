@@ -64,6 +64,8 @@ enum pl_walk_result pl_step_by_row(struct pl_walk *walk, const struct pl_rules *
     }
     if (!(known >> PL_REG_RA & known >> PL_REG_SP & 1))
         return PL_WALK_BAD_FRAME;
+    if (value[PL_REG_RA] == walk->value[PL_REG_PC] && row->registers[PL_REG_RA].kind == PL_CFI_SAME)
+        return PL_WALK_BAD_FRAME; /* It would be its own caller, up to the limit on depth. */
     value[PL_REG_PC] = value[PL_REG_RA];
     replace_registers(walk, value, known | 1U << PL_REG_PC);
     return PL_WALK_ON;

@@ -76,7 +76,8 @@ def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
 def test_system_time_never_vanishes(any_recorder, cpu_of):
     profile = any_recorder.record(cpu_of, need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=3000")
     profile.assert_cpu_matches_kernel()
-    assert profile.info["not_sampled_ns"] == pytest.approx(profile.shares()["[not sampled]"] * profile.info["cpu_ns"])
+    for shares in profile.shares(), profile.shares("self", "--by", "process"):
+        assert profile.info["not_sampled_ns"] == pytest.approx(shares["[not sampled]"] * profile.info["cpu_ns"])
 
 
 def test_kernel_frames_where_permitted(perf_recorder, folder):

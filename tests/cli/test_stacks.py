@@ -25,7 +25,7 @@ def assert_deep_stacks_are_true(profile, depth):
 
 @pytest.mark.parametrize(("depth", "locals_size"), [(500, 1024), (5000, 16)])
 def test_stacks_deeper_than_the_kernels_copy(any_recorder, build, depth, locals_size):
-    profile = any_recorder.record(build("deep.c", f"-DLOCALS={locals_size}"), depth, 1)
+    profile = any_recorder.record(build("deep.c", f"-DLOCALS={locals_size}"), depth, 2)
     profile.assert_whole()
     assert_deep_stacks_are_true(profile, depth)
     assert min(profile.shares()["leaf_a"], profile.shares()["leaf_b"]) > 0.2

@@ -6,11 +6,11 @@
 
 #include "work.h"
 
-#define SECONDS 0.4
+static double seconds = 0.4;
 
 NOINLINE static void in_vdso(void)
 {
-    FOR_CPU_SECONDS (SECONDS) {
+    FOR_CPU_SECONDS (seconds) {
         for (int i = 0; i < 10000; i++)
             seconds_on(CLOCK_MONOTONIC);
     }
@@ -18,7 +18,7 @@ NOINLINE static void in_vdso(void)
 
 NOINLINE static void in_plt(void)
 {
-    FOR_CPU_SECONDS (SECONDS) {
+    FOR_CPU_SECONDS (seconds) {
         for (int i = 0; i < 100000; i++)
             __asm__ volatile("" : : "r"(labs(i))); /* Built with -fno-builtin. */
     }
@@ -35,7 +35,7 @@ NOINLINE static void in_prologue(void)
 {
     volatile size_t size = 64;
     __asm__ volatile("" : : "r"(__builtin_alloca(size)));
-    FOR_CPU_SECONDS (SECONDS) {
+    FOR_CPU_SECONDS (seconds) {
         for (int i = 0; i < 100000; i++)
             pushes_and_pops();
     }
@@ -45,7 +45,7 @@ static volatile sig_atomic_t handled;
 
 NOINLINE static void handler(int number)
 {
-    SPIN(SECONDS);
+    SPIN(seconds);
     handled = number;
 }
 
@@ -61,7 +61,7 @@ NOINLINE static void interrupted(int flags)
 
 NOINLINE static void in_child(void)
 {
-    SPIN(SECONDS);
+    SPIN(seconds);
 }
 
 NOINLINE static void after_vfork(void)
@@ -107,6 +107,9 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     const char *place = argv[1];
+    /* There the perf engine loses its first few stacks, which must stay well under 1%. */
+    if (!strcmp(place, "altstack") || !strcmp(place, "untouched"))
+        seconds = 1.5;
     if (!strcmp(place, "vdso"))
         in_vdso();
     else if (!strcmp(place, "plt"))
