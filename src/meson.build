@@ -14,13 +14,6 @@ sources = files(
   'codec/json_writer.c',
   'codec/lines.c',
   'codec/output.c',
-  'model/amount.c',
-  'model/builder.c',
-  'model/call_tree.c',
-  'model/profile.c',
-  'model/validate.c',
-  'arch/x86_64_code.c',
-  'arch/x86_64_registers.c',
   'os/descriptors.c',
   'os/job.c',
   'os/launch.c',
@@ -40,13 +33,6 @@ sources = files(
   'binary/go_table.c',
   'binary/loaded_image.c',
   'binary/symtab.c',
-  'unwind/code_map.c',
-  'unwind/rules.c',
-  'unwind/step_described.c',
-  'unwind/step_go.c',
-  'unwind/step_undescribed.c',
-  'unwind/unwind.c',
-  'unwind/walk.c',
   'symbol/demangle.c',
   'symbol/kallsyms.c',
   'symbol/module_symbols.c',
@@ -54,36 +40,16 @@ sources = files(
   'capture/engine.c',
   'capture/perf/crowd.c',
   'capture/perf/events.c',
+  'capture/perf/handover.c',
   'capture/perf/perf_engine.c',
   'capture/perf/records.c',
   'capture/perf/ring.c',
-  'capture/trace/ptrace_engine.c',
-  'capture/trace/restart.c',
-  'capture/trace/stops.c',
-  'capture/trace/syscalls.c',
-  'capture/trace/tracee.c',
-  'capture/trace/tracer.c',
   'format/folded_read.c',
   'format/folded_write.c',
   'format/format.c',
   'format/native/reader.c',
   'format/native/sections.c',
   'format/native/writer.c',
-  'analysis/interval.c',
-  'analysis/ranking.c',
-  'analysis/summary.c',
-  'record/batch.c',
-  'record/kernel_names.c',
-  'record/modules.c',
-  'record/namer.c',
-  'record/recording.c',
-  'record/sampler.c',
-  'record/space.c',
-  'record/tracker.c',
-  'report/columns.c',
-  'report/flame_html.c',
-  'report/info.c',
-  'report/top.c',
   'cli/command.c',
   'cli/console.c',
   'cli/convert.c',
@@ -94,6 +60,15 @@ sources = files(
   'cli/target.c',
   'cli/top.c',
 )
+subdir('analysis')
+subdir('arch')
+subdir('capture/signal')
+subdir('capture/trace')
+subdir('capture/watch')
+subdir('model')
+subdir('record')
+subdir('report')
+subdir('unwind')
 
 web_page = custom_target(
   input: web_files,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/memory.h"
 
 #if defined(__x86_64__)
 #include "arch/x86_64.h"
@@ -25,6 +26,9 @@ void pl_arch_registers_from_state(const pl_thread_state *state, struct pl_regist
 
 /* For the user registers of a thread that is in the kernel: whether a system call took it there. */
 bool pl_arch_entered_by_syscall(const struct pl_registers *registers);
+
+/* Whether a stopped thread that is in no system call was brought into the kernel by a page fault. */
+bool pl_arch_came_from_fault(const pl_thread_state *state, const struct pl_memory *memory);
 
 /* The system call that a stopped thread is in or just leaving, or -1. */
 long pl_arch_syscall_number(const pl_thread_state *state);

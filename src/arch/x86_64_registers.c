@@ -45,6 +45,25 @@ bool pl_arch_entered_by_syscall(const struct pl_registers *registers)
     return registers->value[RCX] == registers->value[RIP];
 }
 
+/* A fault saves the flags with "resume" set. So does an interrupt in the middle of a string instruction, which is the
+ * likelier unless that stands at the start of a page. */
+bool pl_arch_came_from_fault(const pl_thread_state *state, const struct pl_memory *memory)
+{
+    enum {
+        RESUME_FLAG = 1 << 16,
+        REPEAT_PREFIX = 0xf3,
+        PAGE = 4096,
+        LINE = 64
+    };
+    uint8_t code[3] = {0};
+    if (!(state->eflags & RESUME_FLAG))
+        return false;
+    pl_memory_read(memory, state->rip, code, sizeof(code));
+    uint8_t operation = (code[1] & 0xf0) == 0x40 ? code[2] : code[1];
+    bool is_string = code[0] == REPEAT_PREFIX && operation >= 0xa4 && operation <= 0xab;
+    return !is_string || (state->rdi + LINE) % PAGE < (uint64_t)2 * LINE;
+}
+
 long pl_arch_syscall_number(const pl_thread_state *state)
 {
     return (long)state->orig_rax < 0 ? -1 : (long)state->orig_rax;

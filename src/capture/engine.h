@@ -6,22 +6,34 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "capture/sink.h"
+#include "capture/watch/watch.h"
+#include "os/launch.h"
 
 enum {
     PL_RATE_LIMIT_HZ = 20000
 };
 
 struct pl_engine_options {
+    /* What to record: a process with its descendants, or else one of the other two. */
     pid_t pid;
-    /* It is our child, and has yet to run its program: start at the exec, and never reap it. Otherwise take it
-     * as it runs, with its descendants. */
+    const char *cgroup;
+    bool whole_machine;
+
+    /* The process is our child, and has yet to run its program: start at the exec, and never reap it. Otherwise take it
+     * as it runs. */
     bool launched;
+    struct pl_launch *launch; /* That child, and what it will run; or NULL. */
+    const char *program;
+
     uint32_t rate_hz;
+    bool with_waits;
+    const struct pl_log *log;
+
+    /* Set by whoever runs the engine. */
     bool has_priority; /* The calling thread gets the CPU ahead of the targets. */
     int stop_fd;       /* Becomes readable when the recording is to end. */
     const struct pl_sink *sink;
-    const struct pl_log *log;
+    struct pl_watch *watch; /* The engine must give it its turns. */
 };
 
 struct pl_engine_type {

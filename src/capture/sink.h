@@ -14,6 +14,7 @@ struct pl_thread_id {
 
 enum pl_user_state {
     PL_USER_NATIVE,
+    PL_USER_BLOCKED, /* Only its stack pointer and program counter are known. */
     PL_USER_FOREIGN, /* A 32-bit thread: at most its program counter is of use. */
     PL_USER_ABSENT,  /* The kernel is between two programs, or tearing one down. */
 };
@@ -21,7 +22,8 @@ enum pl_user_state {
 struct pl_raw_sample {
     struct pl_thread_id thread;
     uint64_t time_ns;
-    uint64_t cpu_ns; /* The time that it stands for; 0 if a later `charged` says. */
+    uint64_t cpu_ns;  /* The time that it stands for; 0 if a later `charged` says. */
+    uint32_t repeats; /* In that case: how many more samples it replaces, which fell due during one system call. */
 
     enum pl_user_state user;
     struct pl_registers registers;
@@ -44,9 +46,62 @@ struct pl_sink {
 
     /* Returns false if the stack went on beyond the copy. */
     bool (*sampled)(void *self, const struct pl_raw_sample *sample);
-    /* The thread's samples that have no time yet share this much equally. */
+    /* The thread's samples that have no time yet share this much, equally but for their repeats. */
     void (*charged)(void *self, pid_t tid, uint64_t cpu_ns);
     void (*lost_samples)(void *self, uint64_t count);
     void (*lost_track)(void *self); /* Other reports were lost: look at the processes afresh. */
+    void *self;
+};
+
+/* ---- What the watch reports, besides ---- */
+
+enum pl_wait_kind {
+    PL_WAIT_OTHER,
+    PL_WAIT_SLEEP,
+    PL_WAIT_LOCK,
+    PL_WAIT_DISK,
+    PL_WAIT_NETWORK,
+    PL_WAIT_PIPE,
+    PL_WAIT_CHILD,
+    PL_WAIT_RUNNABLE,
+    PL_WAIT_STOPPED,
+    PL_WAIT_KINDS,
+};
+
+/* What doesn't apply, or isn't known, is zero. */
+struct pl_reason {
+    enum pl_wait_kind kind;
+    const char *call; /* A constant. */
+    uint64_t lock;    /* The address of a lock that one thread holds at a time. */
+    pid_t holder;
+
+    uint64_t mutex; /* Unproved: what may be a pthread mutex, and the id of what may be a thread to join. */
+    pid_t joined;
+};
+
+/* A thread and a stack, in the sink's own terms. */
+struct pl_place {
+    uint32_t thread, node, end;
+};
+
+enum pl_place_kind {
+    PL_PLACE_NOWHERE,
+    PL_PLACE_SAMPLED,   /* That of the sample just reported. */
+    PL_PLACE_INSPECTED, /* That of the thread's last inspection, however old. */
+};
+
+struct pl_raw_wait {
+    struct pl_place place;
+    uint64_t time_ns, length_ns;
+    struct pl_reason reason;
+    struct pl_place holder; /* Without a stack. */
+    bool is_blame;          /* The place is the holder's, and the time is what others waited. */
+};
+
+struct pl_wait_sink {
+    /* Unwinds and keeps the stack, but records nothing. */
+    void (*inspect)(void *self, const struct pl_raw_sample *sample);
+    struct pl_place (*place)(void *self, pid_t tid, enum pl_place_kind kind);
+    void (*waited)(void *self, const struct pl_raw_wait *wait);
     void *self;
 };

@@ -45,7 +45,7 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
 {
     static const char *const modes[] = {"time", "cpu", NULL};
     int64_t rate_hz = DEFAULT_RATE_HZ, pid = 0;
-    size_t mode;
+    size_t mode = 0;
     PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
     PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
@@ -63,10 +63,11 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     if (rate_hz > PL_RATE_LIMIT_HZ)
         pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run",
                PL_RATE_LIMIT_HZ);
-    session->options.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
-    session->options.pid = (pid_t)pid;
-    session->options.launched = !pid;
-    session->options.log = &pl_console;
+    session->options.capture.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
+    session->options.capture.pid = (pid_t)pid;
+    session->options.capture.launched = !pid;
+    session->options.capture.with_waits = !strcmp(modes[mode], "time");
+    session->options.capture.log = &pl_console;
 
     const char *folders = pl_arguments_text(arguments, "debug-dir");
     session->debug_setting = pl_sprintf("%s:" SYSTEM_DEBUG_FOLDER, folders ? folders : "");
@@ -87,7 +88,7 @@ static void show_status(const struct session *session, const char *activity)
     PL_AUTO_BUFFER text = {0};
     pl_buffer_printf(&text, "plateau: %s: ", activity);
     pl_info_headline(&text, &summary, &run);
-    pl_console_status(pl_buffer_text(&text), session->options.launched);
+    pl_console_status(pl_buffer_text(&text), session->options.capture.launched);
 }
 
 /* Until the target ends, the time is up, or the user has had enough. */
@@ -99,11 +100,11 @@ static struct pl_error *supervise(struct session *session, bool *target_ended)
             pl_target_watch(&session->target, PL_MIN(PL_RECORDING_SERVICE_NS, until_ns - now_ns));
         *target_ended = news == PL_TARGET_ENDED;
         /* A command decides for itself what an interrupt means. */
-        if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->options.launched))
+        if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->options.capture.launched))
             break;
         PL_TRY(pl_recording_service(session->recording));
         if (pl_now_ns() - began_ns >= STATUS_AFTER_NS && !session->target.job.stop_signal)
-            show_status(session, session->options.launched ? "recording" : "recording until Ctrl-C");
+            show_status(session, session->options.capture.launched ? "recording" : "recording until Ctrl-C");
     }
     return NULL;
 }
@@ -149,7 +150,11 @@ static int status_of_launch_failure(const struct pl_error *err)
 static struct pl_error *begin(struct session *session, int *status)
 {
     struct pl_output *output = session->options.output;
-    session->options.pid = session->target.pid;
+    session->options.capture.pid = session->target.pid;
+    if (session->options.capture.launched) {
+        session->options.capture.launch = &session->target.launch;
+        session->options.capture.program = session->target.argv[0];
+    }
     session->options.command = session->target.description;
     pl_descriptors_raise_limit(); /* The command has been forked, and keeps the old one. */
     PL_TRY(pl_recording_start(&session->options, &session->recording));
@@ -165,7 +170,7 @@ static struct pl_error *begin(struct session *session, int *status)
 static struct pl_error *record(struct session *session, int *status)
 {
     PL_TRY(begin(session, status));
-    bool launched = session->options.launched, target_ended = false;
+    bool launched = session->options.capture.launched, target_ended = false;
     struct pl_error *err = supervise(session, &target_ended);
     pl_recording_stop(session->recording);
     if (launched && target_ended) {
@@ -191,7 +196,7 @@ static struct pl_error *record(struct session *session, int *status)
 static struct pl_error *run_session(const struct pl_arguments *arguments, struct session *session, int *status)
 {
     PL_TRY(read_options(arguments, session));
-    bool launched = session->options.launched;
+    bool launched = session->options.capture.launched;
     struct pl_error *err = launched ? pl_launch_check(arguments->operands[0]) : NULL;
     if (err) {
         *status = status_of_launch_failure(err);
@@ -201,7 +206,7 @@ static struct pl_error *run_session(const struct pl_arguments *arguments, struct
     *status = launched ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
     PL_AUTO(pl_output) output = NULL;
     err = launched ? pl_target_prepare(&session->target, arguments->operands)
-                   : pl_target_attach(&session->target, session->options.pid);
+                   : pl_target_attach(&session->target, session->options.capture.pid);
     if (!err)
         err = pl_output_open(session->path, &output);
     session->options.output = output;
@@ -235,7 +240,7 @@ const struct pl_command pl_command_record = {
             {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
             {"engine", 0, "ENGINE", "auto (default), perf or ptrace"},
-            {"mode", 0, "MODE", "time (default) or cpu; both sample running threads"},
+            {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"},
             {"debug-dir", 0, "DIR[:DIR]", "look here for debug files, before " SYSTEM_DEBUG_FOLDER},
             {0},
         },

@@ -118,6 +118,13 @@ struct pl_profile {
 /* Names with a fixed meaning. */
 #define PL_METRIC_SAMPLES "samples"
 #define PL_METRIC_CPU "cpu"
+#define PL_METRIC_WAIT "wait"
+#define PL_METRIC_WALL "wall"
+#define PL_METRIC_HELD "held" /* What others waited for a lock, under the stack of the thread that held it. */
+#define PL_LABEL_REASON "reason"
+#define PL_LABEL_SYSCALL "syscall"
+#define PL_LABEL_LOCK "lock"
+#define PL_LABEL_HOLDER "holder"
 #define PL_UNIT_COUNT "count"
 #define PL_UNIT_NANOSECONDS "nanoseconds"
 #define PL_NAME_TRUNCATED "[truncated]"

@@ -40,13 +40,59 @@ enum pl_descriptor_kind pl_descriptor_kind(pid_t tid, int fd)
     return is_stream ? PL_DESCRIPTOR_STREAM : PL_DESCRIPTOR_OTHER;
 }
 
-bool pl_descriptor_blocks(pid_t tid, int fd)
+static bool read_info(pid_t tid, int fd, struct pl_buffer *info)
 {
     char name[32];
     snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    return pl_proc_read(tid, name, info);
+}
+
+bool pl_descriptor_blocks(pid_t tid, int fd)
+{
     PL_AUTO_BUFFER info = {0};
-    const char *flags = pl_proc_read(tid, name, &info) ? pl_proc_field(&info, "flags") : NULL;
+    const char *flags = read_info(tid, fd, &info) ? pl_proc_field(&info, "flags") : NULL;
     return flags && !(strtoul(flags, NULL, 8) & O_NONBLOCK);
+}
+
+enum pl_descriptor_source pl_descriptor_source(pid_t tid, int fd)
+{
+    static const struct {
+        const char *start;
+        enum pl_descriptor_source source;
+    } names[] = {
+        {"socket:", PL_SOURCE_SOCKET},
+        {"pipe:", PL_SOURCE_PIPE},
+        {"/dev/pts/", PL_SOURCE_PIPE},
+        {"/dev/ptmx", PL_SOURCE_PIPE},
+        {"/dev/tty", PL_SOURCE_PIPE},
+        {"anon_inode:[eventfd]", PL_SOURCE_PIPE},
+        {"anon_inode:[timerfd]", PL_SOURCE_TIMER},
+        {"anon_inode:[pidfd]", PL_SOURCE_PROCESS},
+    };
+    char link[64], name[32] = "";
+    snprintf(link, sizeof(link), "/proc/%d/fd/%d", tid, fd);
+    if (readlink(link, name, sizeof(name) - 1) < 0)
+        return PL_SOURCE_OTHER;
+    for (size_t i = 0; i < PL_COUNT(names); i++) {
+        if (!strncmp(name, names[i].start, strlen(names[i].start)))
+            return names[i].source;
+    }
+    struct statx status;
+    if (*name != '/' || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) || S_ISCHR(status.stx_mode))
+        return PL_SOURCE_OTHER;
+    return S_ISFIFO(status.stx_mode) ? PL_SOURCE_PIPE : PL_SOURCE_FILE;
+}
+
+bool pl_descriptor_epoll_members(pid_t tid, int fd, pl_ids *members)
+{
+    PL_AUTO_BUFFER info = {0};
+    if (!read_info(tid, fd, &info))
+        return false;
+    for (const char *at = pl_buffer_text(&info); (at = strstr(at, "\ntfd:"));) {
+        at += strlen("\ntfd:");
+        PL_VEC_PUSH(members, (uint32_t)strtoul(at, NULL, 10));
+    }
+    return true;
 }
 
 int pl_descriptor_of_process(pid_t pid)

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/vec.h"
+
 enum pl_descriptor_kind {
     PL_DESCRIPTOR_OTHER,
     PL_DESCRIPTOR_STREAM,  /* A pipe, a terminal or a stream socket: bytes without boundaries. */
@@ -13,6 +15,21 @@ enum pl_descriptor_kind {
 
 enum pl_descriptor_kind pl_descriptor_kind(pid_t tid, int fd);
 bool pl_descriptor_blocks(pid_t tid, int fd);
+
+/* What a thread waits for, when it waits on a descriptor. */
+enum pl_descriptor_source {
+    PL_SOURCE_OTHER,
+    PL_SOURCE_FILE,
+    PL_SOURCE_SOCKET,
+    PL_SOURCE_PIPE, /* Also a terminal, or an eventfd. */
+    PL_SOURCE_TIMER,
+    PL_SOURCE_PROCESS,
+};
+
+/* Never blocks, even on a file whose server doesn't answer. */
+enum pl_descriptor_source pl_descriptor_source(pid_t tid, int fd);
+/* Appends the descriptors that an epoll instance watches. */
+bool pl_descriptor_epoll_members(pid_t tid, int fd, pl_ids *members);
 
 /* A socket's SO_RCVTIMEO or SO_SNDTIMEO. PL_NEVER if it has none, or if we may not ask. */
 uint64_t pl_descriptor_timeout_ns(pid_t pid, int fd, int option);

@@ -1,5 +1,6 @@
 #include "os/scheduling.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,14 +17,15 @@ enum {
 
 void pl_thread_probe_init(struct pl_thread_probe *probe, pid_t tid)
 {
-    *probe = (struct pl_thread_probe){tid, -1, -1};
+    *probe = (struct pl_thread_probe){tid, -1, -1, -1};
 }
 
 void pl_thread_probe_fini(struct pl_thread_probe *probe)
 {
     pl_close_cleanup(&probe->usage_fd);
     pl_close_cleanup(&probe->state_fd);
-    probe->usage_fd = probe->state_fd = -1;
+    pl_close_cleanup(&probe->call_fd);
+    pl_thread_probe_init(probe, probe->tid);
 }
 
 static bool may_keep(int fd)
@@ -35,8 +37,8 @@ static bool may_keep(int fd)
 static bool read_text(pid_t tid, int *kept, const char *name, char text[TEXT_SIZE])
 {
     PL_AUTO_CLOSE int opened = *kept < 0 ? pl_proc_open(tid, name) : -1;
-    ssize_t size = pread(*kept < 0 ? opened : *kept, text, TEXT_SIZE - 1, 0);
-    if (opened >= 0 && may_keep(opened))
+    ssize_t size = *kept < 0 && opened < 0 ? -1 : pread(*kept < 0 ? opened : *kept, text, TEXT_SIZE - 1, 0);
+    if (opened >= 0 && size > 0 && may_keep(opened))
         *kept = pl_move_fd(&opened);
     text[PL_MAX(size, 0)] = 0;
     return size > 0;
@@ -78,11 +80,37 @@ bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage
     return true;
 }
 
-bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)
+char pl_thread_probe_state(struct pl_thread_probe *probe)
 {
     char text[TEXT_SIZE];
     const char *fields = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
-    return fields && *fields == 'R';
+    return *(fields && *fields ? fields : "X");
+}
+
+bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)
+{
+    return pl_thread_probe_state(probe) == 'R';
+}
+
+/* "running", "-1 SP PC", or the number, six arguments, SP and PC. */
+int pl_thread_probe_call(struct pl_thread_probe *probe, struct pl_blocked_call *out)
+{
+    char text[TEXT_SIZE], *at;
+    errno = EIO;
+    if (!read_text(probe->tid, &probe->call_fd, "syscall", text))
+        return errno;
+    *out = (struct pl_blocked_call){.number = strtol(text, &at, 10)};
+    for (size_t i = 0; i < PL_COUNT(out->arguments) && out->number >= 0; i++)
+        out->arguments[i] = strtoull(at, &at, 16);
+    out->sp = strtoull(at, &at, 16);
+    out->pc = strtoull(at, &at, 16);
+    return out->sp ? 0 : EAGAIN;
+}
+
+uint64_t pl_scheduling_process_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(pid, &clock) ? 0 : pl_clock_ns(clock);
 }
 
 bool pl_scheduling_be_prompt(void)

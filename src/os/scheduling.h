@@ -14,7 +14,13 @@ struct pl_thread_usage {
 /* Keeps a thread's files in /proc open, where descriptors suffice. */
 struct pl_thread_probe {
     pid_t tid;
-    int usage_fd, state_fd;
+    int usage_fd, state_fd, call_fd;
+};
+
+/* Where a blocked thread entered the kernel. */
+struct pl_blocked_call {
+    long number; /* Negative if it wasn't by a system call. */
+    uint64_t arguments[6], sp, pc;
 };
 
 void pl_thread_probe_init(struct pl_thread_probe *probe, pid_t tid);
@@ -22,8 +28,15 @@ void pl_thread_probe_fini(struct pl_thread_probe *probe);
 
 /* Also works on a thread that has ended, until it is reaped. Leaves `*out` alone on failure. */
 bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out);
+/* The letter that ps shows; X if it is gone. */
+char pl_thread_probe_state(struct pl_thread_probe *probe);
 /* Whether it is running or waiting for a CPU. */
 bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe);
+/* Returns errno, or 0. EAGAIN means that it isn't blocked. This takes the right to attach to the thread. */
+int pl_thread_probe_call(struct pl_thread_probe *probe, struct pl_blocked_call *out);
+
+/* What all the threads of a process have used, those that have ended too; 0 if unknown. */
+uint64_t pl_scheduling_process_cpu_ns(pid_t pid);
 
 /* Makes the calling thread's timers exact and its wake-ups prompt, as far as this user may. Returns whether it
  * now has priority over other threads. */

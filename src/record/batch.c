@@ -8,5 +8,6 @@ void pl_batch_free(struct pl_batch *batch)
     free(batch->threads.items);
     free(batch->nodes.items);
     free(batch->samples.items);
+    free(batch->waits.items);
     free(batch);
 }

@@ -1,6 +1,7 @@
 /* A stretch of unwound samples, as the capturing thread hands it over. It refers to nothing that can change. */
 #pragma once
 
+#include "capture/sink.h"
 #include "model/profile.h"
 #include "os/proc.h"
 #include "record/modules.h"
@@ -28,6 +29,7 @@ struct pl_batch {
     PL_VEC(struct pl_batch_thread) threads;
     PL_VEC(struct pl_batch_node) nodes;
     PL_VEC(struct pl_batch_sample) samples;
+    PL_VEC(struct pl_raw_wait) waits; /* A place is a thread, a node and an end, as a sample has them. */
     uint64_t lost;
     uint64_t end_ns, cpu_ns; /* When it was handed over, and the targets' CPU time by then. */
 };

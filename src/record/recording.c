@@ -6,6 +6,7 @@
 #include "model/builder.h"
 #include "record/namer.h"
 #include "record/sampler.h"
+#include "record/wait_labels.h"
 
 /* Most stacks in a large program are seen once, so remembering them all would grow without end. Past this many
  * nodes the table starts afresh; readers merge the stacks again. */
@@ -30,6 +31,7 @@ struct pl_recording {
     pthread_mutex_t lock; /* Over the profile, which the namer adds to. Only we change its `run`. */
     struct pl_profile *profile;
     uint32_t count_metric, cpu_metric;
+    uint32_t wait_metric, wall_metric, held_metric; /* 0 if waits aren't recorded. */
 
     PL_VEC(struct known_module) modules;
     struct pl_index frames;              /* The profile's, by address and module: their sites come later. */
@@ -65,10 +67,35 @@ static void add_sample(struct pl_recording *recording, struct pl_sample sample, 
     size_t at = pl_profile_add_sample(recording->profile, sample);
     recording->profile->metrics.items[recording->count_metric].values[at] = counts;
     recording->profile->metrics.items[recording->cpu_metric].values[at] = (int64_t)cpu_ns;
+    if (recording->wall_metric)
+        recording->profile->metrics.items[recording->wall_metric].values[at] = (int64_t)cpu_ns;
     recording->summary.samples += counts;
     recording->summary.truncated += sample.end != PL_END_ROOT;
     recording->summary.cpu_ns += (int64_t)cpu_ns;
     recording->summary.not_sampled_ns += counts ? 0 : (int64_t)cpu_ns;
+}
+
+static uint32_t not_sampled_stack(struct pl_profile *profile)
+{
+    return pl_profile_add_stack(profile, 0, pl_profile_add_named_frame(profile, PL_LITERAL(PL_NAME_NOT_SAMPLED), 0));
+}
+
+static void add_wait(struct pl_recording *recording, const struct pl_raw_wait *wait)
+{
+    struct pl_profile *profile = recording->profile;
+    const uint32_t *threads = recording->thread_of_row.items;
+    bool has_stack = wait->place.node || wait->place.end != PL_END_ROOT;
+    struct pl_sample sample = {pl_excess(wait->time_ns, recording->start_ns), threads[wait->place.thread],
+                               has_stack ? recording->stack_of_node.items[wait->place.node]
+                                         : not_sampled_stack(profile),
+                               pl_wait_labels_add(profile, wait, threads[wait->holder.thread]), wait->place.end};
+    size_t at = pl_profile_add_sample(profile, sample);
+    struct pl_metric *metrics = profile->metrics.items;
+    if (wait->is_blame) {
+        metrics[recording->held_metric].values[at] = (int64_t)wait->length_ns;
+        return;
+    }
+    metrics[recording->wait_metric].values[at] = metrics[recording->wall_metric].values[at] = (int64_t)wait->length_ns;
 }
 
 /* Time that no sample stands for must not vanish: every share would come out too large. */
@@ -78,8 +105,7 @@ static void add_shortfall(struct pl_recording *recording, uint64_t cpu_ns)
     uint64_t shortfall_ns = pl_excess(cpu_ns, (uint64_t)recording->summary.cpu_ns);
     if (shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
         return;
-    uint32_t frame = pl_profile_add_named_frame(profile, PL_LITERAL(PL_NAME_NOT_SAMPLED), 0);
-    struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = pl_profile_add_stack(profile, 0, frame)};
+    struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = not_sampled_stack(profile)};
     add_sample(recording, sample, false, shortfall_ns);
 }
 
@@ -108,6 +134,8 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
                                    stacks->items[from->node], 0, from->end};
         add_sample(recording, sample, true, from->cpu_ns);
     }
+    for (size_t i = 0; i < batch->waits.count; i++)
+        add_wait(recording, &batch->waits.items[i]);
     profile->run.lost += batch->lost;
     profile->run.duration_ns = pl_excess(batch->end_ns, recording->start_ns);
     add_shortfall(recording, batch->cpu_ns);
@@ -145,16 +173,20 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     recording->writer = pl_native_writer_new(profile, options->output);
     PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &recording->count_metric));
     PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CPU, PL_UNIT_NANOSECONDS, true, &recording->cpu_metric));
+    if (options->capture.with_waits) {
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WAIT, PL_UNIT_NANOSECONDS, true, &recording->wait_metric));
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WALL, PL_UNIT_NANOSECONDS, true, &recording->wall_metric));
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_HELD, PL_UNIT_NANOSECONDS, true, &recording->held_metric));
+    }
 
     pl_elf_survive_truncation();
-    struct pl_engine_options engine = {options->pid, options->launched, options->rate_hz, .log = options->log};
-    PL_TRY(pl_sampler_start(options->engine, engine, &recording->sampler));
+    PL_TRY(pl_sampler_start(options->engine, options->capture, &recording->sampler));
     recording->start_ns = pl_now_ns();
     profile->run = (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
                                    .command = pl_profile_add_text(profile, options->command),
-                                   .rate_hz = options->rate_hz,
+                                   .rate_hz = options->capture.rate_hz,
                                    .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
-    PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->log, &recording->namer));
+    PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->capture.log, &recording->namer));
     PL_TRY(write_chunk(recording, false));
     *out = PL_MOVE(recording);
     return NULL;

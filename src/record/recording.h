@@ -9,13 +9,10 @@
 
 struct pl_recording_options {
     const struct pl_engine_type *engine; /* NULL is the best that works. */
-    pid_t pid;
-    bool launched; /* See pl_engine_options. */
-    uint32_t rate_hz;
+    struct pl_engine_options capture;    /* All but its last group. */
     const char *command;
     const char *const *debug_folders; /* Ends with NULL. */
     struct pl_output *output;
-    const struct pl_log *log;
 };
 
 struct pl_recording;

@@ -39,7 +39,8 @@ static void hand_over(struct pl_sampler *sampler, struct pl_batch *batch)
         batch->lost += batch->samples.count;
         free(PL_MOVE(batch->samples.items));
         free(PL_MOVE(batch->nodes.items));
-        batch->samples.count = batch->nodes.count = 0;
+        free(PL_MOVE(batch->waits.items));
+        batch->samples.count = batch->nodes.count = batch->waits.count = 0;
     }
     batch->next = atomic_load(&sampler->handed);
     while (!atomic_compare_exchange_weak(&sampler->handed, &batch->next, batch))
@@ -59,6 +60,7 @@ static void *capture(void *self)
         uint64_t end_ns = pl_now_ns();
         if (!going)
             sampler->engine.type->close(sampler->engine.self);
+        pl_watch_settle(sampler->options.watch, !going);
         struct pl_batch *batch = pl_tracker_take(sampler->tracker, !going);
         batch->end_ns = end_ns;
         batch->cpu_ns = cpu_ns;
@@ -74,7 +76,9 @@ struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_e
     sampler->type = type;
     sampler->tracker = pl_tracker_new();
     sampler->options = options;
-    sampler->options.sink = pl_tracker_sink(sampler->tracker);
+    sampler->options.watch =
+        pl_watch_new(&sampler->options, pl_tracker_sink(sampler->tracker), pl_tracker_wait_sink(sampler->tracker));
+    sampler->options.sink = pl_watch_sink(sampler->options.watch);
     sampler->options.stop_fd = eventfd(0, EFD_CLOEXEC);
     sem_init(&sampler->opened, 0, 0);
     int number = sampler->options.stop_fd < 0 ? errno : pthread_create(&sampler->thread, NULL, capture, sampler);
@@ -124,6 +128,7 @@ void pl_sampler_free(struct pl_sampler *sampler)
     pl_sampler_stop(sampler);
     for (struct pl_batch *batch; (batch = pl_sampler_take(sampler));)
         pl_batch_free(batch);
+    pl_watch_free(sampler->options.watch);
     pl_tracker_free(sampler->tracker);
     pl_close_cleanup(&sampler->options.stop_fd);
     sem_destroy(&sampler->opened);

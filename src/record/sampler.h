@@ -6,8 +6,8 @@
 
 struct pl_sampler;
 
-/* Returns once the engine is open. A NULL `type` is the best that works. `options` needs no sink, stop_fd or
- * has_priority. */
+/* Returns once the engine is open. A NULL `type` is the best that works. It sets the last
+ * group of `options` itself. */
 PL_MUST_USE struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_engine_options options,
                                               struct pl_sampler **out);
 const char *pl_sampler_engine_name(const struct pl_sampler *sampler);

@@ -18,6 +18,8 @@ struct thread {
     struct process *process;
     char name[PL_THREAD_NAME_SIZE];
     bool listed; /* In some batch, under its current name. */
+    pl_unwound_frames inspected;
+    enum pl_stack_end inspected_end;
 
     /* In the current batch. */
     uint32_t row;
@@ -27,6 +29,7 @@ struct thread {
 
 struct pl_tracker {
     struct pl_sink sink;
+    struct pl_wait_sink wait_sink;
     struct pl_modules *modules;
     uint32_t modules_listed;
     pl_pid_map processes, threads;
@@ -57,6 +60,7 @@ static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
         free(process);
     }
     pl_pid_map_remove(&tracker->threads, thread->tid);
+    free(thread->inspected.items);
     pl_ids_fini(&thread->path);
     pl_ids_fini(&thread->uncharged);
     free(thread);
@@ -171,6 +175,7 @@ static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struc
     struct pl_space *space = space_of(tracker, thread);
     struct pl_unwind_input input = {.registers = &sample->registers,
                                     .in_syscall = sample->in_syscall,
+                                    .lacks_registers = sample->user == PL_USER_BLOCKED,
                                     .code = &space->code,
                                     .stack = sample->stack,
                                     .memory = sample->memory,
@@ -180,7 +185,7 @@ static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struc
         pl_space_reload(space, tracker->modules, thread->tid);
         result = pl_unwind(unwinder, &input);
     }
-    if (sample->user == PL_USER_NATIVE)
+    if (sample->user != PL_USER_FOREIGN)
         return ends[result];
     unwinder->frames.count = PL_MIN(unwinder->frames.count, (size_t)1);
     return PL_END_FOREIGN;
@@ -200,11 +205,12 @@ static void extend_path(struct pl_batch *batch, pl_ids *path, size_t depth, uint
     PL_VEC_PUSH(path, (uint32_t)batch->nodes.count);
 }
 
-static uint32_t add_stack(struct pl_tracker *tracker, struct thread *thread, struct pl_bytes kernel_chain)
+static uint32_t add_stack(struct pl_tracker *tracker, struct thread *thread, const pl_unwound_frames *frames,
+                          struct pl_bytes kernel_chain)
 {
     size_t depth = 0;
-    for (size_t i = tracker->unwinder.frames.count; i--;) {
-        const struct pl_unwound_frame *frame = &tracker->unwinder.frames.items[i];
+    for (size_t i = frames->count; i--;) {
+        const struct pl_unwound_frame *frame = &frames->items[i];
         extend_path(tracker->batch, &thread->path, depth++, frame->module, frame->elf_addr);
     }
     for (size_t i = kernel_chain.size / 8; i--;) /* All but the innermost are return addresses. */
@@ -213,17 +219,21 @@ static uint32_t add_stack(struct pl_tracker *tracker, struct thread *thread, str
     return depth ? thread->path.items[depth - 1] : 0;
 }
 
+static uint32_t row_of(struct pl_tracker *tracker, struct thread *thread)
+{
+    return thread->row ? thread->row : list_thread(tracker, thread);
+}
+
 static bool on_sampled(void *self, const struct pl_raw_sample *raw)
 {
     struct pl_tracker *tracker = self;
     struct thread *thread = thread_for(tracker, raw->thread, NULL);
     enum pl_stack_end end = walk_user_stack(tracker, thread, raw);
     if (!raw->is_trial) {
-        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns,
-                                         thread->row ? thread->row : list_thread(tracker, thread),
-                                         add_stack(tracker, thread, raw->kernel_chain), end};
+        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns, row_of(tracker, thread),
+                                         add_stack(tracker, thread, &tracker->unwinder.frames, raw->kernel_chain), end};
         uint32_t index = (uint32_t)PL_VEC_PUSH(&tracker->batch->samples, sample);
-        if (!raw->cpu_ns)
+        for (uint32_t i = 0; !raw->cpu_ns && i <= raw->repeats; i++)
             PL_VEC_PUSH(&thread->uncharged, index);
     }
     return end != PL_END_NO_MEMORY || raw->user == PL_USER_ABSENT;
@@ -237,7 +247,7 @@ static void on_charged(void *self, pid_t tid, uint64_t cpu_ns)
         return;
     /* No sample is left with nothing, which would hide it from reports. */
     for (size_t i = 0, count = thread->uncharged.count; i < count; i++)
-        tracker->batch->samples.items[thread->uncharged.items[i]].cpu_ns = PL_MAX(cpu_ns / count, UINT64_C(1));
+        tracker->batch->samples.items[thread->uncharged.items[i]].cpu_ns += PL_MAX(cpu_ns / count, UINT64_C(1));
     thread->uncharged.count = 0;
 }
 
@@ -253,11 +263,48 @@ static void on_lost_track(void *self)
         ((struct process *)tracker->processes.items[i].object)->stale = true;
 }
 
+static void on_inspect(void *self, const struct pl_raw_sample *raw)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = pl_pid_map_get(&tracker->threads, raw->thread.tid);
+    if (!thread)
+        return;
+    thread->inspected_end = walk_user_stack(tracker, thread, raw);
+    const pl_unwound_frames *frames = &tracker->unwinder.frames;
+    thread->inspected.count = 0;
+    for (size_t i = 0; i < frames->count; i++)
+        PL_VEC_PUSH(&thread->inspected, frames->items[i]);
+}
+
+static struct pl_place on_place(void *self, pid_t tid, enum pl_place_kind kind)
+{
+    struct pl_tracker *tracker = self;
+    struct thread *thread = pl_pid_map_get(&tracker->threads, tid);
+    if (!thread)
+        return (struct pl_place){0};
+    if (kind == PL_PLACE_SAMPLED) {
+        const struct pl_batch_sample *sample = &tracker->batch->samples.items[tracker->batch->samples.count - 1];
+        return (struct pl_place){sample->thread, sample->node, sample->end};
+    }
+    if (kind == PL_PLACE_NOWHERE)
+        return (struct pl_place){.thread = row_of(tracker, thread)};
+    return (struct pl_place){row_of(tracker, thread),
+                             add_stack(tracker, thread, &thread->inspected, (struct pl_bytes){0}),
+                             thread->inspected_end};
+}
+
+static void on_waited(void *self, const struct pl_raw_wait *wait)
+{
+    struct pl_tracker *tracker = self;
+    PL_VEC_PUSH(&tracker->batch->waits, *wait);
+}
+
 struct pl_tracker *pl_tracker_new(void)
 {
     struct pl_tracker *tracker = PL_NEW(struct pl_tracker);
     tracker->sink = (struct pl_sink){on_created, on_executed, on_named,        on_mapped,     on_ended,
                                      on_sampled, on_charged,  on_lost_samples, on_lost_track, tracker};
+    tracker->wait_sink = (struct pl_wait_sink){on_inspect, on_place, on_waited, tracker};
     tracker->modules = pl_modules_new();
     tracker->batch = PL_NEW(struct pl_batch);
     return tracker;
@@ -285,6 +332,11 @@ void pl_tracker_free(struct pl_tracker *tracker)
 const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker)
 {
     return &tracker->sink;
+}
+
+const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker)
+{
+    return &tracker->wait_sink;
 }
 
 struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last)

@@ -12,6 +12,8 @@ struct pl_tracker *pl_tracker_new(void);
 void pl_tracker_free(struct pl_tracker *tracker);
 
 const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker);
+/* Its places are valid until the batch is taken. */
+const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker);
 
 /* The caller owns the result. The `last` one also lists the threads that were never sampled. */
 struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last);

@@ -91,6 +91,8 @@ enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwi
 {
     struct pl_walk walk = {.input = input, .unwinder = unwinder, .known = UINT32_MAX, .interrupted = true};
     memcpy(walk.value, input->registers->value, sizeof(walk.value));
+    if (input->lacks_registers)
+        walk.known = 1U << PL_REG_SP | 1U << PL_REG_PC;
     walk.window_addr = walk.value[PL_REG_SP] - (input->memory ? PL_ARCH_RED_ZONE : 0);
     walk.window = input->stack;
     unwinder->frames.count = unwinder->window.size = unwinder->stray_addr = 0;

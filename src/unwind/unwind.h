@@ -27,6 +27,8 @@ struct pl_unwound_frame {
     uint32_t module, tag; /* From its code range. */
 };
 
+typedef PL_VEC(struct pl_unwound_frame) pl_unwound_frames;
+
 struct pl_walk;
 
 /* Lets a language runtime take over the frames that it knows. `visit` sees each frame before the unwinder does.
@@ -45,7 +47,8 @@ void pl_walk_move(struct pl_walk *walk, uint64_t return_address, uint64_t sp, ui
 
 struct pl_unwind_input {
     const struct pl_registers *registers;
-    bool in_syscall; /* The program counter is then past the instruction being run. */
+    bool in_syscall;      /* The program counter is then past the instruction being run. */
+    bool lacks_registers; /* All but the stack pointer and the program counter. */
     const pl_code_map *code;
 
     /* Either a copy of the stack, from the stack pointer up, or the memory of a thread that is stopped. */
@@ -60,8 +63,8 @@ struct pl_unwind_input {
 
 /* Holds the last walk's result, and buffers for the next. A zeroed one is ready. */
 struct pl_unwinder {
-    PL_VEC(struct pl_unwound_frame) frames; /* Innermost first. */
-    uint64_t stray_addr;                    /* The last address outside all known code that it met, or 0. */
+    pl_unwound_frames frames; /* Innermost first. */
+    uint64_t stray_addr;      /* The last address outside all known code that it met, or 0. */
     struct pl_buffer window;
 };
 

@@ -193,6 +193,11 @@ struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int
                            : pl_error_advise(err, "this kernel or sandbox doesn't offer it, so use --engine ptrace");
 }
 
+bool pl_perf_events_sample_kernel(const struct pl_perf_events *events)
+{
+    return !events->user_only;
+}
+
 struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events)
 {
     return &events->rings;

@@ -25,6 +25,7 @@ void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
 int pl_perf_events_add(struct pl_perf_events *events, pid_t tid);
 PL_MUST_USE struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int number);
 
+bool pl_perf_events_sample_kernel(const struct pl_perf_events *events);
 struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events);
 /* How long a CPU takes to fill its ring. */
 uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events);

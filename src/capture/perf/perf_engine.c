@@ -1,9 +1,5 @@
 /* The perf engine. The kernel copies each sample's registers and the top of its stack, and the target never waits
- * for us.
- *
- * A copy holds at most 64 KiB. By the time we could read the rest of the stack, the thread may have returned and
- * come down another way, and nothing in its memory would show that. So a thread whose stacks don't fit is handed
- * to the tracer, which reads it while it is stopped, until they fit again. */
+ * for us; but see handover.h. */
 #include <poll.h>
 
 #include "base/clock.h"
@@ -11,45 +7,22 @@
 #include "capture/attach.h"
 #include "capture/perf/crowd.h"
 #include "capture/perf/events.h"
+#include "capture/perf/handover.h"
 #include "capture/perf/records.h"
-#include "capture/trace/tracer.h"
-#include "os/proc.h"
-
-#define HOLD_NS (500 * PL_MS)
-enum {
-    TOLERATED_CUT_ONE_IN = 400
-};
 
 struct engine {
     const struct pl_engine_options *options;
     struct pl_perf_events *events;
-    struct pl_tracer *tracer;
-    struct pl_tracer_host host;
-    struct pl_sink filter; /* In front of the real sink. */
+    struct pl_handover *handover;
+    struct pl_tracer *tracer; /* The handover's. */
     PL_VEC(struct pollfd) watched;
 
     struct pl_crowd crowd;
     bool sparse;
     uint64_t began_ns, next_turn_ns;
-    uint64_t samples, cut_samples;
-    PL_VEC(struct pl_thread_id) too_deep; /* Threads to hand over, or to keep so. */
-    bool warned_too_deep;
     PL_TABLE(uint32_t) inheritors; /* While attaching: threads that got their parent's events. */
     bool attaching;
 };
-
-static bool filter_sample(void *self, const struct pl_raw_sample *sample)
-{
-    struct engine *engine = self;
-    const struct pl_sink *sink = engine->options->sink;
-    struct pl_raw_sample copy = *sample;
-    copy.is_trial = pl_tracer_is_sampling(engine->tracer, sample->thread.tid);
-    bool fits = sink->sampled(sink->self, &copy);
-    engine->samples++;
-    if (!fits && (copy.is_trial || ++engine->cut_samples * TOLERATED_CUT_ONE_IN > engine->samples))
-        PL_VEC_PUSH(&engine->too_deep, sample->thread);
-    return fits;
-}
 
 static void on_record(void *self, struct pl_bytes record, bool among_samples)
 {
@@ -58,33 +31,20 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
     pid_t tid = (pid_t)pl_bytes_uint_at(record, 16, 4); /* In a fork or an exit. */
     if (type == PERF_RECORD_FORK && engine->attaching)
         PL_TABLE_INTERN(&engine->inheritors, (uint32_t)tid);
-    if (type == PERF_RECORD_EXIT && pl_tracer_is_sampling(engine->tracer, tid))
-        pl_tracer_settle(engine->tracer); /* While the sink still knows the thread. */
+    if (type == PERF_RECORD_EXIT)
+        pl_handover_thread_ends(engine->handover, tid);
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
         engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options->rate_hz;
-    pl_perf_record_report(record, among_samples, type == PERF_RECORD_SAMPLE ? &engine->filter : engine->options->sink);
+    pl_perf_record_report(record, among_samples,
+                          type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options->sink);
 }
 
 static void drain(void *self)
 {
     struct engine *engine = self;
     pl_perf_rings_drain(pl_perf_events_rings(engine->events), on_record, engine);
-}
-
-static void hand_over_deep_threads(struct engine *engine)
-{
-    for (size_t i = 0; i < engine->too_deep.count; i++) {
-        struct pl_thread_id thread = engine->too_deep.items[i];
-        int number = pl_tracer_hold(engine->tracer, thread, pl_now_ns() + HOLD_NS);
-        if (number && !engine->warned_too_deep && pl_proc_is_thread_alive(thread.tid)) {
-            engine->warned_too_deep = true;
-            pl_log(engine->options->log, PL_LOG_WARNING,
-                   "deep stacks will be truncated: reading them takes ptrace (%s)", strerror(number));
-        }
-    }
-    engine->too_deep.count = 0;
 }
 
 static int take_thread(void *self, struct pl_thread_id thread)
@@ -101,10 +61,9 @@ static int take_thread(void *self, struct pl_thread_id thread)
 static void engine_close(void *self)
 {
     struct engine *engine = self;
-    pl_tracer_free(engine->tracer);
+    pl_handover_free(engine->handover);
     pl_perf_events_free(engine->events);
     free(engine->watched.items);
-    free(engine->too_deep.items);
     PL_TABLE_FINI(&engine->inheritors);
     free(engine);
 }
@@ -121,12 +80,11 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     *engine = (struct engine){
         .options = options,
         .events = pl_perf_events_new(options->rate_hz, options->launched),
-        .host = {drain, engine},
-        .filter = {.sampled = filter_sample, .self = engine},
         .next_turn_ns = PL_NEVER,
         .attaching = !options->launched,
     };
-    engine->tracer = pl_tracer_new(options, &engine->host);
+    engine->handover = pl_handover_new(options, drain, engine);
+    engine->tracer = pl_handover_tracer(engine->handover);
     pl_crowd_init(&engine->crowd, options->has_priority);
     int number = options->launched ? pl_perf_events_add(engine->events, options->pid)
                                    : pl_attach_all(options, take_thread, engine);
@@ -136,6 +94,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
         return err;
     }
     engine->attaching = false;
+    if (!pl_perf_events_sample_kernel(engine->events))
+        pl_handover_expect_no_kernel_samples(engine->handover);
     engine->began_ns = pl_now_ns();
     engine->sparse = pl_crowd_is_here(&engine->crowd);
     if (!options->launched)
@@ -165,7 +125,8 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 static bool wait_for_work(struct engine *engine, uint64_t until_ns)
 {
     uint64_t now_ns = pl_now_ns(),
-             deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer)};
+             deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer),
+                            pl_watch_next_ns(engine->options->watch)};
     for (size_t i = 0; i < PL_COUNT(deadlines); i++)
         until_ns = PL_MIN(until_ns, deadlines[i]);
     struct pollfd *watched = engine->watched.items;
@@ -201,7 +162,9 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     while (going && pl_now_ns() < until_ns) {
         going = wait_for_work(engine, until_ns);
         drain(engine);
-        hand_over_deep_threads(engine);
+        if (going)
+            pl_watch_work(engine->options->watch);
+        pl_handover_work(engine->handover, engine->sparse);
         going = going && pl_tracer_work(engine->tracer, engine->watched.items[WATCH_TRACER].revents);
         if (going && engine->next_turn_ns != PL_NEVER)
             choose_timer(engine);

@@ -7,6 +7,7 @@
 
 /* Waking up, and getting to the first thing that it does, takes a thread no longer than this. */
 #define WAKING_NS (100 * PL_US)
+#define SYSTEM_TIME_HOLD_NS (500 * PL_MS)
 
 /* A new thread is met at its first stop, before it runs. */
 static struct pl_tracee *adopt(struct pl_tracer *tracer, pid_t tid)
@@ -64,7 +65,7 @@ static struct pl_tracee *handle_exec(struct pl_tracer *tracer, pid_t pid)
     if (!tracee)
         tracee = pl_tracee_add(tracer, (struct pl_thread_id){pid, pid});
     if (tracer->host) {
-        tracee->until_ns = 0;
+        memset(tracee->until_ns, 0, sizeof(tracee->until_ns));
         return tracee;
     }
     if (!tracee->is_sampled)
@@ -89,7 +90,14 @@ static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *
            !(pl_arch_syscall_number(state) >= 0 && tracee->was_asleep);
 }
 
-static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native)
+static bool was_in_kernel(const struct pl_tracee *tracee, const pl_thread_state *state)
+{
+    struct pl_memory memory = pl_remote_memory(&tracee->id.tid);
+    return pl_arch_syscall_number(state) >= 0 || pl_arch_came_from_fault(state, &memory);
+}
+
+static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native,
+                        uint64_t cpu_ns)
 {
     struct pl_memory memory = pl_remote_memory(&tracee->id.tid);
     struct pl_raw_sample sample = {
@@ -101,8 +109,20 @@ static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, cons
     };
     pl_arch_registers_from_state(state, &sample.registers);
     sample.in_syscall = pl_arch_syscall_number(state) >= 0 && pl_arch_entered_by_syscall(&sample.registers);
+    pl_watch_note_stopped(tracer->options->watch, &sample);
+    if (!tracee->is_sampled) {
+        if (!tracee->until_ns[PL_TRACER_SYSTEM_TIME] || !was_in_kernel(tracee, state))
+            return;
+        tracee->until_ns[PL_TRACER_SYSTEM_TIME] = sample.time_ns + SYSTEM_TIME_HOLD_NS;
+    }
+    /* A thread stops only once its system call is over, and no tick finds it until then. */
+    uint64_t period_ns = pl_tracer_period_ns(tracer);
+    if (sample.in_syscall && tracee->looked_ns) {
+        uint64_t used_ns = pl_excess(cpu_ns, tracee->usage.cpu_ns), passed_ns = sample.time_ns - tracee->looked_ns;
+        sample.repeats = (uint32_t)(PL_MIN(used_ns, passed_ns) / period_ns);
+    }
     tracer->sink->sampled(tracer->sink->self, &sample);
-    tracee->uncharged_samples++;
+    tracee->uncharged_samples += 1 + sample.repeats;
 }
 
 /* A time by which the thread's current system call had begun. */
@@ -113,11 +133,31 @@ static uint64_t call_began_ns(const struct pl_tracee *tracee, struct pl_thread_u
     return woke_for_this ? tracee->changed_ns : pl_now_ns();
 }
 
+/* For a host's thread that has stopped. Returns whether any task is left. */
+static bool review_tasks(struct pl_tracer *tracer, struct pl_tracee *tracee)
+{
+    bool any = false;
+    for (size_t task = 0; task < PL_TRACER_TASKS; task++) {
+        if (tracee->until_ns[task] <= tracee->changed_ns)
+            tracee->until_ns[task] = 0;
+        any |= tracee->until_ns[task] != 0;
+    }
+    if (tracee->is_sampled != (tracee->until_ns[PL_TRACER_ALL_TIME] != 0)) {
+        pl_tracee_charge(tracer, tracee);
+        if (tracee->is_sampled)
+            tracee->is_sampled = false;
+        else
+            pl_tracee_begin_sampling(tracee);
+    }
+    return any;
+}
+
 static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, const struct pl_stop *stop)
 {
     pl_thread_state state;
     bool native, wanted = tracee->interrupted; /* Any stop cancels an interrupt, and so stands in for it. */
     struct pl_thread_usage usage = tracee->usage;
+    uint64_t noticed_ns = pl_now_ns();
     tracee->interrupted = false;
     if (!pl_ptrace_get_state(stop->tid, &state, &native))
         return; /* It was killed, and will report that. */
@@ -125,8 +165,8 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     if (tracer->host)
         tracer->host->catch_up(tracer->host->self);
 
-    if (wanted && tracee->is_sampled && was_working(tracer, tracee, usage, &state)) {
-        take_sample(tracer, tracee, &state, native);
+    if (wanted && (tracee->is_sampled || tracer->host) && was_working(tracer, tracee, usage, &state)) {
+        take_sample(tracer, tracee, &state, native, usage.cpu_ns);
         tracee->cpu_at_sample_ns = usage.cpu_ns;
     }
     bool within_call = stop->kind == PL_STOP_CREATED || stop->kind == PL_STOP_EXECUTED;
@@ -141,9 +181,9 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     tracee->runs_at_stop = usage.runs;
     tracee->asleep = false;
     tracee->changed_ns = pl_now_ns();
-    if (tracer->host && !tracee->is_sampled) /* Only while it is stopped is its clock exact. */
-        pl_tracee_begin_sampling(tracee);
-    if (!follow && tracee->changed_ns >= tracee->until_ns && pl_ptrace_detach(stop))
+    bool is_wanted = !tracer->host || review_tasks(tracer, tracee);
+    pl_watch_note_resumed(tracer->options->watch, stop->tid, tracee->changed_ns - noticed_ns);
+    if (!follow && !is_wanted && pl_ptrace_detach(stop))
         retire(tracer, tracee);
     else
         pl_ptrace_resume(stop, follow);

@@ -7,7 +7,8 @@
 struct pl_tracee *pl_tracee_add(struct pl_tracer *tracer, struct pl_thread_id id)
 {
     struct pl_tracee *tracee = PL_NEW(struct pl_tracee);
-    *tracee = (struct pl_tracee){.id = id, .until_ns = PL_NEVER, .changed_ns = pl_now_ns()};
+    *tracee = (struct pl_tracee){.id = id, .changed_ns = pl_now_ns()};
+    tracee->until_ns[PL_TRACER_ALL_TIME] = tracer->host ? 0 : PL_NEVER;
     pl_thread_probe_init(&tracee->probe, id.tid);
     pl_pid_map_add(&tracer->tracees, id.tid, tracee);
     return tracee;
@@ -46,13 +47,20 @@ static void charge(struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t 
  * late in a burst. */
 void pl_tracee_charge(struct pl_tracer *tracer, struct pl_tracee *tracee)
 {
+    /* Some of the hidden time may be from when the thread wasn't traced, and those samples can't speak for that. */
+    uint64_t most_ns = 2 * pl_tracer_period_ns(tracer) * tracee->uncharged_samples;
     if (tracee->uncharged_samples)
-        charge(tracer, tracee, take_used(tracer, tracee));
+        charge(tracer, tracee,
+               tracer->host && !tracee->is_sampled
+                   ? tracer->host->claim_hidden(tracer->host->self, tracee->id.tid, most_ns)
+                   : take_used(tracer, tracee));
 }
 
 void pl_tracee_remove(struct pl_tracer *tracer, struct pl_tracee *tracee)
 {
     pl_thread_probe_usage(&tracee->probe, &tracee->usage);
+    if (!tracee->is_sampled)
+        pl_tracee_charge(tracer, tracee);
     /* Many short-lived threads are never sampled. Those that are stand for the others, each sample for up to the
      * period in which it was drawn. */
     uint64_t used_ns = take_used(tracer, tracee), due_ns = tracee->uncharged_samples * tracer->period_ns;

@@ -11,8 +11,8 @@ struct pl_tracee {
     struct pl_thread_id id;
     struct pl_thread_probe probe;
     struct pl_restart restart;
-    uint64_t until_ns;
-    bool is_sampled; /* Not before a launched command's exec, nor before a host's thread first stops. */
+    uint64_t until_ns[PL_TRACER_TASKS];
+    bool is_sampled; /* For all its time. For a host's thread that changes only at a stop, where its clock is exact. */
 
     /* From the last look. */
     struct pl_thread_usage usage;
@@ -24,8 +24,8 @@ struct pl_tracee {
     uint64_t looked_ns; /* When the tick with that look began; 0 if it was interrupted without one. */
     uint64_t runs_at_stop, cpu_at_sample_ns;
 
-    uint64_t charged_ns; /* Its CPU clock when it was last charged. */
-    uint32_t uncharged_samples;
+    uint64_t charged_ns;        /* Its CPU clock when it was last charged. */
+    uint32_t uncharged_samples; /* With their repeats. */
 };
 
 struct pl_tracer {
@@ -38,12 +38,18 @@ struct pl_tracer {
 
     uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;
     struct pl_random random;
-    size_t next_idle; /* Long-idle threads are looked at in turns. */
     unsigned cpu_count;
+    uint64_t full_rate_until_ns;
+
+    uint64_t tick_ns;      /* When the current one began, */
+    size_t looks, running; /* and what it has seen. */
 
     uint64_t accounted_ns;
     uint64_t spare_ns; /* Used by threads that ended, and claimed by no sample. */
 };
+
+/* The time between ticks. */
+uint64_t pl_tracer_period_ns(const struct pl_tracer *tracer);
 
 struct pl_tracee *pl_tracee_add(struct pl_tracer *tracer, struct pl_thread_id id);
 /* Charges its last samples, and forgets it. */

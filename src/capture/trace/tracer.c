@@ -11,12 +11,11 @@
 #include "os/proc.h"
 
 #define SETTLE_EVERY_NS (100 * PL_MS)
-#define IDLE_AFTER_NS (200 * PL_MS)
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
 #define STARVED_NS (30 * PL_MS)
 enum {
-    IDLE_LOOKS_PER_TICK = 8,
+    LOWER_RATE_FACTOR = 4,
     CROWD_STOPS_WITHIN_MS = 1
 };
 
@@ -60,7 +59,8 @@ void pl_tracer_free(struct pl_tracer *tracer)
     free(tracer);
 }
 
-int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns)
+int pl_tracer_hold_for(struct pl_tracer *tracer, struct pl_thread_id thread, enum pl_tracer_task task,
+                       uint64_t until_ns)
 {
     struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, thread.tid);
     if (!tracee) {
@@ -73,8 +73,20 @@ int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_
         if (!tracer->host && !tracer->options->launched)
             pl_tracee_begin_sampling(tracee);
     }
-    tracee->until_ns = until_ns;
+    tracee->until_ns[task] = until_ns;
+    if (task == PL_TRACER_ALL_TIME)
+        tracer->full_rate_until_ns = until_ns;
     return 0;
+}
+
+uint64_t pl_tracer_period_ns(const struct pl_tracer *tracer)
+{
+    return tracer->period_ns * (!tracer->host || pl_now_ns() < tracer->full_rate_until_ns ? 1 : LOWER_RATE_FACTOR);
+}
+
+bool pl_tracer_is_holding(const struct pl_tracer *tracer, pid_t tid)
+{
+    return pl_pid_map_get(&tracer->tracees, tid);
 }
 
 bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid)
@@ -126,19 +138,20 @@ static void handle_each(struct pl_tracer *tracer)
 }
 
 /* Returns whether it interrupted the thread. */
-static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t now_ns)
+static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, const struct pl_look *look)
 {
     struct pl_thread_usage before = tracee->usage;
-    if (tracee->interrupted || (!tracee->is_sampled && !tracer->host) ||
-        !pl_thread_probe_usage(&tracee->probe, &tracee->usage))
+    if (tracee->interrupted || (!tracee->is_sampled && !tracer->host))
         return false;
-    /* Where the kernel doesn't count runs, every thread must be asked for its state. */
-    bool counted = tracee->usage.runs;
+    tracee->usage = look->usage;
+    bool counted = tracee->usage.runs; /* Some kernels don't. */
     tracee->was_asleep = tracee->asleep;
-    tracee->looked_ns = now_ns;
-    if (counted && tracee->asleep && tracee->usage.runs == before.runs)
+    tracee->asleep = look->asleep;
+    tracee->looked_ns = tracer->tick_ns;
+    if (counted && tracee->was_asleep && tracee->usage.runs == before.runs) {
+        tracee->asleep = true; /* If it has been woken, it is still where it waited. */
         return false;
-    tracee->asleep = !pl_thread_probe_is_runnable(&tracee->probe);
+    }
     if (!tracee->asleep && (!counted || tracee->usage.runs != tracee->runs_at_stop)) {
         tracee->interrupted = pl_ptrace_interrupt(tracee->id.tid);
         if (!tracee->interrupted && tracer->host) { /* A thread that we don't trace has run exec, and has its id now. */
@@ -147,7 +160,7 @@ static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, uint64_t
         }
     }
     if (counted || !tracee->asleep || !tracee->was_asleep || tracee->usage.cpu_ns != before.cpu_ns)
-        tracee->changed_ns = tracee->asleep ? pl_now_ns() : now_ns;
+        tracee->changed_ns = tracee->asleep ? pl_now_ns() : tracer->tick_ns;
     return tracee->interrupted;
 }
 
@@ -163,24 +176,21 @@ static void await_stop(struct pl_tracer *tracer, pid_t tid)
     }
 }
 
+static bool on_look(void *self, const struct pl_look *look)
+{
+    struct pl_tracer *tracer = self;
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, look->thread.tid);
+    tracer->running += tracee ? tracee->interrupted : !look->asleep;
+    if (tracee && look_at(tracer, tracee, look) && ++tracer->running < tracer->cpu_count)
+        await_stop(tracer, look->thread.tid);
+    return ++tracer->looks % 16 || !is_starved(tracer);
+}
+
 static void tick(struct pl_tracer *tracer, uint64_t now_ns)
 {
-    size_t count = tracer->tracees.count, first = tracer->next_idle, running = 0;
-    /* Ticks that we were too late for still get their looks. */
-    uint64_t idle_looks = IDLE_LOOKS_PER_TICK * (1 + (now_ns - tracer->next_tick_ns) / tracer->period_ns);
-    for (size_t i = 0; i < tracer->tracees.count && (i % 16 != 15 || !is_starved(tracer)); i++) {
-        size_t index = (first + i) % tracer->tracees.count;
-        struct pl_tracee *tracee = tracee_at(tracer, index);
-        if (tracee->asleep && pl_excess(now_ns, tracee->changed_ns) > IDLE_AFTER_NS) {
-            if (!idle_looks)
-                continue;
-            idle_looks--;
-            tracer->next_idle = (index + 1) % count;
-        }
-        running += tracee->interrupted;
-        if (look_at(tracer, tracee, now_ns) && ++running < tracer->cpu_count)
-            await_stop(tracer, tracee->id.tid);
-    }
+    tracer->tick_ns = now_ns;
+    tracer->looks = tracer->running = 0;
+    pl_watch_round(tracer->options->watch, &(struct pl_watch_observer){on_look, tracer});
 }
 
 /* When so many threads want the CPU that we hardly get it, looking at each carefully would take us seconds. But a
@@ -236,7 +246,8 @@ bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
         return !tracer->target_ended;
     /* Gaps that range over a whole period leave no trace of the last tick's phase in the next. After a delay, the
      * threads still get a fair time to run. */
-    uint64_t gap_ns = pl_random_between(&tracer->random, tracer->period_ns / 2, tracer->period_ns * 3 / 2);
+    uint64_t period_ns = pl_tracer_period_ns(tracer);
+    uint64_t gap_ns = pl_random_between(&tracer->random, period_ns / 2, period_ns * 3 / 2);
     uint64_t earliest_ns = pl_now_ns() + gap_ns / 2;
     tracer->next_tick_ns = PL_MAX(tracer->next_tick_ns + gap_ns, earliest_ns);
     return !tracer->target_ended;

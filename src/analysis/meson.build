@@ -1,0 +1,5 @@
+sources += files(
+  'interval.c',
+  'ranking.c',
+  'summary.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'x86_64_code.c',
+  'x86_64_registers.c',
+)

@@ -1,0 +1,8 @@
+sources += files(
+  'holders.c',
+  'parked.c',
+  'reason.c',
+  'rounds.c',
+  'waits.c',
+  'watch.c',
+)

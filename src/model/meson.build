@@ -1,0 +1,7 @@
+sources += files(
+  'amount.c',
+  'builder.c',
+  'call_tree.c',
+  'profile.c',
+  'validate.c',
+)

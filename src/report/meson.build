@@ -1,0 +1,6 @@
+sources += files(
+  'columns.c',
+  'flame_html.c',
+  'info.c',
+  'top.c',
+)
