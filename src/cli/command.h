@@ -44,7 +44,8 @@ struct pl_command {
     struct pl_error *(*run)(const struct pl_arguments *arguments, int *status);
 };
 
-extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert;
+extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
+    pl_command_doctor;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`, which may be reordered. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int pl_proc_open(pid_t tid, const char *name)
@@ -13,12 +14,11 @@ int pl_proc_open(pid_t tid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static bool read_and_close(int descriptor, struct pl_buffer *out)
+bool pl_proc_read_rest(int fd, struct pl_buffer *out)
 {
     enum {
         BLOCK_SIZE = 16 << 10
     };
-    PL_AUTO_CLOSE int fd = descriptor;
     out->size = 0;
     ssize_t size = -1;
     while (fd >= 0 && (size = TEMP_FAILURE_RETRY(read(fd, pl_buffer_room(out, BLOCK_SIZE), BLOCK_SIZE))) > 0)
@@ -28,12 +28,14 @@ static bool read_and_close(int descriptor, struct pl_buffer *out)
 
 bool pl_proc_read_path(const char *path, struct pl_buffer *out)
 {
-    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), out);
+    PL_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return pl_proc_read_rest(fd, out);
 }
 
 bool pl_proc_read(pid_t tid, const char *name, struct pl_buffer *out)
 {
-    return read_and_close(pl_proc_open(tid, name), out);
+    PL_AUTO_CLOSE int fd = pl_proc_open(tid, name);
+    return pl_proc_read_rest(fd, out);
 }
 
 long pl_proc_setting(const char *name, long fallback)
@@ -101,6 +103,26 @@ char *pl_proc_command_line(pid_t pid)
     for (size_t i = 0; i < text.size; i++)
         text.data[i] = text.data[i] ? text.data[i] : ' ';
     return pl_strdup(pl_buffer_text(&text));
+}
+
+/* The first namespace of each kind has a fixed inode: see the kernel's proc_ns.h. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+
+static bool is_other_namespace(const char *path, ino_t first)
+{
+    struct stat status;
+    return !stat(path, &status) && status.st_ino != first;
+}
+
+bool pl_proc_in_pid_namespace(void)
+{
+    return is_other_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+}
+
+bool pl_proc_in_user_namespace(void)
+{
+    return is_other_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
 }
 
 static void list_numbers(const char *path, pl_ids *numbers)

@@ -16,6 +16,7 @@ int pl_proc_open(pid_t tid, const char *name);
 /* Replaces the contents of `out` with the whole file. */
 bool pl_proc_read_path(const char *path, struct pl_buffer *out);
 bool pl_proc_read(pid_t tid, const char *name, struct pl_buffer *out);
+bool pl_proc_read_rest(int fd, struct pl_buffer *out);
 
 /* What follows "FIELD:" on any line but the first of a file such as `status`, or NULL. */
 const char *pl_proc_field(struct pl_buffer *status, const char *field);
@@ -31,6 +32,10 @@ bool pl_proc_is_thread_alive(pid_t tid);
 bool pl_proc_is_alive(pid_t pid); /* Whether any of its threads is. */
 /* Its arguments, with spaces between. The caller owns the result. */
 char *pl_proc_command_line(pid_t pid);
+
+/* Whether we are in such a namespace other than the machine's first. */
+bool pl_proc_in_pid_namespace(void);
+bool pl_proc_in_user_namespace(void);
 
 /* Appends the process's threads. */
 void pl_proc_threads(pid_t pid, pl_ids *tids);

@@ -174,13 +174,14 @@ def test_a_result_never_replaces_its_input(plateau):
         "top --nope",
         "convert",
         "convert --to x",
+        "doctor now",
     ],
 )
 def test_wrong_usage(plateau, words):
     assert "--help" in only_message(run(plateau, *words.split(), status=2))
 
 
-@pytest.mark.parametrize("command", ["record", "top", "flame", "info", "convert"])
+@pytest.mark.parametrize("command", ["record", "top", "flame", "info", "convert", "doctor"])
 def test_help(plateau, command):
     assert f"  {command} " in run(plateau, "--help").stdout
     assert f"Usage: plateau {command}" in run(plateau, command, "--help").stdout

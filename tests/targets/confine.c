@@ -1,5 +1,6 @@
 /* confine RESTRICTION... -- COMMAND...: runs a command as a sandbox would.
- * A restriction is "user", to give up root, or the name of something to refuse. */
+ * A restriction is "user", to give up root, or the name of something to refuse. After "kill" or "kill-thread", what is
+ * refused is fatal. */
 #include <errno.h>
 #include <grp.h>
 #include <linux/filter.h>
@@ -22,11 +23,14 @@ static const struct refusal {
     {"perf_event_open", SYS_perf_event_open, EPERM, 0},
     {"ptrace", SYS_ptrace, EPERM, 0},
     {"process_vm_readv", SYS_process_vm_readv, EPERM, 0},
+    {"unfiltered_perf", SYS_perf_event_open, EPERM, -1U}, /* Events on every process. */
     /* What a kernel before 5.3 lacks. */
     {"pidfd_open", SYS_pidfd_open, ENOSYS, 0},
     {"openat2", SYS_openat2, ENOSYS, 0},
     {"procmap_query", SYS_ioctl, ENOTTY, 0xc0686611},
 };
+
+static unsigned penalty = SECCOMP_RET_ERRNO;
 
 static void refuse(const struct refusal *refusal)
 {
@@ -35,7 +39,7 @@ static void refuse(const struct refusal *refusal)
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refusal->number, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refusal->request, 0, refusal->request ? 1 : 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | refusal->error),
+        BPF_STMT(BPF_RET | BPF_K, penalty | refusal->error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof(program) / sizeof(*program), program};
@@ -50,6 +54,10 @@ static void restrict_to(const char *name)
     }
     if (!strcmp(name, "attachable")) { /* Where Yama is on, only ancestors could attach otherwise. */
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+        return;
+    }
+    if (!strcmp(name, "kill") || !strcmp(name, "kill-thread")) {
+        penalty = strcmp(name, "kill") ? SECCOMP_RET_KILL_THREAD : SECCOMP_RET_KILL_PROCESS;
         return;
     }
     for (size_t i = 0; i < sizeof(refusals) / sizeof(*refusals); i++) {
