@@ -25,8 +25,7 @@ struct pl_trial {
     enum pl_outcome outcome;
     int number; /* errno, or 0. */
     char message[256];
-    bool had_begun;  /* The engine opened. */
-    bool saw_kernel; /* Some sample had kernel frames. */
+    bool had_begun; /* The engine opened. */
 };
 
 enum pl_way {
@@ -49,4 +48,5 @@ struct pl_facts {
     struct pl_engine_trials engines[PL_FACTS_ENGINE_LIMIT]; /* Best first. */
     size_t engine_count;
     struct pl_trial waits[PL_WAY_COUNT]; /* Reading where a sleeping thread stands. */
+    struct pl_trial kernel_samples;
 };

@@ -244,14 +244,14 @@ static unsigned signs_of_settings(const struct pl_settings *settings)
 
 static unsigned signs_of_engines(const struct pl_facts *facts)
 {
-    bool has_perf = false, sees_kernel = false, attaches = false;
+    bool has_perf = false, attaches = false;
     for (size_t i = 0; i < facts->engine_count; i++) {
         const struct pl_trial *ways = facts->engines[i].ways;
         has_perf |= topic_of_engine(facts->engines[i].name) == PERF && worked(&ways[PL_WAY_LAUNCH]);
-        sees_kernel |= ways[PL_WAY_LAUNCH].saw_kernel;
         attaches |= worked(&ways[PL_WAY_ATTACH]);
     }
-    return sign_if(!has_perf, NO_PERF) | sign_if(!sees_kernel, NO_KERNEL_SAMPLES) | sign_if(!attaches, NO_ATTACHING);
+    return sign_if(!has_perf, NO_PERF) | sign_if(!worked(&facts->kernel_samples), NO_KERNEL_SAMPLES) |
+           sign_if(!attaches, NO_ATTACHING);
 }
 
 static unsigned signs_of_trial(const struct pl_settings *settings, const struct pl_trial ways[], enum pl_way way)

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* Computes for a moment, and then makes system calls for a moment. */
+/* Computes for a moment, and then makes system calls for a moment: an engine may need more for those. */
 void pl_subject_work(void);
 
 struct pl_subject {

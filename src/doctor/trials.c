@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/perf/events.h"
 #include "doctor/subject.h"
 #include "os/proc.h"
 #include "os/remote.h"
@@ -23,10 +24,14 @@ enum {
 
 /* The examiner's task and its answer, in memory that it shares with us. */
 struct sheet {
-    const struct pl_engine_type *engine; /* NULL to try reading a wait. */
+    struct pl_error *(*task)(struct sheet *sheet);
+    enum pl_way way;
+    const struct pl_engine_type *engine;
     char *const *command;
-    struct pl_subject sibling; /* To attach to: Yama favours descendants, which a real target isn't. Or zero. */
-    bool is_sampling;          /* The examiner has a capturing thread, or should have. */
+
+    /* When attaching it is the examiner's sibling: Yama favours descendants, which a real target isn't. */
+    struct pl_subject subject;
+    bool is_sampling; /* The examiner has a capturing thread, or should have. */
     bool is_done;
     struct pl_trial trial;
 };
@@ -37,14 +42,11 @@ static void await_end(pid_t pid)
         poll(NULL, 0, LOOK_EVERY_MS);
 }
 
-static struct pl_error *check_samples(struct pl_sampler *sampler, struct pl_trial *trial)
+static struct pl_error *check_samples(struct pl_sampler *sampler)
 {
     size_t samples = 0;
-    for (struct pl_batch *batch; (batch = pl_sampler_take(sampler)); pl_batch_free(batch)) {
+    for (struct pl_batch *batch; (batch = pl_sampler_take(sampler)); pl_batch_free(batch))
         samples += batch->samples.count;
-        for (size_t i = 0; i < batch->nodes.count; i++)
-            trial->saw_kernel |= batch->nodes.items[i].module == PL_KERNEL_MODULE_ID;
-    }
     return samples ? NULL : pl_error_new(PL_ERR_UNSUPPORTED, "it starts, but takes no samples of a busy program");
 }
 
@@ -62,14 +64,16 @@ static struct pl_error *sample(struct sheet *sheet, pid_t pid, struct pl_launch 
     if (launch)
         PL_TRY(pl_launch_release(launch, options.program));
     else
-        pl_subject_wake(&sheet->sibling);
+        pl_subject_wake(&sheet->subject);
     await_end(pid);
     pl_sampler_stop(sampler);
-    return check_samples(sampler, &sheet->trial);
+    return check_samples(sampler);
 }
 
-static struct pl_error *sample_command(struct sheet *sheet)
+static struct pl_error *try_engine(struct sheet *sheet)
 {
+    if (sheet->way == PL_WAY_ATTACH)
+        return sample(sheet, sheet->subject.pid, NULL);
     struct pl_inherited inherited = {0};
     struct pl_launch launch;
     PL_TRY(pl_launch_prepare(sheet->command, &inherited, &launch));
@@ -99,8 +103,22 @@ static struct pl_error *read_wait(pid_t pid)
     return NULL;
 }
 
-static struct pl_error *read_wait_of_child(void)
+/* Asks the events, not the samples: in so short a run the tracer may have taken them all, and its have no kernel
+ * frames. */
+static struct pl_error *try_kernel_samples(struct sheet *sheet)
 {
+    struct pl_perf_events *events = pl_perf_events_new(RATE_HZ, false);
+    int number = pl_perf_events_add(events, sheet->subject.pid);
+    if (!number && !pl_perf_events_sample_kernel(events))
+        number = EACCES;
+    pl_perf_events_free(events);
+    return number ? pl_error_system(number, "perf_event_open") : NULL;
+}
+
+static struct pl_error *try_wait(struct sheet *sheet)
+{
+    if (sheet->way == PL_WAY_ATTACH)
+        return read_wait(sheet->subject.pid);
     struct pl_subject child;
     PL_TRY(pl_subject_start(&child));
     struct pl_error *err = read_wait(child.pid);
@@ -130,9 +148,7 @@ static _Noreturn void run_examiner(struct sheet *sheet)
     sigaddset(&stops, SIGCHLD);
     sigprocmask(SIG_BLOCK, &stops, NULL);
 
-    pid_t sibling = sheet->sibling.pid;
-    struct pl_error *err = sheet->engine ? (sibling ? sample(sheet, sibling, NULL) : sample_command(sheet))
-                                         : (sibling ? read_wait(sibling) : read_wait_of_child());
+    struct pl_error *err = sheet->task(sheet);
     if (err)
         fail(&sheet->trial, err->number, reason_in(err->message));
     sheet->is_done = true;
@@ -164,32 +180,29 @@ static void supervise(struct sheet *sheet, pid_t examiner)
         fail(&sheet->trial, 0, pl_now_ns() > until_ns ? "the trial never came to an end" : "plateau died in the trial");
 }
 
-static struct pl_error *examine(struct sheet *sheet, enum pl_way way)
+static struct pl_error *examine(struct sheet *sheet)
 {
-    if (way == PL_WAY_ATTACH)
-        PL_TRY(pl_subject_start(&sheet->sibling));
+    if (sheet->way == PL_WAY_ATTACH)
+        PL_TRY(pl_subject_start(&sheet->subject));
     pid_t examiner = fork();
     if (!examiner)
         run_examiner(sheet);
     struct pl_error *err = examiner < 0 ? pl_error_system(errno, "can't start a process for a trial") : NULL;
     if (!err)
         supervise(sheet, examiner);
-    if (way == PL_WAY_ATTACH)
-        pl_subject_fini(&sheet->sibling);
+    if (sheet->way == PL_WAY_ATTACH)
+        pl_subject_fini(&sheet->subject);
     return err;
 }
 
-static struct pl_error *try_both_ways(const struct pl_engine_type *engine, char *const command[], struct pl_trial out[])
+static struct pl_error *run_trial(struct sheet task, struct pl_trial *out)
 {
     struct sheet *sheet = mmap(NULL, sizeof(*sheet), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (sheet == MAP_FAILED)
-        return pl_error_system(errno, "mmap");
-    struct pl_error *err = NULL;
-    for (enum pl_way way = 0; way < PL_WAY_COUNT && !err; way++) {
-        *sheet = (struct sheet){engine, command};
-        err = examine(sheet, way);
-        out[way] = sheet->trial;
-    }
+        return pl_error_system(errno, "can't share memory with a trial");
+    *sheet = task;
+    struct pl_error *err = examine(sheet);
+    *out = sheet->trial;
     munmap(sheet, sizeof(*sheet));
     return err;
 }
@@ -197,10 +210,14 @@ static struct pl_error *try_both_ways(const struct pl_engine_type *engine, char 
 struct pl_error *pl_trials_run(char *const command[], struct pl_facts *facts)
 {
     signal(SIGCHLD, SIG_DFL); /* Were it ignored, as it can be by inheritance, no child would leave a status. */
-    for (size_t i = 0; i < PL_FACTS_ENGINE_LIMIT && pl_engine_at(i); i++) {
-        facts->engines[i].name = pl_engine_at(i)->name;
-        PL_TRY(try_both_ways(pl_engine_at(i), command, facts->engines[i].ways));
-        facts->engine_count++;
+    while (facts->engine_count < PL_FACTS_ENGINE_LIMIT && pl_engine_at(facts->engine_count)) {
+        const struct pl_engine_type *engine = pl_engine_at(facts->engine_count);
+        struct pl_engine_trials *trials = &facts->engines[facts->engine_count++];
+        trials->name = engine->name;
+        for (enum pl_way way = 0; way < PL_WAY_COUNT; way++)
+            PL_TRY(run_trial((struct sheet){try_engine, way, engine, command}, &trials->ways[way]));
     }
-    return try_both_ways(NULL, command, facts->waits);
+    for (enum pl_way way = 0; way < PL_WAY_COUNT; way++)
+        PL_TRY(run_trial((struct sheet){try_wait, way}, &facts->waits[way]));
+    return run_trial((struct sheet){try_kernel_samples, PL_WAY_ATTACH}, &facts->kernel_samples);
 }

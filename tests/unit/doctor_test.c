@@ -34,6 +34,7 @@ static struct pl_facts ordinary_user(void)
         .settings = {.paranoia = 2, .has_cgroups = true},
         .engines = {{"perf"}, {"ptrace"}, {"signal", {[PL_WAY_ATTACH] = refused(0)}}},
         .engine_count = 3,
+        .kernel_samples = refused(EACCES),
     };
 }
 
@@ -41,7 +42,8 @@ static struct pl_facts root(void)
 {
     struct pl_facts facts = ordinary_user();
     facts.settings.cap_perfmon = facts.settings.cap_sys_admin = facts.settings.cap_sys_ptrace = true;
-    facts.settings.sees_kernel_addresses = facts.engines[PERF].ways[PL_WAY_LAUNCH].saw_kernel = true;
+    facts.settings.sees_kernel_addresses = true;
+    facts.kernel_samples = (struct pl_trial){PL_OUTCOME_WORKED};
     return facts;
 }
 
