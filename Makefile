@@ -48,6 +48,7 @@ bench: all
 
 install: all
 	install -D build/plateau $(DESTDIR)$(PREFIX)/bin/plateau
+	install -D -m 644 build/libplateau-preload.so $(DESTDIR)$(PREFIX)/lib/plateau/libplateau-preload.so
 
 clean:
 	rm -rf build build-sanitized build-fuzz

@@ -50,5 +50,23 @@ web_files = files(
 subdir('src')
 executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true, build_by_default: not get_option('fuzz'))
 
+subdir('preload')
+# This runs inside other people's programs, so it is built the same way whatever the options say: no sanitizer, no
+# canary or lazy binding in the handler, and optimised, so that its wrappers end in jumps and leave no frames.
+shared_library(
+  'plateau-preload',
+  preload_sources,
+  c_args: ['-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
+  link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions'],
+  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
+  include_directories: headers,
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
+  build_by_default: not get_option('fuzz'),
+  install: true,
+  install_dir: 'lib/plateau',
+)
+
 subdir('tests')
 subdir('bench')

@@ -1,8 +1,9 @@
 #include "capture/engine.h"
 
 #include "base/buffer.h"
+#include "capture/signal/signal_engine.h"
 
-static const struct pl_engine_type *const engines[] = {&pl_engine_perf, &pl_engine_ptrace};
+static const struct pl_engine_type *const engines[] = {&pl_engine_perf, &pl_engine_ptrace, &pl_engine_signal};
 
 const struct pl_engine_type *pl_engine_at(size_t index)
 {
@@ -17,8 +18,11 @@ struct pl_error *pl_engine_open(const struct pl_engine_type *type, const struct 
     for (size_t i = 0; i < PL_COUNT(engines); i++) {
         if (type && type != engines[i])
             continue;
+        if (!type && engines[i] == &pl_engine_signal && !options->launch) /* The tracer's refusal is of more use. */
+            continue;
         if (err) /* Its remedy is of no interest if the next engine works, and the same as that one's if not. */
-            pl_buffer_printf(&refusals, "%.*s", (int)strcspn(err->message, ";"), err->message);
+            pl_buffer_printf(&refusals, "%s%.*s", refusals.size ? ", " : "", (int)strcspn(err->message, ";"),
+                             err->message);
         pl_error_free(err);
         out->type = engines[i];
         err = engines[i]->open(options, &out->self);

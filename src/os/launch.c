@@ -45,10 +45,25 @@ struct pl_error *pl_launch_check(const char *command)
     return number ? explain(command, number, false) : NULL;
 }
 
+/* The go-ahead is a size, and that many bytes of variables. */
+static bool await_release(int channel)
+{
+    size_t size;
+    if (TEMP_FAILURE_RETRY(recv(channel, &size, sizeof(size), MSG_WAITALL)) != sizeof(size))
+        return false;
+    char *variables = pl_alloc(size + 1, 1); /* It becomes part of the environment. */
+    for (ssize_t done = 0, got; (size_t)done < size; done += got) {
+        if ((got = TEMP_FAILURE_RETRY(read(channel, variables + done, size - done))) <= 0)
+            return false;
+    }
+    for (char *at = variables; *at; at += strlen(at) + 1)
+        putenv(at);
+    return true;
+}
+
 static _Noreturn void run_child(char *const argv[], const struct pl_inherited *inherited, int channel)
 {
-    char go;
-    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+    if (!await_release(channel))
         _exit(125);
     if (inherited->ignores_children)
         signal(SIGCHLD, SIG_IGN);
@@ -77,11 +92,19 @@ struct pl_error *pl_launch_prepare(char *const argv[], const struct pl_inherited
     return NULL;
 }
 
+void pl_launch_set_variable(struct pl_launch *launch, const char *name, const char *value)
+{
+    pl_buffer_printf(&launch->variables, "%s=%s", name, value);
+    pl_buffer_add_byte(&launch->variables, 0);
+}
+
 struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command)
 {
     PL_AUTO_CLOSE int channel = pl_move_fd(&launch->channel);
     int number;
-    send(channel, "", 1, MSG_NOSIGNAL);
+    send(channel, &launch->variables.size, sizeof(launch->variables.size), MSG_NOSIGNAL);
+    if (launch->variables.size)
+        send(channel, launch->variables.data, launch->variables.size, MSG_NOSIGNAL);
     /* A successful exec closes the other end. */
     if (TEMP_FAILURE_RETRY(recv(channel, &number, sizeof(number), MSG_WAITALL)) != sizeof(number))
         return NULL;
@@ -91,5 +114,6 @@ struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command
 void pl_launch_abandon(struct pl_launch *launch)
 {
     pl_close_cleanup(&launch->channel);
-    launch->channel = -1;
+    pl_buffer_fini(&launch->variables);
+    *launch = (struct pl_launch){launch->pid, .channel = -1};
 }

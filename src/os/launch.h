@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct pl_launch {
     pid_t pid;
-    int channel; /* The go-ahead goes out, and a failure to run comes back. */
+    int channel;                /* The go-ahead goes out, and a failure to run comes back. */
+    struct pl_buffer variables; /* To go with it: NAME=VALUE, each ending in a NUL. */
 };
 
 /* What this process was started with, and the command must be too. */
@@ -24,8 +26,11 @@ PL_MUST_USE struct pl_error *pl_launch_check(const char *command);
 PL_MUST_USE struct pl_error *pl_launch_prepare(char *const argv[], const struct pl_inherited *inherited,
                                                struct pl_launch *out);
 
+/* Adds to the environment that the command will have. Call before the release. */
+void pl_launch_set_variable(struct pl_launch *launch, const char *name, const char *value);
+
 /* Lets the child go on, and returns once it has run the command or failed to. */
 PL_MUST_USE struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command);
 
-/* Does nothing after a release. */
+/* Frees what it holds. After a release, the command goes on. */
 void pl_launch_abandon(struct pl_launch *launch);

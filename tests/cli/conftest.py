@@ -19,6 +19,22 @@ def pytest_runtest_makereport():
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "also_signal: `recorder` and `any_recorder` include the signal engine")
+
+
+def pytest_collection_modifyitems(items):
+    """The signal engine can't do all that the others can, so tests ask for it. One compiler is enough there."""
+
+    def is_wanted(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if "signal" not in (params.get("recorder"), params.get("any_recorder")):
+            return True
+        return item.get_closest_marker("also_signal") and params.get("build") != "clang"
+
+    items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture(scope="session")
 def workshop():
     """pytest's own temporary folders are closed to other users, and some tests run as one."""
@@ -33,7 +49,9 @@ def workshop():
 
 @pytest.fixture(scope="session")
 def plateau(workshop):
-    return Path(shutil.copy(os.environ.get("PLATEAU", ROOT / "build" / "plateau"), workshop.folder / "plateau"))
+    built = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau"))
+    shutil.copy(built.with_name("libplateau-preload.so"), workshop.folder)
+    return Path(shutil.copy(built, workshop.folder / "plateau"))
 
 
 @pytest.fixture(scope="session")
@@ -69,6 +87,14 @@ def ptrace_recorder(plateau, confine, folder):
 
 
 @pytest.fixture
+def signal_recorder(ptrace_recorder):
+    """As in a strict sandbox, which also refuses every way to look into another process."""
+    return replace(
+        ptrace_recorder, engine="signal", restrictions=(*ptrace_recorder.restrictions, "ptrace", "process_vm_readv")
+    )
+
+
+@pytest.fixture
 def perf_recorder(ptrace_recorder, perf_refusal):
     """With whatever privileges the tests have."""
     if perf_refusal:
@@ -83,12 +109,12 @@ def unprivileged_perf_recorder(perf_recorder):
     return replace(perf_recorder, restrictions=("user",))
 
 
-@pytest.fixture(params=["perf", "ptrace"])
+@pytest.fixture(params=["perf", "ptrace", "signal"])
 def recorder(request):
     return request.getfixturevalue(f"{request.param}_recorder")
 
 
-@pytest.fixture(params=["perf", "unprivileged_perf", "ptrace"])
+@pytest.fixture(params=["perf", "unprivileged_perf", "ptrace", "signal"])
 def any_recorder(request):
     return request.getfixturevalue(f"{request.param}_recorder")
 

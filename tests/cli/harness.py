@@ -19,6 +19,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
 TIMEOUT = 120
+also_signal = pytest.mark.also_signal
 
 
 def need(program):
@@ -155,7 +156,7 @@ class Profile:
     def assert_whole(self):
         """At least 99% of stacks reach their root, and the rest are marked and counted."""
         marked = Counter({stack: count for stack, count in self.stacks().items() if stack[:1] == ("[truncated]",)})
-        assert self.samples >= 100
+        assert self.samples >= (20 if self.info["engine"] == "signal" else 100)  # Kernel ticks may be 10 ms apart.
         assert marked.total() == self.info["truncated"]
         assert marked.total() <= 0.01 * self.samples, (self.info["truncated_by"], marked.most_common(5))
         assert self.info["lost"] < 0.01 * self.samples
@@ -177,7 +178,7 @@ class Recorder:
     output: Path
 
     def command(self, *arguments):
-        # The ptrace engine isn't asked for: it must be chosen because perf_event_open is refused.
+        # The other engines aren't asked for: each must be chosen because the better ones are refused.
         choice = ["--engine", "perf"] if self.engine == "perf" else []
         return [self.confine, *self.restrictions, "--", self.plateau, "record", *choice, "-o", self.output, *arguments]
 

@@ -3,9 +3,10 @@
 import os
 
 import pytest
-from harness import margin, need
+from harness import also_signal, margin, need
 
 
+@also_signal
 def test_known_shares(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("shares.c"), 1)
     profile.assert_whole()
@@ -22,6 +23,7 @@ def test_rate(recorder, build_once, rate):
     assert 0.7 * profile.info["cpu_ns"] < profile.samples * 1e9 / rate < 1.3 * profile.info["duration_ns"]
 
 
+@also_signal
 def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("threads.c"), 8, 0.25)
     profile.assert_whole()
@@ -31,6 +33,7 @@ def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
             assert shares[f"worker_{worker}"] == pytest.approx(1 / 8, abs=margin(1 / 8, profile.samples))
 
 
+@also_signal
 def test_500_busy_threads(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("threads.c"), 500, 0.012)
     profile.assert_whole()
@@ -39,6 +42,7 @@ def test_500_busy_threads(any_recorder, build, cpu_of):
     assert sum(profile.count(f"worker_{worker}") for worker in range(8)) > 0.9 * profile.samples
 
 
+@also_signal
 def test_2000_short_lived_children(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("children.c"), 2000)
     profile.assert_whole()
@@ -47,6 +51,7 @@ def test_2000_short_lived_children(any_recorder, build, cpu_of):
     assert profile.count("main", "brief_work") >= 50
 
 
+@also_signal
 @pytest.mark.parametrize("phase", [0, 0.33, 0.67])
 @pytest.mark.parametrize("between", ["spin", "sleep"])
 def test_work_with_the_samplers_own_period(recorder, build, phase, between):
@@ -65,6 +70,7 @@ def test_on_a_single_cpu(recorder, build_once, cpu_of):
     assert profile.shares()["half"] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
 
 
+@also_signal
 def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
     profile = recorder.record(cpu_of, build_once("children.c"), "from-thread")
     profile.assert_whole()
@@ -73,6 +79,7 @@ def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
         assert profile.shares()[name] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
 
 
+@also_signal
 def test_system_time_never_vanishes(any_recorder, cpu_of):
     profile = any_recorder.record(cpu_of, need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=3000")
     profile.assert_cpu_matches_kernel()

@@ -5,9 +5,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from harness import ROOT, TARGETS, line_of, need, run
+from harness import ROOT, TARGETS, also_signal, line_of, need, run
 
 
+@also_signal
 def test_call_to_noreturn_function_is_blamed_on_its_caller(recorder, build):
     profile = recorder.record(build("noreturn.c", "-falign-functions=1"))
     profile.assert_whole()
@@ -23,6 +24,7 @@ def assert_deep_stacks_are_true(profile, depth):
             assert stack[stack.index("main") :] == ("main", "caller" + stack[-1][-2:], *["recurse"] * depth, stack[-1])
 
 
+@also_signal
 @pytest.mark.parametrize(("depth", "locals_size"), [(500, 1024), (5000, 16)])
 def test_stacks_deeper_than_the_kernels_copy(any_recorder, build, depth, locals_size):
     profile = any_recorder.record(build("deep.c", f"-DLOCALS={locals_size}"), depth, 2)
@@ -38,6 +40,7 @@ def test_deep_stacks_are_marked_where_ptrace_is_refused(perf_recorder, build):
     assert_deep_stacks_are_true(profile, 500)
 
 
+@also_signal
 @pytest.mark.parametrize(
     ("place", "frames"),
     [
@@ -57,6 +60,7 @@ def test_odd_places(recorder, build, place, frames):
         assert profile.shares()["handler"] > 0.9
 
 
+@also_signal
 def test_vdso(recorder, build):
     profile = recorder.record(build("odd_places.c", "-fno-builtin"), "vdso")
     profile.assert_whole()
@@ -64,6 +68,7 @@ def test_vdso(recorder, build):
     assert profile.count("main", "in_vdso") > 0.95 * profile.samples
 
 
+@also_signal
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_plt_stubs(recorder, build, linker):
     need(f"ld.{linker}")
@@ -80,6 +85,7 @@ def test_lazy_binding_on_every_call(recorder, build):
     assert profile.count("main", "in_plt") > 0.95 * profile.samples
 
 
+@also_signal
 def test_a_coroutine_is_a_stack_of_its_own(recorder, build):
     profile = recorder.record(build("odd_places.c", "-fno-builtin"), "coroutine")
     profile.assert_whole()
@@ -122,6 +128,7 @@ def test_sqlite(any_recorder, cpu_of):
     assert profile.count("sqlite3_step", "sqlite3VdbeExec") > 0.9 * profile.samples
 
 
+@also_signal
 def test_xz(any_recorder, cpu_of, folder):
     (folder / "data").write_bytes(os.urandom(1 << 20).hex().encode())
     profile = any_recorder.record(cpu_of, need("xz"), "-T2", "--block-size=1MiB", "-c", "data", errors="replace")
@@ -156,8 +163,8 @@ def test_rust(recorder, workshop, mangling):
     [
         ((), False),
         (("-ldflags=-s -w",), False),
-        (("-ldflags=-s -w", "-buildmode=pie"), False),
-        (("-ldflags=-s -w -linkmode=external", "-buildmode=pie"), True),
+        pytest.param(("-ldflags=-s -w", "-buildmode=pie"), False, marks=also_signal),
+        pytest.param(("-ldflags=-s -w -linkmode=external", "-buildmode=pie"), True, marks=also_signal),
     ],
     ids=["plain", "stripped", "stripped-pie", "stripped-external"],
 )

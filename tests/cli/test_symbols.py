@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, line_of, margin, need, run, started, wait_until
+from harness import TIMEOUT, also_signal, line_of, margin, need, run, started, wait_until
 
 LIBRARY = ("-shared", "-fPIC")
 # What kernels before 5.3 lack, and what some sandboxes refuse besides.
@@ -24,6 +24,7 @@ def assert_has_lines(profile, hot="hot"):
     assert profile.hottest_line("main", "total") == ("hot_main.c", line_of("hot_main.c", "call"))
 
 
+@also_signal
 @pytest.mark.parametrize("kind", ["pie", "no-pie", "shared"])
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_same_function_and_line_however_linked(recorder, build, linker, kind):
@@ -37,6 +38,7 @@ def test_same_function_and_line_however_linked(recorder, build, linker, kind):
     assert_has_lines(profile)
 
 
+@also_signal
 @pytest.mark.parametrize("refused", [(), FALLBACKS], ids=["usual", "fallbacks"])
 def test_one_library_replaces_another_at_the_same_address(recorder, build, refused):
     recorder = replace(recorder, restrictions=recorder.restrictions + refused)
@@ -64,7 +66,7 @@ def record_across(recorder, command, change, attach):
     return recorder.profile()
 
 
-@pytest.mark.parametrize("attach", [False, True], ids=["launch", "attach"])
+@pytest.mark.parametrize("attach", [pytest.param(False, marks=also_signal), True], ids=["launch", "attach"])
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 @pytest.mark.parametrize("victim", ["program", "library"])
 def test_file_is_gone_while_it_runs(recorder, build, folder, victim, fate, attach):
@@ -92,7 +94,7 @@ def test_file_is_overwritten_between_two_runs(recorder, build_once):
     assert profile.shares()["second"] == pytest.approx(0.75, abs=0.05 + margin(0.75, profile.samples))
 
 
-@pytest.mark.parametrize("attach", [False, True], ids=["launch", "attach"])
+@pytest.mark.parametrize("attach", [pytest.param(False, marks=also_signal), True], ids=["launch", "attach"])
 def test_own_mount_and_pid_namespaces(any_recorder, build, folder, attach):
     unshare = [need("unshare"), "--user", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
     if run(*any_recorder.target(*unshare, "true"), status=None).returncode:
@@ -113,6 +115,7 @@ def test_own_mount_and_pid_namespaces(any_recorder, build, folder, attach):
     assert_has_lines(profile)
 
 
+@also_signal
 def test_stripped_code_is_one_nameless_function(recorder, build, folder):
     library = build("stripped.c", *LIBRARY, "-Wl,-soname,libbare.so", "-O0")
     symbols = [line.split() for line in run("nm", "-n", "--defined-only", library).stdout.splitlines()]

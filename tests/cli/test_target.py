@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, margin, run, started, status_of, wait_until
+from harness import TIMEOUT, also_signal, margin, run, started, status_of, wait_until
 
 
+@also_signal
 @pytest.mark.parametrize(
     ("ending", "status"), [("crash", 128 + signal.SIGSEGV), ("_exit", 42), ("kill", 128 + signal.SIGKILL)]
 )
@@ -22,12 +23,14 @@ def test_abrupt_ends(recorder, build, ending, status):
     assert profile.info["cpu_ns"] - profile.info["not_sampled_ns"] > 0.27e9
 
 
+@also_signal
 def test_locks_are_never_in_the_way(recorder, build):
     profile = recorder.record(build("stress.cpp"), build("hot.c", "-shared", "-fPIC"), options=["-F", "20000"])
     assert profile.done.stdout == "finished\n"
     assert profile.samples > 100
 
 
+@also_signal
 @pytest.mark.parametrize("kind", ["short-waits", "handled-signal", "big-reads", "big-writes", "broken-pipe"])
 def test_system_calls_end_as_they_should(recorder, build_once, kind):
     recorder.record(build_once("syscalls.c"), kind, options=["-F", "5000"])  # The program does the checking.
@@ -49,6 +52,7 @@ def test_ctrl_z_never_freezes_an_attached_target(recorder, build_once):
             assert plateau.wait(TIMEOUT) == 0
 
 
+@also_signal
 def test_ignored_signals_leave_a_timeout_alone(recorder, build_once):
     waits = [float(word) for word in recorder.record(build_once("syscalls.c"), "ignored-signals").done.stdout.split()]
     # Starting over at each signal would take more than 0.7 s.
@@ -71,6 +75,7 @@ def test_streams_and_surroundings_are_the_commands_own(recorder):
     assert [line for line in recorded.stderr.splitlines() if not line.startswith("plateau: ")] == ["err"]
 
 
+@also_signal
 def test_closed_standard_streams(recorder):
     run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *recorder.command("--", "sh", "-c", "! test -e /proc/$$/fd/2"))
     assert recorder.profile().info["complete"]
@@ -146,6 +151,7 @@ def test_recorder_is_interrupted_or_killed_at_any_moment(recorder, build):
                 assert_runs_free(pid)
 
 
+@also_signal
 def test_sigkill_loses_at_most_a_second(recorder, build_once):
     with started(*recorder.command("--", build_once("shares.c"), 1000)) as plateau:
         plateau.stdout.readline()
@@ -178,6 +184,7 @@ def test_attach_takes_threads_and_children_and_then_lets_go(any_recorder, build_
     assert min(profile.shares()[name] for name in ("worker_0", "worker_1", "half")) > 0.05
 
 
+@also_signal
 def test_duration_ends_the_recording_and_not_the_command(recorder):
     with started(*recorder.command("-d", 0.2, "--", "sh", "-c", "echo $$; read line; exit 5")) as plateau:
         pid = int(plateau.stdout.readline())
@@ -187,6 +194,7 @@ def test_duration_ends_the_recording_and_not_the_command(recorder):
         assert plateau.returncode == 5
 
 
+@also_signal
 def test_a_daemon_outlives_the_recording(recorder, build_once):
     script = f"{build_once('shares.c')} 1000 >/dev/null 2>&1 & echo $!"
     with started(*recorder.command("--", "sh", "-c", script), stderr=subprocess.DEVNULL) as plateau:

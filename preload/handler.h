@@ -1,0 +1,17 @@
+/* The signal that our timers raise.
+ *
+ * It is the one that glibc keeps for cancelling threads. glibc lets no program block it, wait for it or change its
+ * handler, and Go leaves it alone too. So SIGPROF and all other signals stay the program's, and a thread that blocks
+ * them all is still sampled. */
+#pragma once
+
+#include <time.h>
+
+enum {
+    PL_TIMER_OF_SEARCH = -1 /* A timer's value, where it isn't a thread's. */
+};
+
+void pl_handler_install(void);
+
+/* Raises the signal in thread `tid`, or in any if that is 0. Leaves `*timer` alone on failure. Safe in a handler. */
+void pl_handler_start_timer(clockid_t clock, pid_t tid, int value, long interval_ns, int *timer);

@@ -1,0 +1,8 @@
+/* Telling the recorder what is mapped, ahead of the samples that need it. By the time that it looks for itself,
+ * the process may have changed or be gone. */
+#pragma once
+
+/* Safe in a handler, as is the next. */
+void pl_mappings_changed(void);
+/* Does nothing if the recorder is up to date. */
+void pl_mappings_report(void);

@@ -1,0 +1,15 @@
+preload_sources = files(
+  'channel.c',
+  'environment.c',
+  'exec.c',
+  'go.c',
+  'handler.c',
+  'mappings.c',
+  'next.c',
+  'sample.c',
+  'signal_stack.c',
+  'start.c',
+  'timers.c',
+  'x86_64.c',
+  '../src/capture/signal/program.c',
+)

@@ -1,0 +1,38 @@
+/* The functions that this library stands in front of. */
+#pragma once
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <threads.h>
+#include <unistd.h>
+
+#define PL_EXPORT __attribute__((visibility("default")))
+
+#define PL_REPLACED(X) \
+    X(_exit) \
+    X(dlclose) \
+    X(execve) \
+    X(execvpe) \
+    X(fexecve) \
+    X(popen) \
+    X(posix_spawn) \
+    X(posix_spawnp) \
+    X(pthread_cancel) \
+    X(pthread_create) \
+    X(syscall) \
+    X(system) \
+    X(thrd_create)
+
+#define PL_NEXT_FIELD(name) __typeof__(name) *name;
+extern struct pl_next {
+    PL_REPLACED(PL_NEXT_FIELD)
+} pl_next;
+
+/* Looks them all up, since that can't be done after vfork() or in a signal handler. */
+void pl_next_find_all(void);
+
+/* Others' constructors may call before ours has run. */
+#define PL_NEXT(name) (pl_next.name ? pl_next.name : (__typeof__(name) *)dlsym(RTLD_NEXT, #name))

@@ -1,0 +1,144 @@
+#include "sample.h"
+
+#include <fcntl.h>
+
+#include "channel.h"
+#include "go.h"
+#include "kernel.h"
+#include "mappings.h"
+
+enum {
+    KNOWN_STACK_LIMIT = 4 << 20,
+    UNKNOWN_STACK_LIMIT = 64 << 10,
+    FRAME_CHAIN_LIMIT = 256,
+    GO_FRAME_SIZE = 2 << 10, /* The unwinder may look this far below the frame pointer of a goroutine. */
+};
+
+struct copy {
+    struct pl_writer writer;
+    struct pl_sample_head *head;
+    size_t segment_count;
+    struct pl_stack_bounds known;
+};
+
+/* Where a coroutine's stack ends is unknown, and what lies beyond may be unmapped by another thread at any moment.
+ * Only the kernel can read there without faulting, so the bytes go through a pipe. */
+static size_t add_warily(struct pl_writer *writer, uint64_t proc_addr, size_t size)
+{
+    int ends[2] = {0};
+    if (PL_SYSCALL(pipe2, ends, O_CLOEXEC | O_NONBLOCK))
+        return 0;
+    size_t done = 0, room_size;
+    for (long held = 0, got; done < size; held -= got, done += (size_t)got) {
+        uint64_t from = proc_addr + done;
+        if (!held)
+            held = PL_SYSCALL(write, ends[1], from, PL_PAGE_SIZE - from % PL_PAGE_SIZE);
+        uint8_t *room = held > 0 ? pl_writer_room(writer, &room_size) : NULL;
+        got = room ? PL_SYSCALL(read, ends[0], room, room_size) : 0;
+        if (got <= 0)
+            break;
+        writer->last->size += (size_t)got;
+    }
+    PL_SYSCALL(close, ends[0]);
+    PL_SYSCALL(close, ends[1]);
+    return done;
+}
+
+static bool is_within(struct pl_stack_bounds bounds, uint64_t proc_addr)
+{
+    return proc_addr >= bounds.low && proc_addr < bounds.high;
+}
+
+static void add_stack(struct copy *copy, uint64_t sp, struct pl_stack_bounds bounds)
+{
+    size_t size;
+    if (is_within(bounds, sp)) {
+        size = bounds.high - sp < KNOWN_STACK_LIMIT ? bounds.high - sp : KNOWN_STACK_LIMIT;
+        size = pl_writer_add(&copy->writer, (const void *)sp, size);
+    } else {
+        size = add_warily(&copy->writer, sp, UNKNOWN_STACK_LIMIT);
+    }
+    copy->head->segments[copy->segment_count++] = (struct pl_segment){sp, size};
+}
+
+/* The context that the kernel saved on entering the alternate stack: it names that stack, and is the highest. */
+static const ucontext_t *find_entry(const stack_t *alternate, uint64_t sp)
+{
+    uint64_t top = (uint64_t)alternate->ss_sp + alternate->ss_size;
+    for (uint64_t at = (top - offsetof(ucontext_t, uc_sigmask)) & -UINT64_C(16); at >= sp; at -= 16) {
+        const ucontext_t *context = (const ucontext_t *)at;
+        if (context->uc_stack.ss_sp == alternate->ss_sp && context->uc_stack.ss_size == alternate->ss_size &&
+            (uint64_t)context->uc_mcontext.fpregs - at < top - at)
+            return context;
+    }
+    return NULL;
+}
+
+/* Go runs its scheduler on another stack than the goroutine's. Returns where frame pointers lead out of the last
+ * segment, or 0. */
+static uint64_t find_goroutine(const struct copy *copy, uint64_t fp)
+{
+    size_t offset = sizeof(struct pl_note_head) + sizeof(struct pl_sample_head);
+    const struct pl_segment *last = copy->head->segments;
+    for (; last < &copy->head->segments[copy->segment_count - 1]; last++)
+        offset += last->size;
+    for (int depth = 0; depth < FRAME_CHAIN_LIMIT; depth++) {
+        if (fp < last->proc_addr || fp - last->proc_addr + sizeof(struct pl_frame_record) > last->size)
+            return fp;
+        pl_writer_peek(&copy->writer, offset + (fp - last->proc_addr), &fp, sizeof(fp));
+    }
+    return 0;
+}
+
+static void add_stacks(struct copy *copy, const ucontext_t *context)
+{
+    const stack_t *alternate = &context->uc_stack;
+    struct pl_stack_bounds bounds = {(uint64_t)alternate->ss_sp, (uint64_t)alternate->ss_sp + alternate->ss_size};
+    if (is_within(bounds, pl_context_sp(context))) {
+        add_stack(copy, pl_context_sp(context), bounds);
+        context = find_entry(alternate, pl_context_sp(context));
+        if (!context)
+            return;
+    }
+    add_stack(copy, pl_context_sp(context), copy->known);
+    uint64_t fp = pl_go_is_present() ? find_goroutine(copy, pl_context_fp(context)) : 0;
+    if (fp > GO_FRAME_SIZE)
+        add_stack(copy, fp - GO_FRAME_SIZE, copy->known);
+}
+
+/* A long system call spans several, and the signal comes when it is over. */
+static uint32_t take_ticks(struct pl_thread *thread)
+{
+    uint64_t tick_ns = pl_channel_invitation()->tick_ns, before_ns = thread->ticks_ns;
+    thread->ticks_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_TICKS));
+    uint64_t ticks = (thread->ticks_ns - before_ns + tick_ns / 2) / tick_ns;
+    return ticks ? (uint32_t)ticks : 1;
+}
+
+void pl_sample_at_tick(struct pl_thread *thread, const ucontext_t *context)
+{
+    if (!pl_channel_is_open()) {
+        pl_thread_stop_timer(thread);
+        return;
+    }
+    /* Below the kernel's rate, ticks are drawn by lot: a fixed stride could keep step with the program. */
+    uint32_t ticks = take_ticks(thread);
+    if (pl_random_between(&thread->random, 0, PL_KEEP_ALL) >= (uint64_t)ticks * pl_channel_invitation()->keep)
+        return;
+
+    pl_mappings_report();
+    struct copy copy = {.known = thread->stack};
+    struct pl_note_head *note = pl_writer_begin(&copy.writer, PL_NOTE_SAMPLE);
+    if (!note)
+        return;
+    note->ticks = ticks;
+    copy.head = (struct pl_sample_head *)(note + 1);
+    copy.writer.first->size += sizeof(*copy.head);
+    pl_copy(copy.head->registers, context->uc_mcontext.gregs, sizeof(gregset_t));
+    copy.head->in_syscall = pl_context_follows_syscall(context);
+    add_stacks(&copy, context);
+    for (size_t i = copy.segment_count; i < PL_SEGMENT_LIMIT; i++)
+        copy.head->segments[i] = (struct pl_segment){0};
+    pl_writer_finish(&copy.writer);
+    thread->is_known = true;
+}

@@ -1,0 +1,78 @@
+/* A process's beginning and end. */
+#include "start.h"
+
+#include <errno.h>
+
+#include "channel.h"
+#include "environment.h"
+#include "go.h"
+#include "handler.h"
+#include "mappings.h"
+#include "next.h"
+#include "timers.h"
+
+/* Most children exec or end before their first sample, so their mappings can wait for it. */
+static void introduce_child(void)
+{
+    pl_channel_note(PL_NOTE_STARTED);
+    pl_mappings_changed();
+}
+
+/* These can't wait: the sooner the recorder opens the files, the surer it is to find them. */
+static void introduce_program(void)
+{
+    introduce_child();
+    pl_mappings_report();
+}
+
+static void after_fork(void)
+{
+    pl_go_stop_searching();
+    pl_timers_after_fork(pl_channel_open(true, introduce_child));
+}
+
+__attribute__((constructor)) void pl_start(void)
+{
+    static atomic_bool started;
+    if (!environ || atomic_exchange(&started, true)) /* Without an environment, libc itself hasn't started. */
+        return;
+    int saved_errno = errno;
+    pl_next_find_all();
+    const char *invitation = pl_environment_init();
+    if (invitation && pl_channel_accept(invitation) && pl_channel_open(false, introduce_program)) {
+        pthread_atfork(NULL, NULL, after_fork);
+        pl_handler_install();
+        pl_timers_start();
+        pl_go_start();
+    }
+    errno = saved_errno;
+}
+
+/* Every library calls this as it is loaded, if it is defined: it is meant for gprof. So we start ahead of other
+ * libraries' constructors, and learn of dlopen() without replacing it, which would change whose search path it uses. */
+PL_EXPORT void __gmon_start__(void);
+void __gmon_start__(void)
+{
+    pl_mappings_changed();
+    pl_start();
+}
+
+/* AddressSanitizer refuses to run unless it is the first library. We replace nothing that it must see first. */
+PL_EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+__attribute__((destructor)) static void note_exit(void)
+{
+    if (pl_channel_is_ours())
+        pl_channel_note(PL_NOTE_EXITING);
+}
+
+PL_EXPORT void _exit(int status)
+{
+    note_exit();
+    PL_NEXT(_exit)(status);
+    __builtin_unreachable();
+}

@@ -1,0 +1,102 @@
+#include "capture/signal/family.h"
+
+#include "base/clock.h"
+#include "capture/signal/area.h"
+#include "capture/signal/member.h"
+#include "os/proc.h"
+
+enum {
+    SLACK_PERIODS = 3 /* By chance alone, a thread may have run for this long since its last sample. */
+};
+
+struct pl_family *pl_family_new(const struct pl_invitation *invitation, const struct pl_sink *sink,
+                                const struct pl_log *log)
+{
+    struct pl_family *family = PL_NEW(struct pl_family);
+    uint64_t tick_ns = invitation->tick_ns;
+    *family = (struct pl_family){sink, log, {tick_ns, tick_ns * PL_KEEP_ALL / invitation->keep}};
+    return family;
+}
+
+static void remove_member(struct pl_member *member)
+{
+    pl_member_end(member, false);
+    pl_pid_map_remove(&member->family->members, member->pid);
+    free(member->threads.items);
+    free(member->code.items);
+    free(member);
+}
+
+void pl_family_free(struct pl_family *family)
+{
+    if (!family)
+        return;
+    while (family->members.count)
+        remove_member(family->members.items[family->members.count - 1].object);
+    free(family->members.items);
+    free(family->threads.items);
+    pl_strings_fini(&family->warned);
+    pl_buffer_fini(&family->record);
+    pl_buffer_fini(&family->text);
+    free(family);
+}
+
+/* Knowing one spares the sink a look at /proc, where the child may no longer be. */
+static struct pl_thread_id parent_of(const struct pl_family *family, const struct pl_arrival *arrival)
+{
+    pid_t pid = arrival->hello.parent_pid;
+    if (arrival->hello.pid != arrival->pid)
+        pid = (pid_t)pl_proc_status(arrival->pid, "PPid");
+    return pl_pid_map_get(&family->threads, pid) ? (struct pl_thread_id){pid, pid} : (struct pl_thread_id){0};
+}
+
+void pl_family_admit(struct pl_family *family, const struct pl_arrival *arrival)
+{
+    const struct pl_sink *sink = family->sink;
+    struct pl_member *member = pl_pid_map_get(&family->members, arrival->pid);
+    if (member && (arrival->hello.is_fork || member->is_exiting)) /* The id is in use again. */
+        remove_member(PL_MOVE(member));
+    if (member) {
+        pl_member_end(member, true);
+        pl_member_begin(member, arrival);
+    } else {
+        struct pl_thread_id parent = parent_of(family, arrival);
+        member = PL_NEW(struct pl_member);
+        *member = (struct pl_member){family, arrival->pid};
+        pl_pid_map_add(&family->members, member->pid, member);
+        pl_member_begin(member, arrival);
+        sink->created(sink->self, (struct pl_thread_id){member->pid, member->pid}, parent);
+    }
+    if (!arrival->hello.is_fork)
+        sink->executed(sink->self, member->pid);
+    pl_member_drain(member);
+}
+
+void pl_family_drain(struct pl_family *family)
+{
+    for (size_t i = family->members.count; i--;) {
+        struct pl_member *member = family->members.items[i].object;
+        bool has_ended = member->is_exiting && !pl_proc_is_alive(member->pid); /* First, so that nothing is missed. */
+        pl_member_drain(member);
+        if (has_ended)
+            remove_member(member);
+    }
+}
+
+uint64_t pl_family_settle(struct pl_family *family)
+{
+    for (size_t i = family->members.count; i--;) {
+        struct pl_member *member = family->members.items[i].object;
+        clockid_t clock;
+        uint64_t used_ns = clock_getcpuclockid(member->pid, &clock) ? 0 : pl_clock_ns(clock);
+        pl_member_drain(member);
+        uint64_t owed_ns = pl_excess(used_ns, member->threads.count * SLACK_PERIODS * family->ledger.period_ns);
+        family->owed_ns += pl_excess(owed_ns, member->owed_ns);
+        member->owed_ns = PL_MAX(member->owed_ns, owed_ns);
+        if (used_ns)
+            pl_member_charge(member);
+        else
+            remove_member(member);
+    }
+    return family->owed_ns;
+}

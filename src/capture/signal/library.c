@@ -1,0 +1,71 @@
+#include "capture/signal/library.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "capture/signal/program.h"
+
+#define INSTALLED_FOLDER "../lib/plateau"
+
+struct pl_error *pl_library_check_program(const char *program)
+{
+    char found[PL_PROGRAM_PATH_SIZE], culprit[PL_PROGRAM_PATH_SIZE];
+    if (!pl_program_find(program, true, found))
+        return NULL; /* Running it will say more. */
+    memcpy(culprit, found, sizeof(found));
+    enum pl_obstacle obstacle = pl_program_obstacle(culprit);
+    if (!obstacle)
+        return NULL;
+    struct pl_error *err =
+        pl_error_new(PL_ERR_UNSUPPORTED, "%s%s %s, so the signal engine can't load its library there",
+                     strcmp(found, culprit) ? "its interpreter " : "", culprit, pl_obstacle_text(obstacle));
+    return pl_error_advise(err, "%sallow ptrace or perf_event_open for another engine",
+                           obstacle == PL_OBSTACLE_STATIC ? "link it dynamically, or " : "");
+}
+
+/* Beside us in the build tree, or under our prefix. The caller owns *out. */
+static struct pl_error *find_library(char **out)
+{
+    static const char *const places[] = {".", INSTALLED_FOLDER};
+    PL_AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    if (!folder)
+        return pl_error_system(errno, "can't find " PL_PRELOAD_NAME ": /proc/self/exe");
+    *strrchr(folder, '/') = 0;
+    for (size_t i = 0; i < PL_COUNT(places); i++) {
+        PL_AUTO_FREE char *path = pl_sprintf("%s/%s/" PL_PRELOAD_NAME, folder, places[i]);
+        if (!access(path, R_OK) && (*out = realpath(path, NULL)))
+            return NULL;
+    }
+    struct pl_error *err =
+        pl_error_new(PL_ERR_SYSTEM, "no " PL_PRELOAD_NAME " in %s or %s/" INSTALLED_FOLDER, folder, folder);
+    return pl_error_advise(err, "copy it along with plateau, or use `make install`");
+}
+
+struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation, int *held_fd)
+{
+    PL_AUTO_FREE char *path = NULL;
+    PL_TRY(find_library(&path));
+
+    /* Ours goes last, since some libraries insist on being first. It is there already if we are being recorded. */
+    const char *theirs = getenv("LD_PRELOAD");
+    PL_AUTO_BUFFER value = {0};
+    if (theirs && *theirs)
+        pl_buffer_printf(&value, "%s:", theirs);
+    if (strpbrk(path, " :$")) { /* The loader gives these a meaning, and knows no quoting. */
+        *strrchr(path, '/') = 0;
+        if ((*held_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+            return pl_error_system(errno, "%s", path);
+        pl_buffer_printf(&value, "/proc/%d/fd/%d/" PL_PRELOAD_NAME, getpid(), *held_fd);
+    } else {
+        pl_buffer_add_text(&value, path);
+    }
+    if (!theirs || !strstr(theirs, PL_PRELOAD_NAME))
+        pl_launch_set_variable(launch, "LD_PRELOAD", pl_buffer_text(&value));
+
+    value.size = 0;
+    pl_buffer_add_hex(&value, pl_bytes_of(invitation, sizeof(*invitation)));
+    pl_launch_set_variable(launch, PL_INVITATION_VARIABLE, pl_buffer_text(&value));
+    return NULL;
+}

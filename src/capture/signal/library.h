@@ -1,0 +1,14 @@
+/* Getting the preloaded library into the command. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/signal/protocol.h"
+#include "os/launch.h"
+
+/* Fails if `program` wouldn't load a library, and says why. */
+PL_MUST_USE struct pl_error *pl_library_check_program(const char *program);
+
+/* Finds the library and adds it, with the invitation, to the command's environment. `*held_fd` is -1, or must stay
+ * open for as long as programs are to load it. */
+PL_MUST_USE struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation,
+                                                int *held_fd);

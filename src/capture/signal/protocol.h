@@ -1,0 +1,100 @@
+/* What the preloaded library and the recorder say to each other. Both include this.
+ *
+ * The recorder puts a pl_invitation in the command's environment. Each process makes an area of shared memory, and
+ * sends its descriptor with a pl_hello to the recorder's socket. From then on it only writes records to the area. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/ucontext.h>
+#include <sys/un.h>
+
+#define PL_PRELOAD_NAME "libplateau-preload.so"
+#define PL_INVITATION_VARIABLE "PLATEAU_RECORDER"
+
+enum {
+    PL_PROTOCOL_VERSION = 1,
+    PL_KEEP_ALL = 1 << 20,
+    PL_NOTE_NAME_SIZE = 16,
+    PL_SEGMENT_LIMIT = 3,
+
+    PL_BLOCK_SIZE = 4 << 10,
+    PL_BLOCK_COUNT = 8 << 10,
+    PL_BLOCKS_IN_WORD = 64,
+};
+
+/* In the environment as hexadecimal bytes. */
+struct pl_invitation {
+    uint32_t version;
+    uint32_t uid; /* The recorder's. */
+    uint64_t door;
+    uint64_t secret; /* Any user can see the socket, but not the environment. */
+    uint32_t tick_ns;
+    uint32_t keep; /* How many of every PL_KEEP_ALL ticks become samples. */
+};
+
+/* An abstract address: it is reached from any root folder, and vanishes with the recorder. Returns its size. */
+static inline socklen_t pl_door_address(uint64_t door, struct sockaddr_un *out)
+{
+    *out = (struct sockaddr_un){AF_UNIX, "\0plateau-"};
+    size_t size = sizeof("\0plateau-") - 1;
+    for (int shift = 60; shift >= 0; shift -= 4)
+        out->sun_path[size++] = "0123456789abcdef"[door >> shift & 15];
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
+}
+
+/* Ids here and in records are those of the sender's PID namespace. */
+struct pl_hello {
+    uint64_t secret;
+    int32_t pid, parent_pid;
+    uint64_t is_fork; /* Otherwise it has just run a new program. */
+};
+
+/* A record is a chain of blocks. Writers take the lowest free ones, so the pages in use are only as many as the
+ * recorder is behind. A writer that is kept from the CPU holds up nobody, as it would in a ring. */
+struct pl_block {
+    uint32_t next;    /* The record goes on there; 0 at its end. */
+    uint32_t earlier; /* In a record's first block: the record that was finished before it, or 0. */
+    uint64_t size;
+    uint8_t data[PL_BLOCK_SIZE - 16];
+};
+
+union pl_area {
+    struct {
+        atomic_uint newest; /* The last record that was finished. The recorder takes the whole list at once. */
+        atomic_uint closed; /* Nobody reads any more. */
+        atomic_uint lost;   /* Samples that found no room. */
+        _Atomic uint64_t used[PL_BLOCK_COUNT / PL_BLOCKS_IN_WORD]; /* Writers set bits, and the recorder clears them. */
+    };
+    struct pl_block blocks[PL_BLOCK_COUNT]; /* The fields above take the place of the first. */
+};
+
+enum pl_note_kind {
+    PL_NOTE_STARTED = 1,
+    PL_NOTE_ENDED,
+    PL_NOTE_EXITING,  /* The process is about to end. */
+    PL_NOTE_SAMPLE,   /* A pl_sample_head follows, and then the bytes of its segments. */
+    PL_NOTE_MAPPINGS, /* The text of /proc/self/maps follows. */
+    PL_NOTE_OBSTACLE, /* A byte with a pl_obstacle follows, and then the path of a program that won't be sampled. */
+};
+
+/* How every record begins. */
+struct pl_note_head {
+    uint32_t kind;
+    int32_t pid, tid;
+    uint32_t ticks; /* For a sample: how many kernel ticks found the thread running since the one before. */
+    uint64_t time_ns;
+    uint64_t cpu_ns; /* The thread's clock. */
+    char name[PL_NOTE_NAME_SIZE];
+};
+
+struct pl_sample_head {
+    gregset_t registers;
+    uint64_t in_syscall;
+    /* The first is the stack in use. Others are those that it was entered from. */
+    struct pl_segment {
+        uint64_t proc_addr, size;
+    } segments[PL_SEGMENT_LIMIT];
+};

@@ -1,0 +1,113 @@
+#include "capture/signal/signal_engine.h"
+
+#include <poll.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "capture/signal/family.h"
+#include "capture/signal/library.h"
+
+/* The library holds no descriptor to wake us with. */
+#define DRAIN_EVERY_NS (10 * PL_MS)
+/* A command that has used this much CPU time is well past its loader. */
+#define LOADED_BY_NS (100 * PL_MS)
+
+struct engine {
+    const struct pl_engine_options *options;
+    struct pl_door door;
+    struct pl_family *family;
+    int library_fd;
+    uint64_t drained_ns;
+    bool has_heard;
+};
+
+static void engine_close(void *self)
+{
+    struct engine *engine = self;
+    pl_door_close(&engine->door);
+    pl_family_free(engine->family);
+    pl_close_cleanup(&engine->library_fd);
+    free(engine);
+}
+
+static struct pl_invitation invite_at(uint32_t rate_hz)
+{
+    struct timespec tick = {.tv_nsec = 10 * PL_MS}; /* This clock moves on at each tick, and no more often. */
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    uint64_t tick_ns = PL_MAX((uint64_t)tick.tv_nsec, PL_MS), keep = PL_KEEP_ALL * tick_ns * rate_hz / PL_SECOND;
+    return (struct pl_invitation){
+        .version = PL_PROTOCOL_VERSION, .tick_ns = (uint32_t)tick_ns, .keep = (uint32_t)PL_MIN(keep, PL_KEEP_ALL)};
+}
+
+/* Earlier kernels raise the signal at the tick itself, which may come just as the thread starts to wait. */
+static bool timers_spare_waits(void)
+{
+    struct utsname system;
+    return uname(&system) || strverscmp(system.release, "5.10") >= 0;
+}
+
+static struct pl_error *engine_open(const struct pl_engine_options *options, void **out)
+{
+    if (!options->launch) {
+        struct pl_error *err = pl_error_new(PL_ERR_UNSUPPORTED, "the signal engine can't attach to a running process");
+        return pl_error_advise(err, "start the program with `plateau record -- COMMAND`");
+    }
+    PL_TRY(pl_library_check_program(options->program));
+    struct engine *engine = PL_NEW(struct engine);
+    *engine = (struct engine){options, .library_fd = -1};
+    struct pl_invitation invitation = invite_at(options->rate_hz);
+    struct pl_error *err = pl_door_open(&engine->door, &invitation);
+    if (!err)
+        err = pl_library_preload(options->launch, &invitation, &engine->library_fd);
+    if (err) {
+        engine_close(engine);
+        return err;
+    }
+    if (!timers_spare_waits())
+        pl_log(options->log, PL_LOG_WARNING, "before Linux 5.10, the signal engine can make a wait fail with EINTR");
+    engine->family = pl_family_new(&invitation, options->sink, options->log);
+    *out = engine;
+    return NULL;
+}
+
+static void drain(struct engine *engine)
+{
+    pl_door_answer(&engine->door);
+    pl_family_drain(engine->family);
+    for (size_t i = 0; i < engine->door.arrivals.count; i++)
+        pl_family_admit(engine->family, &engine->door.arrivals.items[i]);
+    engine->has_heard |= engine->door.arrivals.count > 0;
+    engine->drained_ns = pl_now_ns();
+}
+
+static void warn_if_silent(const struct engine *engine)
+{
+    clockid_t clock;
+    if (!engine->has_heard && !clock_getcpuclockid(engine->options->pid, &clock) && pl_clock_ns(clock) > LOADED_BY_NS)
+        pl_log(engine->options->log, PL_LOG_WARNING,
+               "%s didn't load " PL_PRELOAD_NAME " or couldn't share memory with us, so its CPU time is not sampled",
+               engine->options->program);
+}
+
+static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
+{
+    struct engine *engine = self;
+    const struct pl_engine_options *options = engine->options;
+    bool going = true;
+    for (uint64_t now_ns; going && (now_ns = pl_now_ns()) < until_ns;) {
+        struct pollfd watched[] = {{options->stop_fd, POLLIN, 0}, {engine->door.fd, POLLIN, 0}};
+        uint64_t watch_ns = pl_watch_next_ns(options->watch);
+        uint64_t next_ns = PL_MIN(engine->drained_ns + DRAIN_EVERY_NS, watch_ns);
+        struct timespec timeout = pl_timespec(pl_excess(PL_MIN(until_ns, next_ns), now_ns));
+        ppoll(watched, PL_COUNT(watched), &timeout, NULL);
+        going = !watched[0].revents;
+        drain(engine);
+        pl_watch_work(options->watch);
+    }
+    if (!going)
+        warn_if_silent(engine);
+    *cpu_ns = pl_family_settle(engine->family);
+    return going;
+}
+
+const struct pl_engine_type pl_engine_signal = {"signal", engine_open, engine_run, engine_close};
