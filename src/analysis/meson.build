@@ -1,5 +1,7 @@
 sources += files(
+  'idle.c',
   'interval.c',
   'ranking.c',
   'summary.c',
+  'waits.c',
 )

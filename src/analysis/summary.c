@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric *metric)
 {
@@ -32,6 +33,17 @@ static int64_t to_whole(int64_t value, uint32_t decimals)
     return decimals ? value / 10 + (value % 10 >= 5) : value;
 }
 
+static void sum_waits(const struct pl_profile *profile, struct pl_summary *summary)
+{
+    const struct pl_metric *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT);
+    const struct pl_metric *idle = pl_profile_find_metric(profile, PL_METRIC_IDLE);
+    for (size_t i = 0; wait && i < profile->samples.count; i++) {
+        summary->wait_ns += wait->values[i];
+        summary->truncated_wait_ns += profile->samples.end[i] != PL_END_ROOT ? wait->values[i] : 0;
+        summary->idle_left_out_ns += idle && !wait->values[i] ? idle->values[i] : 0;
+    }
+}
+
 struct pl_summary pl_summary_of(const struct pl_profile *profile)
 {
     struct pl_summary summary = {0};
@@ -50,7 +62,37 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
     for (size_t i = 0; i < PL_END_KINDS; i++)
         summary.ends[i] = to_whole(summary.ends[i], decimals);
     count_threads(profile, &summary);
+    sum_waits(profile, &summary);
     return summary;
+}
+
+int64_t pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    if (!pl_profile_has_waits(profile) || !counts || metric == counts ||
+        metric == pl_profile_find_metric(profile, PL_METRIC_CPU))
+        return pl_summary_of(profile).samples;
+    /* Waits are looked for at the sampling rate. */
+    int64_t samples = 0, waited_ns = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        samples += metric->values[i] ? counts->values[i] : 0;
+        waited_ns += counts->values[i] ? 0 : metric->values[i];
+    }
+    return to_whole(samples, counts->decimals) +
+           waited_ns / (int64_t)(PL_SECOND / PL_MAX(profile->run.rate_hz, 1U) + 1);
+}
+
+/* Waiting for a CPU or for a child only stretches or repeats what the CPU time shows. */
+static bool is_mostly_blocked(const struct pl_profile *profile)
+{
+    const struct pl_metric *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT);
+    int64_t blocked_ns = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const char *reason = pl_profile_text(profile, pl_profile_label(profile, i, PL_LABEL_REASON));
+        blocked_ns +=
+            strcmp(reason, PL_REASON_RUNNABLE) != 0 && strcmp(reason, PL_REASON_CHILD) != 0 ? wait->values[i] : 0;
+    }
+    return blocked_ns > pl_metric_total(profile, pl_profile_find_metric(profile, PL_METRIC_CPU)) / 2;
 }
 
 static const struct pl_metric *default_metric(const struct pl_profile *profile)
@@ -62,6 +104,8 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
         if (counts->values[i] && !cpu->values[i] && !profile->samples.thread[i])
             return counts;
     }
+    if (false && pl_profile_has_waits(profile) && is_mostly_blocked(profile))
+        return pl_profile_find_metric(profile, PL_METRIC_WALL);
     return cpu ? cpu : profile->metrics.items;
 }
 

@@ -6,13 +6,18 @@
 struct pl_summary {
     /* In the "samples" metric, rounded to whole samples; without that metric, in rows. */
     int64_t samples, truncated, ends[PL_END_KINDS];
-    int64_t cpu_ns, not_sampled_ns; /* The second is part of the first. */
+    int64_t cpu_ns, not_sampled_ns;     /* The second is part of the first. */
+    int64_t wait_ns, truncated_wait_ns; /* Likewise. */
+    int64_t idle_left_out_ns;
     size_t processes, threads;
 };
 
 struct pl_summary pl_summary_of(const struct pl_profile *profile);
 
 int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric *metric);
+
+/* How many draws a sampled metric's shares rest on. */
+int64_t pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric);
 
 /* The metric called `name`, or with NULL the one that users most likely want. */
 PL_MUST_USE struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name,

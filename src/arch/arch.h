@@ -69,6 +69,10 @@ enum pl_frame_stage pl_arch_frame_stage(struct pl_bytes code);
 /* How many times `code` sets up a frame pointer. */
 unsigned pl_arch_count_frame_setups(struct pl_bytes code);
 
+/* For the whole of a function that sets up a frame pointer: yields the room that its prologue makes below the saved
+ * registers, and returns whether that is all that it ever takes. */
+bool pl_arch_frame_size(struct pl_bytes function, uint64_t *size);
+
 enum pl_call_kind {
     PL_CALL_NONE,
     PL_CALL_INDIRECT,

@@ -57,6 +57,41 @@ unsigned pl_arch_count_frame_setups(struct pl_bytes code)
     return count;
 }
 
+/* Whether it moves the stack pointer by an amount that the code doesn't state. Bytes inside other instructions can
+ * look like these, which only costs a search. */
+static bool has_variable_frame(struct pl_bytes code)
+{
+    for (size_t i = 0; i + 3 <= code.size; i++) {
+        const uint8_t *at = code.data + i;
+        bool from_register = (at[0] & 0xfb) == 0x48 && (at[2] & 0xc7) == 0xc4;
+        bool from_rbp = at[0] == 0x48 && at[2] == 0xec;
+        if ((from_register && (at[1] == 0x29 || (at[1] == 0x89 && !from_rbp))) || /* sub or mov %reg,%rsp */
+            (at[0] == 0x48 && (at[1] == 0x83 || at[1] == 0x81) && at[2] == 0xe4)) /* and $mask,%rsp */
+            return true;
+    }
+    return false;
+}
+
+bool pl_arch_frame_size(struct pl_bytes function, uint64_t *size)
+{
+    enum {
+        PROLOGUE_SIZE = 64,
+        CALL = 0xe8,
+        PROBE_INTERVAL = 4096
+    };
+    struct pl_bytes rest = find(function, PL_LITERAL(MOV_RSP_RBP)), prologue = pl_bytes_take(rest, PROLOGUE_SIZE);
+    for (*size = 0; !*size && prologue.size && *prologue.data != CALL; prologue = pl_bytes_skip(prologue, 1)) {
+        if (STARTS(prologue, "\x48\x83\xec")) /* sub $size,%rsp */
+            *size = pl_bytes_uint_at(prologue, 3, 1) & INT8_MAX;
+        else if (STARTS(prologue, "\x48\x81\xec"))
+            *size = pl_bytes_uint_at(prologue, 3, 4) & INT32_MAX;
+        else if (STARTS(prologue, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
+            *size = 128;
+    }
+    /* Under -fstack-clash-protection a large frame is made a page at a time. */
+    return rest.size && *size != PROBE_INTERVAL && !has_variable_frame(function);
+}
+
 /* The length of the `call r/m64` that starts `code`, without prefixes, or 0. */
 static size_t indirect_call_size(struct pl_bytes code)
 {

@@ -20,8 +20,10 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     const struct pl_format *format;
     PL_TRY(choose_format(arguments, &format));
     PL_AUTO(pl_profile) profile = NULL;
-    const struct pl_metric *metric;
-    PL_TRY(pl_files_load(arguments, &profile, &metric));
+    const struct pl_metric *metric = NULL;
+    /* Our own format keeps the waits as they were recorded; which of them are idle is judged at each reading. */
+    PL_TRY(!strcmp(format->name, "plateau") ? pl_files_read(arguments, &profile)
+                                            : pl_files_load(arguments, &profile, &metric));
     /* Whatever reads a format without units takes its numbers for counts of samples. */
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     if (counts && !pl_arguments_text(arguments, "metric"))
@@ -46,7 +48,7 @@ const struct pl_command pl_command_convert = {
         (const struct pl_option[]){
             {"to", 0, "FORMAT", "folded or plateau"},
             {"output", 'o', "FILE", "where to write (default: standard output)"},
-            PL_OPTION_METRIC,
+            PL_OPTIONS_READING,
             {0},
         },
     .run = run,

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/idle.h"
 #include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "cli/console.h"
 #include "format/format.h"
 
@@ -17,8 +19,7 @@ static const char *input_at(const struct pl_arguments *arguments, size_t index)
     return arguments->operand_count ? arguments->operands[index] : PL_DEFAULT_PROFILE;
 }
 
-struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
-                               const struct pl_metric **metric)
+struct pl_error *pl_files_read(const struct pl_arguments *arguments, struct pl_profile **out)
 {
     PL_AUTO(pl_profile) profile = pl_profile_new();
     for (size_t i = 0; i < count_inputs(arguments); i++) {
@@ -29,6 +30,18 @@ struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_p
         PL_TRY(err);
         PL_TRY(pl_profile_read(profile, input, &pl_console));
     }
+    *out = PL_MOVE(profile);
+    return NULL;
+}
+
+struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
+                               const struct pl_metric **metric)
+{
+    PL_AUTO(pl_profile) profile = NULL;
+    PL_TRY(pl_files_read(arguments, &profile));
+    PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
+    if (pl_arguments_text(arguments, "reasons"))
+        pl_waits_add_reason_frames(profile);
     PL_TRY(pl_metric_choose(profile, pl_arguments_text(arguments, "metric"), metric));
     *out = PL_MOVE(profile);
     return NULL;

@@ -1,3 +1,4 @@
+#include "analysis/waits.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/files.h"
@@ -14,6 +15,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
     PL_TRY(pl_files_load(arguments, &profile, &metric));
+    if (!pl_arguments_text(arguments, "reasons"))
+        pl_waits_add_reason_frames(profile);
 
     const char *title = pl_arguments_text(arguments, "title");
     if (!title && !profile->run.command && arguments->operand_count)
@@ -38,7 +41,7 @@ const struct pl_command pl_command_flame = {
         (const struct pl_option[]){
             {"output", 'o', "FILE", "where to write; - is standard output (default " DEFAULT_PAGE ")"},
             {"title", 0, "TEXT", "the page's heading (default: the recorded command)"},
-            PL_OPTION_METRIC,
+            PL_OPTIONS_READING,
             {0},
         },
     .run = run,

@@ -18,6 +18,6 @@ const struct pl_command pl_command_info = {
     .summary = "what a profile holds, and what it lost",
     .examples = "  plateau info\n"
                 "  plateau info --json server.plateau\n",
-    .options = (const struct pl_option[]){PL_OPTION_METRIC, PL_OPTION_JSON, {0}},
+    .options = (const struct pl_option[]){PL_OPTIONS_READING, PL_OPTION_JSON, {0}},
     .run = run,
 };

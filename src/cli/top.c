@@ -43,7 +43,7 @@ const struct pl_command pl_command_top = {
             {"rows", 'n', "N", "how many rows to show; 0 is all (default 20)"},
             {"sort", 0, "ORDER", "self (default) or total"},
             {"by", 0, "SUBJECT", "function (default), line, file, module, thread or process"},
-            PL_OPTION_METRIC,
+            PL_OPTIONS_READING,
             PL_OPTION_JSON,
             {0},
         },

@@ -47,3 +47,19 @@ const struct pl_metric *pl_profile_find_metric(const struct pl_profile *profile,
     }
     return NULL;
 }
+
+bool pl_profile_has_waits(const struct pl_profile *profile)
+{
+    return pl_profile_find_metric(profile, PL_METRIC_CPU) && pl_profile_find_metric(profile, PL_METRIC_WAIT) &&
+           pl_profile_find_metric(profile, PL_METRIC_WALL);
+}
+
+uint32_t pl_profile_label(const struct pl_profile *profile, size_t sample, const char *key)
+{
+    const struct pl_label *labels = profile->labels.items;
+    for (uint32_t label = profile->samples.labels[sample]; label; label = labels[label].rest) {
+        if (!strcmp(pl_profile_text(profile, labels[label].key), key))
+            return labels[label].value;
+    }
+    return 0;
+}

@@ -121,10 +121,16 @@ struct pl_profile {
 #define PL_METRIC_WAIT "wait"
 #define PL_METRIC_WALL "wall"
 #define PL_METRIC_HELD "held" /* What others waited for a lock, under the stack of the thread that held it. */
+#define PL_METRIC_IDLE "idle"
 #define PL_LABEL_REASON "reason"
 #define PL_LABEL_SYSCALL "syscall"
 #define PL_LABEL_LOCK "lock"
 #define PL_LABEL_HOLDER "holder"
+#define PL_LABEL_HOLDER_TID "holder_tid"
+#define PL_REASON_LOCK "lock"
+#define PL_REASON_DISK "disk"
+#define PL_REASON_CHILD "child"
+#define PL_REASON_RUNNABLE "runnable"
 #define PL_UNIT_COUNT "count"
 #define PL_UNIT_NANOSECONDS "nanoseconds"
 #define PL_NAME_TRUNCATED "[truncated]"
@@ -153,6 +159,12 @@ static inline bool pl_profile_is_kernel(const struct pl_profile *profile, uint32
 
 /* NULL if there is none. Valid until a metric is added. */
 const struct pl_metric *pl_profile_find_metric(const struct pl_profile *profile, const char *name);
+
+/* Whether it has "cpu", "wait" and "wall". */
+bool pl_profile_has_waits(const struct pl_profile *profile);
+
+/* The value of a sample's label, as a string; 0 if it has none. */
+uint32_t pl_profile_label(const struct pl_profile *profile, size_t sample, const char *key);
 
 /* Checks every rule stated in this header, and that no metric's values can overflow when summed. */
 PL_MUST_USE struct pl_error *pl_profile_validate(const struct pl_profile *profile);

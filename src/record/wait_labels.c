@@ -6,9 +6,11 @@
 #include "model/builder.h"
 
 static const char *const reasons[PL_WAIT_KINDS] = {
-    [PL_WAIT_OTHER] = "other", [PL_WAIT_SLEEP] = "sleep",       [PL_WAIT_LOCK] = "lock",
-    [PL_WAIT_DISK] = "disk",   [PL_WAIT_NETWORK] = "network",   [PL_WAIT_PIPE] = "pipe",
-    [PL_WAIT_CHILD] = "child", [PL_WAIT_RUNNABLE] = "runnable", [PL_WAIT_STOPPED] = "stopped",
+    [PL_WAIT_OTHER] = "other",         [PL_WAIT_SLEEP] = "sleep",
+    [PL_WAIT_LOCK] = PL_REASON_LOCK,   [PL_WAIT_DISK] = PL_REASON_DISK,
+    [PL_WAIT_NETWORK] = "network",     [PL_WAIT_PIPE] = "pipe",
+    [PL_WAIT_CHILD] = PL_REASON_CHILD, [PL_WAIT_RUNNABLE] = PL_REASON_RUNNABLE,
+    [PL_WAIT_STOPPED] = "stopped",
 };
 
 static uint32_t add(struct pl_profile *profile, uint32_t rest, const char *key, const char *value)
@@ -29,8 +31,9 @@ uint32_t pl_wait_labels_add(struct pl_profile *profile, const struct pl_raw_wait
     }
     if (holder) {
         const struct pl_thread *thread = &profile->threads.items[holder];
-        snprintf(text, sizeof(text), "%s (%u)", pl_profile_text(profile, thread->name), thread->tid);
-        labels = add(profile, labels, PL_LABEL_HOLDER, text);
+        struct pl_label name = {labels, pl_profile_add_text(profile, PL_LABEL_HOLDER), thread->name};
+        snprintf(text, sizeof(text), "%u", thread->tid);
+        labels = add(profile, pl_profile_add_label(profile, name), PL_LABEL_HOLDER_TID, text);
     }
     return labels;
 }

@@ -28,7 +28,13 @@ void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, c
 {
     if (run->duration_ns) {
         pl_amount_add_duration(out, summary->cpu_ns);
-        pl_buffer_add_text(out, " of CPU in ");
+        pl_buffer_add_text(out, " of CPU ");
+        if (summary->wait_ns > summary->cpu_ns / 50) {
+            pl_buffer_add_text(out, "and ");
+            pl_amount_add_duration(out, summary->wait_ns);
+            pl_buffer_add_text(out, " of waiting ");
+        }
+        pl_buffer_add_text(out, "in ");
         pl_amount_add_duration(out, (int64_t)run->duration_ns);
         pl_buffer_add_text(out, ", ");
     }
@@ -107,6 +113,11 @@ void pl_info_text(struct pl_buffer *out, const struct pl_profile *profile)
             pl_buffer_printf(out, ": %s", ends[i].text);
         }
     }
+    if (summary.truncated_wait_ns) {
+        pl_amount_add_duration(field(out, ""), summary.truncated_wait_ns);
+        pl_buffer_add_text(out, " of waiting");
+        add_share(out, summary.truncated_wait_ns, summary.wait_ns);
+    }
     pl_buffer_add_byte(out, '\n');
 }
 
@@ -140,6 +151,9 @@ void pl_info_json(struct pl_buffer *out, const struct pl_profile *profile)
     pl_json_int(&json, "duration_ns", (int64_t)profile->run.duration_ns);
     pl_json_int(&json, "cpu_ns", summary.cpu_ns);
     pl_json_int(&json, "not_sampled_ns", summary.not_sampled_ns);
+    pl_json_int(&json, "wait_ns", summary.wait_ns);
+    pl_json_int(&json, "truncated_wait_ns", summary.truncated_wait_ns);
+    pl_json_int(&json, "idle_ns", summary.idle_left_out_ns);
     pl_json_int(&json, "rate_hz", profile->run.rate_hz);
     pl_json_int(&json, "processes", (int64_t)summary.processes);
     pl_json_int(&json, "threads", (int64_t)summary.threads);

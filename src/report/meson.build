@@ -3,4 +3,5 @@ sources += files(
   'flame_html.c',
   'info.c',
   'top.c',
+  'waits.c',
 )

@@ -6,6 +6,7 @@
 #include "model/amount.h"
 #include "report/columns.h"
 #include "report/info.h"
+#include "report/waits.h"
 
 enum {
     AMOUNT_WIDTH = 9,
@@ -88,8 +89,8 @@ static void add_notes(struct pl_buffer *out, const struct pl_ranking *ranking, c
         pl_buffer_add_text(out, "\nNothing was sampled: the program used next to no CPU time.\n");
     if (summary->not_sampled_ns > summary->cpu_ns / 50)
         pl_buffer_add_text(out, "\n" PL_NAME_NOT_SAMPLED
-                                " is CPU time that the kernel counted but no sample saw: system time\n"
-                                "that this user may not sample, and the start and end of processes.\n");
+                                " is CPU time that the kernel counted but no sample saw: mostly the start and\n"
+                                "end of processes.\n");
 }
 
 void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_ranking *ranking,
@@ -102,8 +103,16 @@ void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const 
     size_t shown = rows_shown(ranking, style);
 
     pl_info_headline(out, &summary, &profile->run);
-    pl_buffer_printf(out, "\n\n%s%*s %6s %*s %6s  %-*s%s%s\n", bold, AMOUNT_WIDTH, "self", "self%", AMOUNT_WIDTH,
-                     "total", "total%", widths.place ? (int)widths.name : 0, subjects[ranking->by],
+    pl_buffer_add_byte(out, '\n');
+    size_t headline_size = out->size;
+    pl_waits_overview(out, profile);
+    if (out->size > headline_size) {
+        pl_buffer_add_text(out, "Below: ");
+        pl_text_add_printable(out, pl_profile_bytes(profile, ranking->metric->name));
+        pl_buffer_add_text(out, "; --metric takes cpu, wait or wall, and `plateau waits` gives the reasons.\n");
+    }
+    pl_buffer_printf(out, "\n%s%*s %6s %*s %6s  %-*s%s%s\n", bold, AMOUNT_WIDTH, "self", "self%", AMOUNT_WIDTH, "total",
+                     "total%", widths.place ? (int)widths.name : 0, subjects[ranking->by],
                      widths.place ? "  where" : "", plain);
     PL_AUTO_BUFFER text = {0};
     for (size_t i = 0; i < shown; i++) {
@@ -142,7 +151,7 @@ void pl_top_json(struct pl_buffer *out, const struct pl_profile *profile, const 
                  const struct pl_top_style *style)
 {
     const struct pl_metric *metric = ranking->metric;
-    int64_t samples = pl_summary_of(profile).samples;
+    int64_t samples = pl_metric_draws(profile, metric);
     struct pl_json json = {.out = out};
     pl_json_open(&json, NULL, '{');
     pl_json_string(&json, "metric", pl_profile_bytes(profile, metric->name));

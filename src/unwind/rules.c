@@ -27,9 +27,20 @@ void pl_rules_free(struct pl_rules *rules)
     PL_TABLE_FINI(&rules->cache);
     free(rules->rows.items);
     free(rules->ops.items);
+    free(rules->functions.items);
     pl_cfi_close(rules->cfi);
     pl_go_table_close(rules->go);
     free(rules);
+}
+
+struct pl_extent pl_rules_function(struct pl_rules *rules, uint64_t elf_addr)
+{
+    if (!rules->has_functions)
+        pl_extents_load(rules->elf, &rules->functions);
+    rules->has_functions = true;
+    size_t rank = PL_VEC_RANK(&rules->functions, start, elf_addr);
+    return rank && elf_addr < rules->functions.items[rank - 1].end ? rules->functions.items[rank - 1]
+                                                                   : (struct pl_extent){0};
 }
 
 /* A frame that has pushed `size` bytes since it was called. */

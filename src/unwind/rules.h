@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "binary/cfi.h"
+#include "binary/extents.h"
 
 enum pl_rule_kind {
     PL_RULE_OFFSETS, /* Nearly every frame: all is at fixed offsets from a register. */
@@ -39,13 +40,18 @@ struct pl_rules {
     PL_VEC(struct pl_cfi_row) rows;
     pl_cfi_ops ops;
     struct pl_elf *elf;
-    struct pl_cfi *cfi; /* These two are opened on first use. */
+    struct pl_cfi *cfi; /* These are opened on first use. */
     struct pl_go_table *go;
+    pl_extents functions;
+    bool has_functions;
 };
 
 /* Borrows `elf`. */
 struct pl_rules *pl_rules_new(struct pl_elf *elf);
 void pl_rules_free(struct pl_rules *rules); /* Accepts NULL. */
+
+/* The function that holds the address, as the unwind tables bound it; or zeros. */
+struct pl_extent pl_rules_function(struct pl_rules *rules, uint64_t elf_addr);
 
 const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, size_t slot);
 

@@ -13,7 +13,8 @@ void pl_unwinder_fini(struct pl_unwinder *unwinder)
     pl_buffer_fini(&unwinder->window);
 }
 
-static inline enum pl_walk_result step_by_offsets(struct pl_walk *walk, const struct pl_rule *rule)
+__attribute__((always_inline)) static inline enum pl_walk_result step_by_offsets(struct pl_walk *walk,
+                                                                                 const struct pl_rule *rule)
 {
     uint64_t cfa = walk->value[PL_REG_SP];
     if (rule->cfa_register != PL_REG_SP && !pl_walk_register(walk, rule->cfa_register, &cfa))
@@ -61,9 +62,14 @@ static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_
     }
 }
 
+enum pl_walk_result pl_step_by_rule(struct pl_walk *walk, const struct pl_code_range *range, const struct pl_rule *rule)
+{
+    return rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
+}
+
 /* Adds the current frame and steps over it. `*range` is where the frame before was: most stay in one module. */
-static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct pl_code_range **last_range,
-                                             bool back_one)
+__attribute__((always_inline)) static inline enum pl_walk_result
+take_frame(struct pl_walk *walk, const struct pl_code_range **last_range, bool back_one)
 {
     uint64_t proc_addr = walk->value[PL_REG_PC] - back_one;
     const struct pl_code_range *range = *last_range;
@@ -83,8 +89,18 @@ static inline enum pl_walk_result take_frame(struct pl_walk *walk, const struct 
     walk->missed_memory = false;
     enum pl_walk_result result =
         rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
+    uint64_t fp;
+    if (__builtin_expect(result > PL_WALK_ROOT, 0) && walk->input->lacks_registers && range->rules &&
+        !pl_walk_register(walk, PL_REG_FP, &fp))
+        result = pl_step_unanchored(walk, range, proc_addr - range->bias);
     walk->interrupted = flags & PL_RULE_CALLER_INTERRUPTED;
     return result > PL_WALK_ROOT && walk->missed_memory ? PL_WALK_NO_MEMORY : result;
+}
+
+enum pl_walk_result pl_walk_take_frame(struct pl_walk *walk)
+{
+    const struct pl_code_range *range = NULL;
+    return take_frame(walk, &range, !walk->interrupted);
 }
 
 enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwind_input *input)

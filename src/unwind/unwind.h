@@ -48,7 +48,7 @@ void pl_walk_move(struct pl_walk *walk, uint64_t return_address, uint64_t sp, ui
 struct pl_unwind_input {
     const struct pl_registers *registers;
     bool in_syscall;      /* The program counter is then past the instruction being run. */
-    bool lacks_registers; /* All but the stack pointer and the program counter. */
+    bool lacks_registers; /* All but the stack pointer and the program counter. It then needs `memory`. */
     const pl_code_map *code;
 
     /* Either a copy of the stack, from the stack pointer up, or the memory of a thread that is stopped. */

@@ -37,6 +37,13 @@ static inline bool pl_walk_was_popped(const struct pl_walk *walk, uint64_t slot_
     return slot_addr < walk->value[PL_REG_SP] && slot_addr < walk->window_addr;
 }
 
+/* Adds the current frame, and steps over it. */
+enum pl_walk_result pl_walk_take_frame(struct pl_walk *walk);
+
+enum pl_walk_result pl_step_by_rule(struct pl_walk *walk, const struct pl_code_range *range,
+                                    const struct pl_rule *rule);
+/* For a frame whose rule has failed for want of the frame pointer. The walk must have `memory`. */
+enum pl_walk_result pl_step_unanchored(struct pl_walk *walk, const struct pl_code_range *range, uint64_t elf_addr);
 enum pl_walk_result pl_step_by_row(struct pl_walk *walk, const struct pl_rules *rules, const struct pl_cfi_row *row);
 enum pl_walk_result pl_step_over_signal(struct pl_walk *walk);
 enum pl_walk_result pl_step_by_frame_pointer(struct pl_walk *walk);

@@ -45,7 +45,7 @@ static void handle_end(struct pl_tracer *tracer, pid_t tid)
         pl_tracee_report_name(tracer, tracee);
     if (tracee)
         retire(tracer, tracee);
-    if (tracer->options->launched && tid == tracer->options->pid)
+    if (tracer->options->launch && tid == tracer->options->launch->pid) /* Its status is for its parent to take. */
         tracer->target_ended = true;
     else
         pl_ptrace_reap(tid);

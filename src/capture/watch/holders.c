@@ -71,29 +71,29 @@ static struct pl_place place_of(struct pl_watch *watch, const struct pl_watched 
     return watch->waits->place(watch->waits->self, holder->id.tid, kind);
 }
 
-/* Whether it is still in the wait where it was last seen, and so was there when the mutex was read. */
-static bool is_still_waiting(struct pl_watched *holder)
+/* Whether it has the lock now, and is still in the wait where it was last seen. */
+static bool waits_with_lock(struct pl_watch *watch, struct pl_watched *holder, uint64_t lock)
 {
     struct pl_thread_usage now;
-    return holder->waiting && holder->located && pl_thread_probe_usage(&holder->probe, &now) &&
-           now.runs == holder->runs_at_wait;
+    return holder->waiting && holder->located && pl_holders_find(watch, holder, lock) == holder &&
+           pl_thread_probe_usage(&holder->probe, &now) && now.runs == holder->runs_at_wait;
 }
 
-void pl_holders_blame(struct pl_watch *watch, struct pl_watched *holder, uint64_t lock, uint64_t waited_ns,
-                      uint64_t since_ns)
+void pl_holders_blame(struct pl_watch *watch, struct pl_blame blame)
 {
-    if (is_still_waiting(holder)) {
-        report(watch, place_of(watch, holder, PL_PLACE_INSPECTED), lock, waited_ns);
+    struct pl_watched *holder = blame.holder;
+    if (waits_with_lock(watch, holder, blame.lock)) {
+        report(watch, place_of(watch, holder, PL_PLACE_INSPECTED), blame.lock, blame.waited_ns);
         return;
     }
-    if (holder->owed_ns && holder->owed_lock != lock)
+    if (holder->owed_ns && holder->owed_lock != blame.lock)
         pay(watch, holder, place_of(watch, holder, PL_PLACE_NOWHERE));
     if (!holder->owed_ns)
         holder->owed_since_ns = pl_now_ns();
-    holder->owed_lock = lock;
-    holder->owed_ns += waited_ns;
+    holder->owed_lock = blame.lock;
+    holder->owed_ns += blame.waited_ns;
     const struct pl_visit *visit = holder->visits.count ? &holder->visits.items[holder->visits.count - 1] : NULL;
-    if (visit && visit->time_ns >= since_ns)
+    if (visit && visit->time_ns >= blame.since_ns)
         pay(watch, holder, visit->place);
 }
 

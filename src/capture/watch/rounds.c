@@ -65,6 +65,18 @@ static bool look_at(struct pl_watch *watch, struct round *round, struct pl_watch
     return !round->observer || round->observer->seen(round->observer->self, &look);
 }
 
+static void blame_holders(struct pl_watch *watch, const struct round *round)
+{
+    for (size_t i = 0; i < watch->blames.count; i++) { /* A holder that waits in its turn adds to the list. */
+        struct pl_blame blame = watch->blames.items[i];
+        if (!blame.holder->gone && !blame.holder->parked && blame.holder->sighted_ns < round->began_ns)
+            look_at(watch, &(struct round){.began_ns = round->began_ns}, blame.holder, true);
+        if (!blame.holder->gone)
+            pl_holders_blame(watch, blame);
+    }
+    watch->blames.count = 0;
+}
+
 /* A few sleepers are cheap to look at, and are then seen as soon as they wake. */
 static void park_sleepers(struct pl_watch *watch, const struct round *round)
 {
@@ -119,6 +131,7 @@ void pl_watch_round(struct pl_watch *watch, const struct pl_watch_observer *obse
     if (count && (for_waits || !watch->options->with_waits))
         watch->next_active = (first + turn) % count;
 
+    blame_holders(watch, &round);
     park_sleepers(watch, &round);
     if (check_parked)
         pl_parked_wake_stirred(watch, i == count, round.began_ns);

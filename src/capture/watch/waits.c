@@ -129,7 +129,8 @@ static void follow_lock(struct pl_watch *watch, struct pl_watched *thread, uint6
     }
     thread->reason.lock = thread->reason.mutex;
     thread->reason.holder = holder->id.tid;
-    pl_holders_blame(watch, holder, thread->reason.lock, gap_ns, unbroken ? thread->sighted_ns - gap_ns : PL_NEVER);
+    PL_VEC_PUSH(&watch->blames, (struct pl_blame){holder, thread->reason.lock, gap_ns,
+                                                  unbroken ? thread->sighted_ns - gap_ns : PL_NEVER});
 }
 
 void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char state)

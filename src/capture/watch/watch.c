@@ -186,6 +186,7 @@ void pl_watch_free(struct pl_watch *watch)
     free(watch->threads.items);
     free(watch->processes.items);
     free(watch->active.items);
+    free(watch->blames.items);
     free(watch);
 }
 

@@ -64,6 +64,12 @@ struct pl_watched {
     uint64_t owed_ns, owed_since_ns, owed_lock;
 };
 
+/* A thread has kept another waiting for `waited_ns`; and without a break from `since_ns`, unless that is PL_NEVER. */
+struct pl_blame {
+    struct pl_watched *holder;
+    uint64_t lock, waited_ns, since_ns;
+};
+
 struct pl_watch {
     const struct pl_engine_options *options;
     const struct pl_sink *sink;
@@ -74,6 +80,7 @@ struct pl_watch {
     pl_pid_map threads, processes;
     PL_VEC(struct pl_watched *) active; /* Those that aren't parked. */
     size_t next_active, parked_count;
+    PL_VEC(struct pl_blame) blames; /* From this round. */
 
     struct pl_random random;
     uint64_t period_ns, next_round_ns, next_sightings_ns, next_check_ns;
@@ -111,7 +118,6 @@ void pl_waits_settle(struct pl_watch *watch, struct pl_watched *thread, bool las
 struct pl_watched *pl_holders_thread(struct pl_watch *watch, struct pl_watched *asker, pid_t tid);
 /* The thread that holds the pthread mutex at `lock`, in the memory of `waiter`; or NULL. */
 struct pl_watched *pl_holders_find(struct pl_watch *watch, struct pl_watched *waiter, uint64_t lock);
-/* `holder` has kept a thread waiting for `waited_ns`; and without a break from `since_ns`, unless that is PL_NEVER. */
-void pl_holders_blame(struct pl_watch *watch, struct pl_watched *holder, uint64_t lock, uint64_t waited_ns,
-                      uint64_t since_ns);
+/* Once the holder too has been looked at. */
+void pl_holders_blame(struct pl_watch *watch, struct pl_blame blame);
 void pl_holders_settle(struct pl_watch *watch, struct pl_watched *holder, bool last);

@@ -1,0 +1,188 @@
+#include "analysis/idle.h"
+
+#include "model/builder.h"
+
+enum {
+    POOL_THREADS = 4,      /* So many threads that wait in one place are a pool. */
+    DAEMON_PROCESSES = 8,  /* With so many processes that do nothing, it is a machine's profile, not a program's. */
+    WORKLESS_ONE_IN = 100, /* A thread that runs for less of its time does no work. */
+    OTHER_WORK_ONE_IN = 4,
+    FRAMES_NAMING_A_LOCK = 6,
+};
+
+/* One thread, under all its names. */
+struct life {
+    uint32_t pid, tid;
+    int64_t cpu_ns, wait_ns;
+    size_t last_wait; /* A sample, plus one. */
+    uint64_t last_wait_end_ns;
+    int64_t cpu_since_ns; /* After that wait. */
+    enum {
+        ACTIVE,
+        PERHAPS_PARKED,
+        PARKED
+    } verdict;
+};
+
+struct study {
+    const struct pl_profile *profile;
+    const int64_t *cpu, *wait;
+    PL_TABLE(struct life) lives;
+    uint32_t *life_of_thread;
+};
+
+static struct life *life_of(const struct study *study, size_t sample)
+{
+    return &study->lives.items[study->life_of_thread[study->profile->samples.thread[sample]]];
+}
+
+static bool has_label(const struct pl_profile *profile, size_t sample, const char *key, const char *value)
+{
+    return !strcmp(pl_profile_text(profile, pl_profile_label(profile, sample, key)), value);
+}
+
+/* Whether the thread was blocked there, and we know where. */
+static bool is_blocked(const struct study *study, size_t sample)
+{
+    return study->wait[sample] > 0 && pl_profile_label(study->profile, sample, PL_LABEL_SYSCALL);
+}
+
+static void gather_lives(struct study *study)
+{
+    const struct pl_profile *profile = study->profile;
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        struct life life = {profile->threads.items[i].pid, profile->threads.items[i].tid};
+        study->life_of_thread[i] = PL_TABLE_INTERN_KEY(&study->lives, life, offsetof(struct life, cpu_ns));
+    }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct life *life = life_of(study, i);
+        life->cpu_ns += study->cpu[i];
+        life->wait_ns += study->wait[i];
+        uint64_t end_ns = profile->samples.time_ns[i] + (uint64_t)study->wait[i];
+        /* On its way out a thread may block for a moment somewhere else. */
+        bool is_brief = life->last_wait && study->wait[i] < study->wait[life->last_wait - 1] / WORKLESS_ONE_IN;
+        if (end_ns >= life->last_wait_end_ns && !is_brief && is_blocked(study, i)) {
+            life->last_wait = i + 1;
+            life->last_wait_end_ns = end_ns;
+        }
+    }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct life *life = life_of(study, i);
+        life->cpu_since_ns += profile->samples.time_ns[i] > life->last_wait_end_ns ? study->cpu[i] : 0;
+    }
+}
+
+static bool does_no_work(const struct life *life)
+{
+    return life->cpu_ns < life->wait_ns / WORKLESS_ONE_IN;
+}
+
+/* A futex serves locks and condition variables alike; the functions above it tell which. */
+static bool is_for_a_lock(const struct pl_profile *profile, size_t sample)
+{
+    uint32_t stack = profile->samples.stack[sample];
+    bool names_lock = pl_profile_label(profile, sample, PL_LABEL_LOCK);
+    for (int i = 0; stack && i < FRAMES_NAMING_A_LOCK; i++, stack = profile->stacks.items[stack].parent) {
+        uint32_t site = profile->frames.items[profile->stacks.items[stack].frame].site;
+        for (; site; site = profile->sites.items[site].inlined_into) {
+            const char *name =
+                pl_profile_text(profile, profile->functions.items[profile->sites.items[site].function].name);
+            if (strcasestr(name, "cond") && !names_lock)
+                return false;
+            names_lock |= strcasestr(name, "mutex") || strcasestr(name, "rwlock");
+        }
+    }
+    return names_lock;
+}
+
+/* Whether this is how threads wait for work to come, rather than for an answer. */
+static bool awaits_work(const struct pl_profile *profile, size_t sample)
+{
+    static const char *const calls[] = {"futex",   "epoll_wait", "epoll_pwait",     "epoll_pwait2", "accept",
+                                        "accept4", "pause",      "rt_sigtimedwait", "rt_sigsuspend"};
+    for (size_t i = 0; i < PL_COUNT(calls); i++) {
+        if (has_label(profile, sample, PL_LABEL_SYSCALL, calls[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool can_be_idle(const struct pl_profile *profile, size_t sample)
+{
+    if (has_label(profile, sample, PL_LABEL_REASON, PL_REASON_LOCK))
+        return has_label(profile, sample, PL_LABEL_SYSCALL, "futex") && !is_for_a_lock(profile, sample);
+    return !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_DISK) &&
+           !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_CHILD);
+}
+
+/* An idle thread is found where it last waited: that is where it is when the recording or the program ends. */
+static void judge_lives(struct study *study)
+{
+    const struct pl_profile *profile = study->profile;
+    PL_AUTO_FREE uint32_t *sharers = pl_alloc(profile->stacks.count, sizeof(*sharers));
+    size_t daemons = 0;
+    for (size_t i = 0; i < study->lives.count; i++) {
+        const struct life *life = &study->lives.items[i];
+        if (life->last_wait)
+            sharers[profile->samples.stack[life->last_wait - 1]]++;
+        daemons +=
+            life->pid == life->tid && does_no_work(life) && (uint64_t)life->wait_ns > profile->run.duration_ns / 2;
+    }
+    for (size_t i = 0; i < study->lives.count; i++) {
+        struct life *life = &study->lives.items[i];
+        size_t sample = life->last_wait - 1;
+        if (!life->last_wait || !can_be_idle(profile, sample))
+            continue;
+        uint32_t others = sharers[profile->samples.stack[sample]] - 1;
+        bool is_main = life->pid == life->tid, is_workless = does_no_work(life);
+        bool ends_there = life->cpu_since_ns < life->wait_ns / WORKLESS_ONE_IN;
+        if (!is_main && awaits_work(profile, sample) && (is_workless || (others && ends_there)))
+            life->verdict = PARKED;
+        else if ((is_workless && others + 1 >= POOL_THREADS) || (is_main && is_workless && daemons >= DAEMON_PROCESSES))
+            life->verdict = PERHAPS_PARKED;
+    }
+}
+
+static bool is_parked(const struct study *study, size_t sample, unsigned least_verdict)
+{
+    const struct life *life = life_of(study, sample);
+    const uint32_t *stacks = study->profile->samples.stack;
+    return life->verdict >= least_verdict && stacks[sample] == stacks[life->last_wait - 1] && is_blocked(study, sample);
+}
+
+/* Threads that all wait for answers look just like an idle pool; but then nothing else is going on. */
+static bool has_other_work(const struct study *study)
+{
+    const struct pl_profile *profile = study->profile;
+    int64_t work_ns = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        bool counts = !is_parked(study, i, PERHAPS_PARKED) && !has_label(profile, i, PL_LABEL_REASON, PL_REASON_CHILD);
+        work_ns += study->cpu[i] + (counts ? study->wait[i] : 0);
+    }
+    return (uint64_t)work_ns >= profile->run.duration_ns / OTHER_WORK_ONE_IN;
+}
+
+struct pl_error *pl_idle_set_apart(struct pl_profile *profile, bool keep)
+{
+    if (!pl_profile_has_waits(profile) || pl_profile_find_metric(profile, PL_METRIC_IDLE))
+        return NULL;
+    uint32_t idle;
+    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_IDLE, PL_UNIT_NANOSECONDS, true, &idle));
+    int64_t *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT)->values;
+    int64_t *wall = pl_profile_find_metric(profile, PL_METRIC_WALL)->values;
+    PL_AUTO_FREE uint32_t *life_of_thread = pl_alloc(profile->threads.count, sizeof(*life_of_thread));
+    struct study study = {profile, pl_profile_find_metric(profile, PL_METRIC_CPU)->values, wait,
+                          .life_of_thread = life_of_thread};
+    gather_lives(&study);
+    judge_lives(&study);
+    unsigned least_verdict = has_other_work(&study) ? PERHAPS_PARKED : PARKED;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (!is_parked(&study, i, least_verdict))
+            continue;
+        profile->metrics.items[idle].values[i] = wait[i];
+        if (!keep)
+            wall[i] = wait[i] = 0;
+    }
+    PL_TABLE_FINI(&study.lives);
+    return NULL;
+}

@@ -1,0 +1,190 @@
+#include "analysis/waits.h"
+
+#include "base/buffer.h"
+#include "model/builder.h"
+
+enum {
+    HOLDERS_LIMIT = 64 /* For each row. The first to be met are kept. */
+};
+
+static uint32_t frame_at(const struct pl_profile *profile, uint32_t stack)
+{
+    return profile->stacks.items[stack].frame;
+}
+
+static uint32_t outermost_function(const struct pl_profile *profile, uint32_t frame)
+{
+    const struct pl_site *site = &profile->sites.items[profile->frames.items[frame].site];
+    while (site->inlined_into)
+        site = &profile->sites.items[site->inlined_into];
+    return site->function;
+}
+
+static bool is_library(const struct pl_profile *profile, uint32_t frame)
+{
+    const struct pl_module *module = &profile->modules.items[profile->frames.items[frame].module];
+    const char *path = pl_profile_text(profile, module->path);
+    return module->kind == PL_MODULE_KERNEL || *path == '[' || strstr(path, ".so");
+}
+
+static struct pl_wait_place place_of(const struct pl_profile *profile, uint32_t stack)
+{
+    struct pl_wait_place place = {0};
+    uint32_t leaf = frame_at(profile, stack);
+    for (; stack && is_library(profile, frame_at(profile, stack)); stack = profile->stacks.items[stack].parent)
+        place.callee = outermost_function(profile, frame_at(profile, stack));
+    if (!stack)
+        return (struct pl_wait_place){.callee = outermost_function(profile, leaf)};
+    place.caller = profile->frames.items[frame_at(profile, stack)].site;
+    return place;
+}
+
+static void add_holder(const struct pl_profile *profile, struct pl_wait_row *row, size_t sample, int64_t ns)
+{
+    struct pl_wait_holder holder = {
+        .pid = profile->threads.items[profile->samples.thread[sample]].pid,
+        .tid = (uint32_t)strtoul(pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_HOLDER_TID)), NULL,
+                                 10),
+        .lock = pl_profile_label(profile, sample, PL_LABEL_LOCK),
+        .name = pl_profile_label(profile, sample, PL_LABEL_HOLDER),
+    };
+    if (!holder.tid)
+        return;
+    size_t at = 0;
+    while (at < row->holders.count &&
+           memcmp(&row->holders.items[at], &holder, offsetof(struct pl_wait_holder, name)) != 0)
+        at++;
+    if (at == HOLDERS_LIMIT)
+        return;
+    if (at == row->holders.count)
+        PL_VEC_PUSH(&row->holders, holder);
+    row->holders.items[at].ns += ns;
+}
+
+static void add_reason(struct pl_waits *waits, uint32_t name, int64_t ns)
+{
+    size_t at = 0;
+    while (at < waits->reasons.count && waits->reasons.items[at].name != name)
+        at++;
+    if (at == waits->reasons.count)
+        PL_VEC_PUSH(&waits->reasons, (struct pl_wait_reason){name});
+    waits->reasons.items[at].ns += ns;
+    waits->total_ns += ns;
+}
+
+static void add_rows(struct pl_waits *waits, const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    PL_TABLE(struct pl_wait_row) rows = {0};
+    PL_TABLE(uint64_t) waiters = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        int64_t ns = metric->values[i];
+        if (!ns)
+            continue;
+        struct pl_wait_row key = {pl_profile_label(profile, i, PL_LABEL_REASON),
+                                  pl_profile_label(profile, i, PL_LABEL_SYSCALL),
+                                  place_of(profile, profile->samples.stack[i])};
+        uint32_t id = PL_TABLE_INTERN_KEY(&rows, key, offsetof(struct pl_wait_row, ns));
+        struct pl_wait_row *row = &rows.items[id];
+        size_t known = waiters.count;
+        row->threads += PL_TABLE_INTERN(&waiters, (uint64_t)id << 32 |
+                                                      profile->threads.items[profile->samples.thread[i]].tid) == known;
+        row->ns += ns;
+        add_holder(profile, row, i, ns);
+        add_reason(waits, key.reason, ns);
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        PL_VEC_PUSH(&waits->rows, rows.items[i]);
+    PL_TABLE_FINI(&rows);
+    PL_TABLE_FINI(&waiters);
+}
+
+#define DEFINE_LARGEST_FIRST(name, type) \
+    static int name(const void *left, const void *right) \
+    { \
+        return PL_ORDER(((const struct type *)right)->ns, ((const struct type *)left)->ns); \
+    }
+DEFINE_LARGEST_FIRST(order_rows, pl_wait_row)
+DEFINE_LARGEST_FIRST(order_reasons, pl_wait_reason)
+DEFINE_LARGEST_FIRST(order_holders, pl_wait_holder)
+DEFINE_LARGEST_FIRST(order_activities, pl_wait_activity)
+
+/* What one thread did at one place while it held one lock. */
+struct holding {
+    uint32_t pid, tid, lock;
+    struct pl_wait_place place;
+    uint32_t unused;
+    int64_t ns;
+};
+
+static void add_activities(struct pl_waits *waits, const struct pl_profile *profile)
+{
+    const struct pl_metric *held = pl_profile_find_metric(profile, PL_METRIC_HELD);
+    PL_TABLE(struct holding) holdings = {0};
+    for (size_t i = 0; held && i < profile->samples.count; i++) {
+        if (!held->values[i])
+            continue;
+        const struct pl_thread *thread = &profile->threads.items[profile->samples.thread[i]];
+        struct holding key = {thread->pid, thread->tid, pl_profile_label(profile, i, PL_LABEL_LOCK),
+                              place_of(profile, profile->samples.stack[i])};
+        uint32_t id = PL_TABLE_INTERN_KEY(&holdings, key, offsetof(struct holding, ns));
+        holdings.items[id].ns += held->values[i];
+    }
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        struct pl_wait_row *row = &waits->rows.items[i];
+        PL_VEC_SORT(&row->holders, order_holders);
+        for (size_t j = 0; j < row->holders.count; j++) {
+            struct pl_wait_holder *holder = &row->holders.items[j];
+            for (size_t k = 0; k < holdings.count; k++) {
+                const struct holding *holding = &holdings.items[k];
+                if (holding->pid != holder->pid || holding->tid != holder->tid || holding->lock != holder->lock)
+                    continue;
+                holder->held_ns += holding->ns;
+                PL_VEC_PUSH(&holder->activities, (struct pl_wait_activity){holding->place, holding->ns});
+            }
+            PL_VEC_SORT(&holder->activities, order_activities);
+        }
+    }
+    PL_TABLE_FINI(&holdings);
+}
+
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    struct pl_waits *waits = PL_NEW(struct pl_waits);
+    add_rows(waits, profile, metric);
+    add_activities(waits, profile);
+    PL_VEC_SORT(&waits->rows, order_rows);
+    PL_VEC_SORT(&waits->reasons, order_reasons);
+    return waits;
+}
+
+void pl_waits_free(struct pl_waits *waits)
+{
+    if (!waits)
+        return;
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        struct pl_wait_row *row = &waits->rows.items[i];
+        for (size_t j = 0; j < row->holders.count; j++)
+            free(row->holders.items[j].activities.items);
+        free(row->holders.items);
+    }
+    free(waits->rows.items);
+    free(waits->reasons.items);
+    free(waits);
+}
+
+void pl_waits_add_reason_frames(struct pl_profile *profile)
+{
+    PL_AUTO_FREE uint32_t *frame_of_labels = pl_alloc(profile->labels.count, sizeof(*frame_of_labels));
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t *frame = &frame_of_labels[profile->samples.labels[i]];
+        uint32_t reason = *frame ? 0 : pl_profile_label(profile, i, PL_LABEL_REASON);
+        if (reason) {
+            const char *syscall = pl_profile_text(profile, pl_profile_label(profile, i, PL_LABEL_SYSCALL));
+            PL_AUTO_FREE char *name =
+                pl_sprintf("[%s%s%s]", pl_profile_text(profile, reason), *syscall ? ": " : "", syscall);
+            *frame = pl_profile_add_named_frame(profile, pl_bytes_text(name), 0);
+        }
+        if (*frame)
+            profile->samples.stack[i] = pl_profile_add_stack(profile, profile->samples.stack[i], *frame);
+    }
+}

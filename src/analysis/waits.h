@@ -1,0 +1,51 @@
+/* What a profile's threads waited for, and who kept them waiting. */
+#pragma once
+
+#include "model/profile.h"
+
+/* A stack in brief: the last call that the program made into its libraries. Either is 0 if there is none. */
+struct pl_wait_place {
+    uint32_t caller; /* A site. */
+    uint32_t callee; /* A function. */
+};
+
+struct pl_wait_activity {
+    struct pl_wait_place place;
+    int64_t ns;
+};
+
+/* A thread that held the lock; strings are the profile's. */
+struct pl_wait_holder {
+    uint32_t pid, tid, lock;
+    uint32_t name;
+    int64_t ns;
+    int64_t held_ns;                            /* For all that waited, wherever they did. */
+    PL_VEC(struct pl_wait_activity) activities; /* Parts of that, largest first. */
+};
+
+struct pl_wait_row {
+    uint32_t reason, syscall;
+    struct pl_wait_place place;
+    int64_t ns;
+    size_t threads;
+    PL_VEC(struct pl_wait_holder) holders; /* Largest first. */
+};
+
+struct pl_wait_reason {
+    uint32_t name;
+    int64_t ns;
+};
+
+struct pl_waits {
+    int64_t total_ns;
+    PL_VEC(struct pl_wait_reason) reasons; /* Both largest first. */
+    PL_VEC(struct pl_wait_row) rows;
+};
+
+/* `metric` is "wait" or "idle". */
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_metric *metric);
+void pl_waits_free(struct pl_waits *waits); /* Accepts NULL. */
+PL_DEFINE_AUTO(pl_waits, pl_waits_free)
+
+/* Puts a frame such as "[lock: futex]" on top of every wait. */
+void pl_waits_add_reason_frames(struct pl_profile *profile);
