@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-BENCH = Path(__file__).resolve().parent
-BUILD = BENCH.parent / "build"
-PLATEAU = str(BUILD / "plateau")
+from harness import BENCH, BUILD, PLATEAU, run, show
+
 COMPILE = ["g++", "-O2", "-c", str(BENCH / "compile_me.cpp")]
 ENGINES = ("perf", "ptrace")
 
@@ -50,13 +49,6 @@ TOOLS = {
         lambda target: ["google-pprof", "--text", target, "gperf"],
     ),
 }
-
-
-def run(command: list[str], stdin: str = "") -> str:
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout
 
 
 def timed(report: str, command: list[str]) -> list[str]:
@@ -102,10 +94,6 @@ def peak_mib(engine: str, compiles: int) -> float:
                     peak_kib = int(line.split()[1])
             time.sleep(0.002)
     return peak_kib / 1024
-
-
-def show(what: str, figure: str, target: str, met: bool) -> None:
-    print(f"{what:<48}{figure:>12}   {target:<22}{'met' if met else 'MISSED'}", flush=True)
 
 
 def show_costs(rounds: int) -> None:

@@ -10,6 +10,12 @@ enum {
     FRAMES_NAMING_A_LOCK = 6,
 };
 
+enum verdict {
+    ACTIVE,
+    PERHAPS_PARKED,
+    PARKED
+};
+
 /* One thread, under all its names. */
 struct life {
     uint32_t pid, tid;
@@ -17,11 +23,7 @@ struct life {
     size_t last_wait; /* A sample, plus one. */
     uint64_t last_wait_end_ns;
     int64_t cpu_since_ns; /* After that wait. */
-    enum {
-        ACTIVE,
-        PERHAPS_PARKED,
-        PARKED
-    } verdict;
+    enum verdict verdict;
 };
 
 struct study {
@@ -29,6 +31,7 @@ struct study {
     const int64_t *cpu, *wait;
     PL_TABLE(struct life) lives;
     uint32_t *life_of_thread;
+    uint8_t *verdict_of_stack;
 };
 
 static struct life *life_of(const struct study *study, size_t sample)
@@ -140,14 +143,17 @@ static void judge_lives(struct study *study)
             life->verdict = PARKED;
         else if ((is_workless && others + 1 >= POOL_THREADS) || (is_main && is_workless && daemons >= DAEMON_PROCESSES))
             life->verdict = PERHAPS_PARKED;
+        uint8_t *of_stack = &study->verdict_of_stack[profile->samples.stack[sample]];
+        *of_stack = PL_MAX(*of_stack, life->verdict);
     }
 }
 
-static bool is_parked(const struct study *study, size_t sample, unsigned least_verdict)
+/* Where some threads are parked, so are those of their pool that had work to do. */
+static bool is_parked(const struct study *study, size_t sample, enum verdict least)
 {
     const struct life *life = life_of(study, sample);
-    const uint32_t *stacks = study->profile->samples.stack;
-    return life->verdict >= least_verdict && stacks[sample] == stacks[life->last_wait - 1] && is_blocked(study, sample);
+    return study->verdict_of_stack[study->profile->samples.stack[sample]] >= least &&
+           (life->pid != life->tid || life->verdict != ACTIVE) && is_blocked(study, sample);
 }
 
 /* Threads that all wait for answers look just like an idle pool; but then nothing else is going on. */
@@ -171,11 +177,12 @@ struct pl_error *pl_idle_set_apart(struct pl_profile *profile, bool keep)
     int64_t *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT)->values;
     int64_t *wall = pl_profile_find_metric(profile, PL_METRIC_WALL)->values;
     PL_AUTO_FREE uint32_t *life_of_thread = pl_alloc(profile->threads.count, sizeof(*life_of_thread));
+    PL_AUTO_FREE uint8_t *verdict_of_stack = pl_alloc(profile->stacks.count, sizeof(*verdict_of_stack));
     struct study study = {profile, pl_profile_find_metric(profile, PL_METRIC_CPU)->values, wait,
-                          .life_of_thread = life_of_thread};
+                          .life_of_thread = life_of_thread, .verdict_of_stack = verdict_of_stack};
     gather_lives(&study);
     judge_lives(&study);
-    unsigned least_verdict = has_other_work(&study) ? PERHAPS_PARKED : PARKED;
+    enum verdict least_verdict = has_other_work(&study) ? PERHAPS_PARKED : PARKED;
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (!is_parked(&study, i, least_verdict))
             continue;

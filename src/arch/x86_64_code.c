@@ -88,8 +88,10 @@ bool pl_arch_frame_size(struct pl_bytes function, uint64_t *size)
         else if (STARTS(prologue, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
             *size = 128;
     }
-    /* Under -fstack-clash-protection a large frame is made a page at a time. */
-    return rest.size && *size != PROBE_INTERVAL && !has_variable_frame(function);
+    /* Under -fstack-clash-protection room is made a page at a time, in a loop that may not run at all. */
+    bool is_probed = *size == PROBE_INTERVAL;
+    *size = is_probed ? 0 : *size;
+    return rest.size && !is_probed && !has_variable_frame(function);
 }
 
 /* The length of the `call r/m64` that starts `code`, without prefixes, or 0. */

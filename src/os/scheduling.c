@@ -84,7 +84,13 @@ char pl_thread_probe_state(struct pl_thread_probe *probe)
 {
     char text[TEXT_SIZE];
     const char *fields = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
-    return *(fields && *fields ? fields : "X");
+    const char *name = strchr(text, '(');
+    if (!fields || !*fields || !name || name > fields - 3)
+        return 'X';
+    size_t size = PL_MIN((size_t)(fields - 3 - name), sizeof(probe->name) - 1);
+    memcpy(probe->name, name + 1, size);
+    probe->name[size] = 0;
+    return *fields;
 }
 
 bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)

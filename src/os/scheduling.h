@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "os/proc.h"
+
 struct pl_thread_usage {
     uint64_t cpu_ns;    /* Exact while the thread is off the CPU, and up to a kernel tick behind while on. */
     uint64_t queued_ns; /* Runnable, but not running. */
@@ -15,6 +17,7 @@ struct pl_thread_usage {
 struct pl_thread_probe {
     pid_t tid;
     int usage_fd, state_fd, call_fd;
+    char name[PL_THREAD_NAME_SIZE]; /* When its state was last read. */
 };
 
 /* Where a blocked thread entered the kernel. */

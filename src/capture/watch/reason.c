@@ -16,6 +16,7 @@ enum {
     BY_SELECT,
     BY_EPOLL,
     BY_FUTEX,
+    BY_CHILDREN,
 };
 
 enum {
@@ -49,8 +50,8 @@ static const struct call {
     CALL(preadv2, BY_DESCRIPTOR), CALL(pwritev2, BY_DESCRIPTOR), CALL(sendfile, BY_DESCRIPTOR),
     CALL(splice, BY_DESCRIPTOR), CALL(tee, BY_DESCRIPTOR), CALL(vmsplice, BY_DESCRIPTOR), CALL(ioctl, BY_DESCRIPTOR),
 
-    CALL(nanosleep, PL_WAIT_SLEEP), CALL(clock_nanosleep, PL_WAIT_SLEEP), CALL(rt_sigsuspend, PL_WAIT_SLEEP),
-    CALL(rt_sigtimedwait, PL_WAIT_SLEEP),
+    CALL(nanosleep, PL_WAIT_SLEEP), CALL(clock_nanosleep, PL_WAIT_SLEEP), CALL(rt_sigsuspend, BY_CHILDREN),
+    CALL(rt_sigtimedwait, BY_CHILDREN),
 
     CALL(flock, PL_WAIT_LOCK), CALL(fcntl, PL_WAIT_LOCK), CALL(semop, PL_WAIT_LOCK), CALL(semtimedop, PL_WAIT_LOCK),
     /* These block on the kernel's lock over the address space. */
@@ -154,8 +155,17 @@ static enum pl_wait_kind kind_of_epoll(pid_t tid, int fd, struct pl_reason_cache
     PL_AUTO_IDS fds = {0};
     if (pl_proc_status(tid, "FDSize") <= MANY_DESCRIPTORS)
         kind = pl_descriptor_epoll_members(tid, fd, &fds) ? kind_of_set(tid, &fds) : PL_WAIT_OTHER;
-    *cache = (struct pl_reason_cache){fd, kind, now_ns + (kind == PL_WAIT_NETWORK ? PL_SECOND : 50 * PL_MS)};
+    cache->epoll_fd = fd;
+    cache->kind = kind;
+    cache->until_ns = now_ns + (kind == PL_WAIT_NETWORK ? PL_SECOND : 50 * PL_MS);
     return kind;
+}
+
+/* This is how shells and supervisors wait for their children. */
+static enum pl_wait_kind kind_of_signal_wait(pid_t tid)
+{
+    PL_AUTO_BUFFER children = {0};
+    return pl_proc_read(tid, "children", &children) && children.size ? PL_WAIT_CHILD : PL_WAIT_SLEEP;
 }
 
 static void examine_futex(const struct pl_blocked_call *call, struct pl_reason *reason)
@@ -174,6 +184,15 @@ static void examine_futex(const struct pl_blocked_call *call, struct pl_reason *
         reason->joined = (pid_t)expected;
 }
 
+long pl_reason_note_call(struct pl_reason_cache *cache, long number, uint64_t pc)
+{
+    if (number == SYS_restart_syscall && pc == cache->last_pc)
+        return cache->last_number;
+    cache->last_number = number;
+    cache->last_pc = pc;
+    return number;
+}
+
 struct pl_reason pl_reason_find(struct pl_thread_id thread, char state, const struct pl_blocked_call *call,
                                 struct pl_reason_cache *cache)
 {
@@ -182,7 +201,7 @@ struct pl_reason pl_reason_find(struct pl_thread_id thread, char state, const st
         return (struct pl_reason){.kind = PL_WAIT_STOPPED};
     if (call && call->number < 0)
         reason.call = "page fault";
-    const struct call *known = call ? find_call(call->number) : NULL;
+    const struct call *known = call ? find_call(pl_reason_note_call(cache, call->number, call->pc)) : NULL;
     if (!known)
         return reason;
 
@@ -199,6 +218,9 @@ struct pl_reason pl_reason_find(struct pl_thread_id thread, char state, const st
         break;
     case BY_EPOLL:
         reason.kind = kind_of_epoll(thread.tid, (int)call->arguments[0], cache);
+        break;
+    case BY_CHILDREN:
+        reason.kind = kind_of_signal_wait(thread.tid);
         break;
     case BY_FUTEX:
         examine_futex(call, &reason);

@@ -136,7 +136,15 @@ static void follow_lock(struct pl_watch *watch, struct pl_watched *thread, uint6
 void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char state)
 {
     uint64_t now_ns = pl_now_ns(), gap_ns = now_ns - thread->sighted_ns;
-    bool is_blocked = strchr("SDT", state); /* A tracer's stop is 't'. */
+    if (state == 't' && thread->job_stopped) /* Any other stop in this state is of our own making. */
+        state = 'T';
+    /* Only the perf engine hears of new names. In other states it may be an exec's, which the engine must tell first.
+     */
+    if (state == 'S' && strcmp(thread->name, thread->probe.name) != 0) {
+        memcpy(thread->name, thread->probe.name, sizeof(thread->name));
+        watch->sink->named(watch->sink->self, thread->id, thread->name);
+    }
+    bool is_blocked = strchr("SDT", state);
     if (is_blocked && thread->waiting && thread->usage.runs && thread->usage.runs == thread->runs_at_wait) {
         pl_waits_extend(thread, now_ns);
         if (thread->reason.lock)
@@ -161,12 +169,17 @@ void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char stat
     thread->blocked_mark_ns = blocked_ns(thread, now_ns);
 }
 
-void pl_watch_note_resumed(struct pl_watch *watch, pid_t tid, uint64_t held_ns)
+void pl_watch_note_resumed(struct pl_watch *watch, const struct pl_stop *stop, const pl_thread_state *state,
+                           uint64_t held_ns)
 {
-    struct pl_watched *thread = pl_pid_map_get(&watch->threads, tid);
+    struct pl_watched *thread = pl_pid_map_get(&watch->threads, stop->tid);
     if (thread) {
+        thread->job_stopped = stop->kind == PL_STOP_JOB_CONTROL;
         thread->blocked_mark_ns += (int64_t)held_ns;
         thread->excused_ns += RESUMING_NS;
+        struct pl_registers registers;
+        pl_arch_registers_from_state(state, &registers);
+        pl_reason_note_call(&thread->reasons, pl_arch_syscall_number(state), registers.value[PL_REG_PC]);
     }
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/sink.h"
+#include "os/ptrace.h"
 #include "os/scheduling.h"
 
 struct pl_engine_options;
@@ -45,4 +46,5 @@ void pl_watch_round(struct pl_watch *watch, const struct pl_watch_observer *obse
 
 /* For a tracer: the thread stands still in this state; and it stood still this long, which wasn't its own waiting. */
 void pl_watch_note_stopped(struct pl_watch *watch, const struct pl_raw_sample *sample);
-void pl_watch_note_resumed(struct pl_watch *watch, pid_t tid, uint64_t held_ns);
+void pl_watch_note_resumed(struct pl_watch *watch, const struct pl_stop *stop, const pl_thread_state *state,
+                           uint64_t held_ns);

@@ -34,7 +34,8 @@ struct pl_watched {
     pid_t inner_tid; /* In its own namespace; 0 until needed. */
     struct pl_watched_process *process;
     struct pl_thread_probe probe;
-    bool parked, gone;
+    char name[PL_THREAD_NAME_SIZE]; /* As last reported from here. */
+    bool parked, gone, job_stopped;
 
     /* From the last look. */
     struct pl_thread_usage usage;
