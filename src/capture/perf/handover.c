@@ -16,7 +16,8 @@ enum {
 /* Of a thread whose system time the kernel doesn't sample. */
 struct account {
     uint64_t cpu_ns;   /* Its clock at the last look. */
-    int64_t hidden_ns; /* What it has used, less what samples stand for and what is tolerated. */
+    int64_t hidden_ns; /* What it has used, less what samples stand for. */
+    int64_t excess_ns; /* The same since it was last handed over, less what is tolerated. */
 };
 
 struct request {
@@ -51,8 +52,10 @@ static bool filter_sample(void *self, const struct pl_raw_sample *sample)
     if (!fits && (copy.is_trial || ++handover->cut_samples * TOLERATED_CUT_ONE_IN > handover->samples))
         PL_VEC_PUSH(&handover->requests, (struct request){sample->thread, PL_TRACER_ALL_TIME});
     struct account *account = pl_pid_map_get(&handover->accounts, sample->thread.tid);
-    if (account)
+    if (account) {
         account->hidden_ns -= (int64_t)sample->cpu_ns;
+        account->excess_ns -= (int64_t)sample->cpu_ns;
+    }
     return fits;
 }
 
@@ -67,11 +70,15 @@ static bool hides_time(struct pl_handover *handover, const struct pl_look *look)
     int64_t used_ns = (int64_t)pl_excess(look->usage.cpu_ns, account->cpu_ns);
     account->cpu_ns = look->usage.cpu_ns;
     account->hidden_ns = PL_MAX(account->hidden_ns + used_ns, -CLOCK_LAG_NS);
+    account->excess_ns = PL_MAX(account->excess_ns + used_ns - used_ns / TOLERATED_HIDDEN_ONE_IN, -CLOCK_LAG_NS);
     if (pl_tracer_is_sampling(handover->tracer, look->thread.tid))
-        account->hidden_ns = 0;
-    else if (account->hidden_ns > 0 && !pl_tracer_is_holding(handover->tracer, look->thread.tid))
-        account->hidden_ns -= used_ns / TOLERATED_HIDDEN_ONE_IN;
-    return used_ns && account->hidden_ns > (int64_t)(HIDDEN_PERIODS * PL_SECOND / handover->options->rate_hz);
+        account->hidden_ns = account->excess_ns = 0;
+    else if (!pl_tracer_is_holding(handover->tracer, look->thread.tid))
+        account->hidden_ns = PL_MIN(account->hidden_ns, account->excess_ns + CLOCK_LAG_NS);
+    if (account->excess_ns <= (int64_t)(HIDDEN_PERIODS * PL_SECOND / handover->options->rate_hz))
+        return false;
+    account->excess_ns = 0;
+    return true;
 }
 
 static bool on_look(void *self, const struct pl_look *look)

@@ -7,7 +7,6 @@
 
 /* Waking up, and getting to the first thing that it does, takes a thread no longer than this. */
 #define WAKING_NS (100 * PL_US)
-#define SYSTEM_TIME_HOLD_NS (500 * PL_MS)
 
 /* A new thread is met at its first stop, before it runs. */
 static struct pl_tracee *adopt(struct pl_tracer *tracer, pid_t tid)
@@ -110,11 +109,8 @@ static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, cons
     pl_arch_registers_from_state(state, &sample.registers);
     sample.in_syscall = pl_arch_syscall_number(state) >= 0 && pl_arch_entered_by_syscall(&sample.registers);
     pl_watch_note_stopped(tracer->options->watch, &sample);
-    if (!tracee->is_sampled) {
-        if (!tracee->until_ns[PL_TRACER_SYSTEM_TIME] || !was_in_kernel(tracee, state))
-            return;
-        tracee->until_ns[PL_TRACER_SYSTEM_TIME] = sample.time_ns + SYSTEM_TIME_HOLD_NS;
-    }
+    if (!tracee->is_sampled && (!tracee->until_ns[PL_TRACER_SYSTEM_TIME] || !was_in_kernel(tracee, state)))
+        return;
     /* A thread stops only once its system call is over, and no tick finds it until then. */
     uint64_t period_ns = pl_tracer_period_ns(tracer);
     if (sample.in_syscall && tracee->looked_ns) {

@@ -34,6 +34,8 @@ struct pl_tracer {
     const struct pl_tracer_host *host;
     pl_pid_map tracees;
     int stops_fd;
+    pl_ids expected;         /* Interrupted since the last notice. */
+    uint64_t next_search_ns; /* For stops whose notices may have been merged with theirs. */
     bool finishing, target_ended;
 
     uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;

@@ -13,9 +13,12 @@
 #define SETTLE_EVERY_NS (100 * PL_MS)
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
+#define SEARCH_DELAY_PER_TRACEE_NS (30 * PL_US)
 #define STARVED_NS (30 * PL_MS)
 enum {
     LOWER_RATE_FACTOR = 4,
+    MANY_TRACEES = 64,
+    FEW_EXPECTED = 16,
     CROWD_STOPS_WITHIN_MS = 1
 };
 
@@ -32,6 +35,7 @@ struct pl_tracer *pl_tracer_new(const struct pl_engine_options *options, const s
         .stops_fd = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC),
         .period_ns = PL_SECOND / options->rate_hz,
         .next_deadline_ns = PL_NEVER,
+        .next_search_ns = PL_NEVER,
         .random = {pl_now_ns()},
         .cpu_count = pl_scheduling_cpu_count(),
     };
@@ -55,6 +59,7 @@ void pl_tracer_free(struct pl_tracer *tracer)
         return;
     remove_all(tracer);
     free(tracer->tracees.items);
+    pl_ids_fini(&tracer->expected);
     pl_close_cleanup(&tracer->stops_fd);
     free(tracer);
 }
@@ -110,11 +115,9 @@ static bool is_starved(const struct pl_tracer *tracer)
     return !tracer->host && !tracer->finishing && pl_excess(pl_now_ns(), tracer->next_tick_ns) > STARVED_NS;
 }
 
-static void handle_stops(struct pl_tracer *tracer)
+static void handle_any(struct pl_tracer *tracer)
 {
-    struct signalfd_siginfo notice;
-    while (read(tracer->stops_fd, &notice, sizeof(notice)) < 0 && errno == EINTR)
-        continue;
+    tracer->next_search_ns = PL_NEVER;
     /* Bounded, so that a storm of signals can't keep us from sampling. Each later stop brings a new notice. */
     struct pl_stop stop;
     for (size_t left = tracer->tracees.count + 64; !tracer->target_ended && pl_ptrace_peek(0, &stop);) {
@@ -126,8 +129,42 @@ static void handle_stops(struct pl_tracer *tracer)
     }
 }
 
-/* Asking for any thread's stop makes the kernel go through them all, and would keep finding a launched process that has
- * ended. This asks for each by its id. */
+/* Returns false if the notice isn't from a thread that we interrupted. */
+static bool handle_expected(struct pl_tracer *tracer, uint32_t notifier)
+{
+    bool was_expected = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < tracer->expected.count; i++) {
+        uint32_t tid = tracer->expected.items[i];
+        struct pl_stop stop;
+        if (pl_ptrace_peek((pid_t)tid, &stop))
+            pl_tracer_handle_stop(tracer, &stop);
+        const struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, (pid_t)tid);
+        if (tracee && tracee->interrupted)
+            tracer->expected.items[kept++] = tid;
+        was_expected |= tid == notifier;
+    }
+    tracer->expected.count = kept;
+    return was_expected;
+}
+
+/* Asking for any thread's stop makes the kernel go through them all, which with hundreds costs more than the sample.
+ * So after a stop that we caused, the search is put off. Notices merge, and another thread's stop may hide behind it:
+ * the next look finds that, or else the search. */
+static void handle_stops(struct pl_tracer *tracer)
+{
+    struct signalfd_siginfo notice = {0};
+    bool noticed = TEMP_FAILURE_RETRY(read(tracer->stops_fd, &notice, sizeof(notice))) > 0;
+    bool is_selective = tracer->tracees.count > MANY_TRACEES && tracer->expected.count <= FEW_EXPECTED;
+    if (!is_selective)
+        tracer->expected.count = 0;
+    if (!is_selective || pl_now_ns() >= tracer->next_search_ns || (noticed && !handle_expected(tracer, notice.ssi_pid)))
+        handle_any(tracer);
+    else if (noticed && tracer->next_search_ns == PL_NEVER)
+        tracer->next_search_ns = pl_now_ns() + SEARCH_DELAY_PER_TRACEE_NS * tracer->tracees.count;
+}
+
+/* By id: a search would keep finding a launched process that has ended. */
 static void handle_each(struct pl_tracer *tracer)
 {
     struct pl_stop stop;
@@ -181,8 +218,13 @@ static bool on_look(void *self, const struct pl_look *look)
     struct pl_tracer *tracer = self;
     struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, look->thread.tid);
     tracer->running += tracee ? tracee->interrupted : !look->asleep;
-    if (tracee && look_at(tracer, tracee, look) && ++tracer->running < tracer->cpu_count)
-        await_stop(tracer, look->thread.tid);
+    if (look->stopped)
+        tracer->next_search_ns = 0;
+    if (tracee && look_at(tracer, tracee, look)) {
+        PL_VEC_PUSH(&tracer->expected, (uint32_t)look->thread.tid);
+        if (++tracer->running < tracer->cpu_count)
+            await_stop(tracer, look->thread.tid);
+    }
     return ++tracer->looks % 16 || !is_starved(tracer);
 }
 
@@ -285,7 +327,7 @@ uint64_t pl_tracer_finish(struct pl_tracer *tracer)
 {
     tracer->finishing = true;
     uint64_t until_ns = pl_now_ns() + FINISH_WITHIN_NS;
-    handle_stops(tracer);
+    handle_any(tracer);
     for (handle_each(tracer); is_needed(tracer) && pl_now_ns() < until_ns; handle_each(tracer))
         poll(NULL, 0, 1);
     pl_tracer_settle(tracer);

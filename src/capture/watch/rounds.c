@@ -59,7 +59,7 @@ static bool look_at(struct pl_watch *watch, struct round *round, struct pl_watch
         pl_waits_sight(watch, thread, state);
     }
 
-    struct pl_look look = {thread->id, thread->usage, thread->asleep, is_awaited(thread, round->began_ns)};
+    struct pl_look look = {thread->id, thread->usage, thread->asleep, state == 't' && !thread->job_stopped, is_awaited(thread, round->began_ns)};
     if (watch->listener)
         watch->listener->seen(watch->listener->self, &look);
     return !round->observer || round->observer->seen(round->observer->self, &look);

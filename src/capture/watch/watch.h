@@ -29,7 +29,7 @@ void pl_watch_settle(struct pl_watch *watch, bool last);
 struct pl_look {
     struct pl_thread_id thread;
     struct pl_thread_usage usage;
-    bool asleep;
+    bool asleep, stopped; /* The second is a tracer's stop, and newly seen. */
     bool awaited; /* Others have waited for a lock of its, and no sample shows what it did meanwhile. */
 };
 
