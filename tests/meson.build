@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: false)
 if cmocka.found() and not get_option('fuzz')
-  foreach name : ['base', 'native', 'symbol', 'unwind']
+  foreach name : ['base', 'doctor', 'native', 'symbol', 'unwind']
     test(
       name,
       executable(

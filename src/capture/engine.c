@@ -18,7 +18,7 @@ struct pl_error *pl_engine_open(const struct pl_engine_type *type, const struct 
     for (size_t i = 0; i < PL_COUNT(engines); i++) {
         if (type && type != engines[i])
             continue;
-        if (!type && engines[i] == &pl_engine_signal && !options->launch) /* The tracer's refusal is of more use. */
+        if (!type && engines[i] == &pl_engine_signal && !options->launched) /* The tracer's refusal is of more use. */
             continue;
         if (err) /* Its remedy is of no interest if the next engine works, and the same as that one's if not. */
             pl_buffer_printf(&refusals, "%s%.*s", refusals.size ? ", " : "", (int)strcspn(err->message, ";"),
@@ -34,6 +34,8 @@ struct pl_error *pl_engine_open(const struct pl_engine_type *type, const struct 
     }
     if (refusals.size)
         err = pl_error_wrap(err, "no engine works (%s)", pl_buffer_text(&refusals));
+    if (options->cgroup || options->whole_machine)
+        return pl_error_wrap(err, "can't record %s", options->cgroup ? options->cgroup : "the whole machine");
     return options->launched ? pl_error_wrap(err, "can't record the command")
                              : pl_error_wrap(err, "can't record process %d", options->pid);
 }
