@@ -1,4 +1,3 @@
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "cli/files.h"
@@ -18,7 +17,7 @@ static struct pl_error *gather(struct pl_facts *facts)
     /* Nothing can be preloaded into a plateau that setcap has given capabilities. */
     char *const shell[] = {"/bin/sh", "-c", "n=40000; while [ $((n -= 1)) -gt 0 ]; do kill -0 $$; done", NULL};
     facts->settings = pl_settings_read();
-    return pl_trials_run(self && !getauxval(AT_SECURE) ? plateau : shell, facts);
+    return pl_trials_run(self && !facts->settings.is_shielded ? plateau : shell, facts);
 }
 
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)

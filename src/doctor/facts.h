@@ -11,6 +11,7 @@ struct pl_settings {
     long kptr_restrict; /* kernel.kptr_restrict */
     /* Capabilities, as far as they count outside our user namespace. */
     bool cap_perfmon, cap_sys_admin, cap_sys_ptrace;
+    bool is_shielded; /* By setcap or setuid. So is a child of ours, until it runs another program. */
     bool has_seccomp_filter, is_traced, is_gvisor, in_pid_namespace;
     bool has_cgroups, sees_kernel_addresses;
 };

@@ -45,6 +45,7 @@ enum sign {
     NO_CAP_SYS_PTRACE = 1 << 21,
     NO_CGROUPS = 1 << 22,
     PID_NAMESPACE = 1 << 23,
+    SHIELDED = 1 << 24,
 };
 
 struct rule {
@@ -124,6 +125,12 @@ static const struct rule rules[] = {
      PL_ANSWER_NO,
      "kernel.yama.ptrace_scope is 1, so plateau may only look into programs that it starts",
      {"run plateau with sudo; or " SYSCTL("yama.ptrace_scope=0"), DOCKER_HOLD("SYS_PTRACE"), POD_HOLD("SYS_PTRACE")}},
+    {"setcap",
+     PTRACE,
+     NOT_PERMITTED | SHIELDED | NO_CAP_SYS_PTRACE,
+     PL_ANSWER_NO,
+     "setcap has given plateau capabilities, and a command that it starts then takes CAP_SYS_PTRACE to trace",
+     {"use a copy of plateau without capabilities"}},
     {"traced", PTRACE, NOT_PERMITTED | TRACED, PL_ANSWER_NO,
      "a debugger or tracer is following plateau, and a process can have only one"},
     {"seccomp", PTRACE | WAITS, FILTERED, PL_ANSWER_NO, "a seccomp filter {stops} ptrace or process_vm_readv",
@@ -233,7 +240,8 @@ static unsigned signs_of_settings(const struct pl_settings *settings)
 {
     bool may_watch_cpus = settings->cap_perfmon || settings->cap_sys_admin || settings->paranoia <= 0;
     long yama_scope = settings->cap_sys_ptrace && settings->yama_scope < 3 ? 0 : settings->yama_scope;
-    return sign_if(settings->is_gvisor, GVISOR) | sign_if(settings->is_traced, TRACED) |
+    return sign_if(settings->is_gvisor, GVISOR) | sign_if(settings->is_shielded, SHIELDED) |
+           sign_if(settings->is_traced, TRACED) |
            sign_if(settings->paranoia > 2 && !settings->cap_sys_admin, PARANOIA_3) | sign_if(yama_scope == 1, YAMA_1) |
            sign_if(yama_scope == 2, YAMA_2) | sign_if(yama_scope >= 3, YAMA_3) |
            sign_if(!settings->sees_kernel_addresses, NO_KERNEL_ADDRESSES) |

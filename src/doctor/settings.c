@@ -1,6 +1,7 @@
 #include "doctor/settings.h"
 
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "os/cgroup.h"
@@ -58,6 +59,7 @@ struct pl_settings pl_settings_read(void)
         .paranoia = pl_proc_setting("perf_event_paranoid", 2),
         .yama_scope = pl_proc_setting("yama/ptrace_scope", 0),
         .kptr_restrict = pl_proc_setting("kptr_restrict", 0),
+        .is_shielded = getauxval(AT_SECURE),
         .has_seccomp_filter = pl_proc_status(getpid(), "Seccomp") > 0,
         .is_traced = pl_proc_status(getpid(), "TracerPid") > 0,
         .is_gvisor = is_gvisor(),

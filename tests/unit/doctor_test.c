@@ -153,6 +153,16 @@ TEST(a_capability_overcomes_yama_2_but_not_3)
     assert_mentions(judge(&facts).engines[PTRACE][PL_WAY_LAUNCH].remedy.host, "reboot");
 }
 
+TEST(ptrace_can_fail_for_how_plateau_itself_is_run)
+{
+    struct pl_facts facts = ordinary_user();
+    facts.engines[PTRACE].ways[PL_WAY_LAUNCH] = refused(EPERM);
+    facts.settings.is_traced = true;
+    assert_string_equal(judge(&facts).engines[PTRACE][PL_WAY_LAUNCH].rule, "traced");
+    facts.settings.is_shielded = true;
+    assert_string_equal(judge(&facts).engines[PTRACE][PL_WAY_LAUNCH].rule, "setcap");
+}
+
 TEST(gvisor_is_told_from_a_kernel_without_perf_events)
 {
     struct pl_facts facts = ordinary_user();
@@ -211,6 +221,7 @@ int main(void)
         cmocka_unit_test(a_container_is_told_of_every_obstacle_to_perf),
         cmocka_unit_test(yama_1_stops_only_attaching_and_the_filter_is_not_blamed),
         cmocka_unit_test(a_capability_overcomes_yama_2_but_not_3),
+        cmocka_unit_test(ptrace_can_fail_for_how_plateau_itself_is_run),
         cmocka_unit_test(gvisor_is_told_from_a_kernel_without_perf_events),
         cmocka_unit_test(a_deadly_filter_means_that_the_engine_must_be_named),
         cmocka_unit_test(a_privileged_container_may_still_lack_names_and_the_host),
