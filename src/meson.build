@@ -39,6 +39,8 @@ sources = files(
   'symbol/module_symbols.c',
   'capture/attach.c',
   'capture/engine.c',
+  'capture/let_go.c',
+  'capture/roster.c',
   'capture/perf/crowd.c',
   'capture/perf/events.c',
   'capture/perf/handover.c',

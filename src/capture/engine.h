@@ -22,7 +22,9 @@ struct pl_engine_options {
     /* The process is our child, and has yet to run its program: start at the exec, and never reap it. Otherwise take it
      * as it runs. */
     bool launched;
-    struct pl_launch *launch; /* That child, and what it will run; or NULL. */
+    /* That child, and what it will run; or NULL. Beside a cgroup or the machine it is recorded only if it is in there,
+     * and `launched` is false, but it is never reaped either. */
+    struct pl_launch *launch;
     const char *program;
 
     uint32_t rate_hz;

@@ -18,6 +18,7 @@ enum {
 
 struct session {
     const char *path;
+    char *const *argv; /* The command, or NULL. */
     uint64_t duration_ns;
     char *debug_setting;
     PL_VEC(const char *) debug_folders;
@@ -41,31 +42,54 @@ static struct pl_error *choose_engine(const struct pl_arguments *arguments, cons
     return err;
 }
 
+static struct pl_error *choose_target(const struct pl_arguments *arguments, struct session *session)
+{
+    struct pl_engine_options *capture = &session->options.capture;
+    int64_t pid = 0;
+    PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
+    capture->pid = (pid_t)pid;
+    capture->cgroup = pl_arguments_text(arguments, "cgroup");
+    capture->whole_machine = pl_arguments_text(arguments, "all");
+    session->argv = arguments->operand_count ? arguments->operands : NULL;
+    int given = !!pid + !!capture->cgroup + capture->whole_machine;
+    capture->launched = !given;
+    if (given > 1)
+        return pl_error_new(PL_ERR_USAGE, "give only one of -p, --cgroup and -a");
+    if (pid && session->argv)
+        return pl_error_new(PL_ERR_USAGE, "give -p or a command, not both");
+    if (!given && !session->argv)
+        return pl_error_new(PL_ERR_USAGE, "give a command after --, or a process with -p");
+
+    const struct pl_engine_type **engine = &session->options.engine;
+    if (capture->whole_machine && !*engine)
+        *engine = &pl_engine_perf;
+    if (capture->whole_machine && *engine != &pl_engine_perf)
+        return pl_error_new(PL_ERR_USAGE, "-a works only with the perf engine");
+    if (capture->cgroup && *engine && *engine != &pl_engine_perf && *engine != &pl_engine_ptrace)
+        return pl_error_new(PL_ERR_USAGE, "--cgroup works only with the perf and ptrace engines");
+    return NULL;
+}
+
 static struct pl_error *read_options(const struct pl_arguments *arguments, struct session *session)
 {
     static const char *const modes[] = {"time", "cpu", NULL};
-    int64_t rate_hz = DEFAULT_RATE_HZ, pid = 0;
+    int64_t rate_hz = DEFAULT_RATE_HZ;
     size_t mode = 0;
     PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
-    PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
     PL_TRY(pl_arguments_choice(arguments, "mode", modes, &mode));
     PL_TRY(choose_engine(arguments, &session->options.engine));
-    if (!pid == !arguments->operand_count)
-        return pl_error_new(PL_ERR_USAGE,
-                            pid ? "give -p or a command, not both" : "give a command after --, or a process with -p");
+    PL_TRY(choose_target(arguments, session));
     session->path = pl_arguments_text(arguments, "output");
     if (!session->path)
         session->path = PL_DEFAULT_PROFILE;
-    if (!pid && !strcmp(session->path, "-"))
+    if (session->argv && !strcmp(session->path, "-"))
         return pl_error_new(PL_ERR_USAGE, "standard output is the command's, so -o needs a file");
 
     if (rate_hz > PL_RATE_LIMIT_HZ)
         pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run",
                PL_RATE_LIMIT_HZ);
     session->options.capture.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
-    session->options.capture.pid = (pid_t)pid;
-    session->options.capture.launched = !pid;
     session->options.capture.with_waits = !strcmp(modes[mode], "time");
     session->options.capture.log = &pl_console;
 
@@ -88,7 +112,7 @@ static void show_status(const struct session *session, const char *activity)
     PL_AUTO_BUFFER text = {0};
     pl_buffer_printf(&text, "plateau: %s: ", activity);
     pl_info_headline(&text, &summary, &run);
-    pl_console_status(pl_buffer_text(&text), session->options.capture.launched);
+    pl_console_status(pl_buffer_text(&text), session->argv);
 }
 
 /* Until the target ends, the time is up, or the user has had enough. */
@@ -100,11 +124,15 @@ static struct pl_error *supervise(struct session *session, bool *target_ended)
             pl_target_watch(&session->target, PL_MIN(PL_RECORDING_SERVICE_NS, until_ns - now_ns));
         *target_ended = news == PL_TARGET_ENDED;
         /* A command decides for itself what an interrupt means. */
-        if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->options.capture.launched))
+        if (*target_ended || (news == PL_TARGET_INTERRUPTED && !session->argv))
             break;
+        if (news == PL_TARGET_REMOVED) {
+            pl_log(&pl_console, PL_LOG_NOTE, "the cgroup has been removed");
+            break;
+        }
         PL_TRY(pl_recording_service(session->recording));
         if (pl_now_ns() - began_ns >= STATUS_AFTER_NS && !session->target.job.stop_signal)
-            show_status(session, session->options.capture.launched ? "recording" : "recording until Ctrl-C");
+            show_status(session, session->argv ? "recording" : "recording until Ctrl-C");
     }
     return NULL;
 }
@@ -150,10 +178,12 @@ static int status_of_launch_failure(const struct pl_error *err)
 static struct pl_error *begin(struct session *session, int *status)
 {
     struct pl_output *output = session->options.output;
-    session->options.capture.pid = session->target.pid;
-    if (session->options.capture.launched) {
-        session->options.capture.launch = &session->target.launch;
-        session->options.capture.program = session->target.argv[0];
+    struct pl_engine_options *capture = &session->options.capture;
+    if (!capture->cgroup && !capture->whole_machine)
+        capture->pid = session->target.pid;
+    if (session->argv) {
+        capture->launch = &session->target.launch;
+        capture->program = session->argv[0];
     }
     session->options.command = session->target.description;
     pl_descriptors_raise_limit(); /* The command has been forked, and keeps the old one. */
@@ -170,13 +200,13 @@ static struct pl_error *begin(struct session *session, int *status)
 static struct pl_error *record(struct session *session, int *status)
 {
     PL_TRY(begin(session, status));
-    bool launched = session->options.capture.launched, target_ended = false;
+    bool target_ended = false;
     struct pl_error *err = supervise(session, &target_ended);
     pl_recording_stop(session->recording);
-    if (launched && target_ended) {
+    if (session->argv && target_ended)
         pl_target_reap(&session->target);
+    if (session->options.capture.launched && target_ended)
         pl_recording_set_cpu(session->recording, session->target.cpu_ns);
-    }
     if (!err)
         err = complete_profile(session);
     if (err) { /* Said now, not when the command ends, which may be much later. */
@@ -187,26 +217,33 @@ static struct pl_error *record(struct session *session, int *status)
     }
     tell_result(session);
     pl_recording_free(PL_MOVE(session->recording));
-    if (launched && !target_ended)
+    if (session->argv && !target_ended)
         pl_log(&pl_console, PL_LOG_NOTE, "the command goes on unrecorded; Ctrl-C ends it");
-    *status = launched ? pl_target_reap(&session->target) : PL_EXIT_DONE;
+    *status = session->argv ? pl_target_reap(&session->target) : PL_EXIT_DONE;
     return NULL;
+}
+
+static struct pl_error *find_target(struct session *session)
+{
+    const struct pl_engine_options *capture = &session->options.capture;
+    if (capture->launched)
+        return pl_target_prepare(&session->target, session->argv);
+    return capture->pid ? pl_target_attach(&session->target, capture->pid)
+                        : pl_target_group(&session->target, capture->cgroup, session->argv);
 }
 
 static struct pl_error *run_session(const struct pl_arguments *arguments, struct session *session, int *status)
 {
     PL_TRY(read_options(arguments, session));
-    bool launched = session->options.capture.launched;
-    struct pl_error *err = launched ? pl_launch_check(arguments->operands[0]) : NULL;
+    struct pl_error *err = session->argv ? pl_launch_check(session->argv[0]) : NULL;
     if (err) {
         *status = status_of_launch_failure(err);
         return err;
     }
 
-    *status = launched ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
+    *status = session->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
     PL_AUTO(pl_output) output = NULL;
-    err = launched ? pl_target_prepare(&session->target, arguments->operands)
-                   : pl_target_attach(&session->target, session->options.capture.pid);
+    err = find_target(session);
     if (!err)
         err = pl_output_open(session->path, &output);
     session->options.output = output;
@@ -228,18 +265,22 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 
 const struct pl_command pl_command_record = {
     .name = "record",
-    .usage = "[OPTIONS] (-- COMMAND... | -p PID)",
+    .usage = "[OPTIONS] (-- COMMAND... | -p PID | --cgroup DIR | -a)",
     .summary = "sample a program, with its threads and children",
     .examples = "  plateau record -- ./app input.txt\n"
-                "  plateau record -p 1234 -d 30 -o server.plateau\n",
+                "  plateau record -p 1234 -d 30 -o server.plateau\n"
+                "  plateau record --cgroup /sys/fs/cgroup/system.slice/nginx.service -d 30\n"
+                "  sudo plateau record -a -- make    # everything, for as long as make runs\n",
     .options =
         (const struct pl_option[]){
             {"output", 'o', "FILE",
              "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"},
             {"pid", 'p', "PID", "attach to a running process"},
+            {"cgroup", 0, "DIR", "record all that is in a cgroup, such as a container or a service"},
+            {"all", 'a', NULL, "record the whole machine; it takes root or CAP_PERFMON"},
             {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
-            {"engine", 0, "ENGINE", "auto (default), perf or ptrace"},
+            {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"},
             {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"},
             {"debug-dir", 0, "DIR[:DIR]", "look here for debug files, before " SYSTEM_DEBUG_FOLDER},
             {0},

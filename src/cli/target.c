@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "os/cgroup.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
 
@@ -25,7 +26,7 @@ static char *join_words(char *const *argv)
 
 static struct pl_error *init(struct pl_target *target, char *const *argv)
 {
-    *target = (struct pl_target){.argv = argv, .launch.channel = -1, .end_fd = -1};
+    *target = (struct pl_target){.argv = argv, .cgroup = -1, .launch.channel = -1, .end_fd = -1};
     return pl_job_init(&target->job, argv);
 }
 
@@ -51,6 +52,15 @@ struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid)
     return NULL;
 }
 
+struct pl_error *pl_target_group(struct pl_target *target, const char *cgroup, char *const *argv)
+{
+    PL_TRY(argv ? pl_target_prepare(target, argv) : init(target, NULL));
+    PL_AUTO_FREE char *command = target->description;
+    target->description = pl_sprintf("%s%s%s%s", cgroup ? "cgroup " : "the whole machine", cgroup ? cgroup : "",
+                                     command ? ", during " : "", command ? command : "");
+    return cgroup ? pl_cgroup_open(cgroup, &target->cgroup) : NULL;
+}
+
 struct pl_error *pl_target_release(struct pl_target *target)
 {
     return target->argv ? pl_launch_release(&target->launch, target->argv[0]) : NULL;
@@ -63,12 +73,13 @@ void pl_target_fini(struct pl_target *target)
         pl_target_reap(target);
     pl_job_fini(&target->job);
     pl_close_cleanup(&target->end_fd);
+    pl_close_cleanup(&target->cgroup);
     free(target->description);
 }
 
 enum pl_target_news pl_target_watch(struct pl_target *target, uint64_t timeout_ns)
 {
-    if (target->end_fd < 0 || target->job.stop_signal)
+    if ((target->pid && target->end_fd < 0) || target->job.stop_signal)
         timeout_ns = PL_MIN(timeout_ns, POLL_NS);
     struct pollfd watched[] = {{target->reaped ? -1 : target->end_fd, POLLIN, 0}, {target->job.signal_fd, POLLIN, 0}};
     struct timespec timeout = pl_timespec(timeout_ns);
@@ -83,8 +94,9 @@ enum pl_target_news pl_target_watch(struct pl_target *target, uint64_t timeout_n
     }
     if (interrupted)
         return PL_TARGET_INTERRUPTED;
-    bool ended = target->reaped || (target->end_fd < 0 ? !pl_proc_is_alive(target->pid) : watched[0].revents);
-    return ended ? PL_TARGET_ENDED : PL_TARGET_RUNS;
+    if (target->reaped || (target->end_fd < 0 ? target->pid && !pl_proc_is_alive(target->pid) : watched[0].revents))
+        return PL_TARGET_ENDED;
+    return target->cgroup >= 0 && pl_cgroup_is_removed(target->cgroup) ? PL_TARGET_REMOVED : PL_TARGET_RUNS;
 }
 
 static uint64_t to_ns(struct timeval time)

@@ -1,11 +1,12 @@
-/* The process that a command watches: one that it starts, or one that is running already. */
+/* The process that a command watches: one that it starts, or one that is running already; or a group of them. */
 #pragma once
 
 #include "os/job.h"
 
 struct pl_target {
     char *const *argv; /* NULL when attached. */
-    pid_t pid;
+    pid_t pid;         /* 0 for a group with no command. */
+    int cgroup;        /* Its open folder, or -1. */
     char *description;
     struct pl_job job;
 
@@ -16,16 +17,19 @@ struct pl_target {
     uint64_t cpu_ns; /* Once reaped: its own, and that of the children that it waited for. */
 };
 
-/* Either takes over this process's signals, and so must come before any thread starts. Call pl_target_fini() also
- * after a failure. A command waits for pl_target_release(). */
+/* Each of these takes over this process's signals, and so must come before any thread starts. Call pl_target_fini()
+ * also after a failure. A command waits for pl_target_release(). */
 PL_MUST_USE struct pl_error *pl_target_prepare(struct pl_target *target, char *const *argv);
 PL_MUST_USE struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid);
+/* A cgroup, or the whole machine if that is NULL; for as long as a command runs, unless `argv` is NULL. */
+PL_MUST_USE struct pl_error *pl_target_group(struct pl_target *target, const char *cgroup, char *const *argv);
 PL_MUST_USE struct pl_error *pl_target_release(struct pl_target *target);
 void pl_target_fini(struct pl_target *target);
 
 enum pl_target_news {
     PL_TARGET_RUNS,
     PL_TARGET_ENDED,
+    PL_TARGET_REMOVED,     /* The cgroup is gone. */
     PL_TARGET_INTERRUPTED, /* We were asked to end. A command has been asked too. */
 };
 

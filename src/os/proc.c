@@ -145,6 +145,14 @@ void pl_proc_threads(pid_t pid, pl_ids *tids)
     list_numbers(path, tids);
 }
 
+void pl_proc_all_threads(pl_ids *tids)
+{
+    PL_AUTO_IDS pids = {0};
+    list_numbers("/proc", &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        pl_proc_threads((pid_t)pids.items[i], tids);
+}
+
 void pl_proc_family(pid_t pid, pl_ids *pids)
 {
     /* The `children` files are optional, so ask every process for its parent. */

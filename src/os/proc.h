@@ -39,5 +39,7 @@ bool pl_proc_in_user_namespace(void);
 
 /* Appends the process's threads. */
 void pl_proc_threads(pid_t pid, pl_ids *tids);
+/* Appends those of every process. */
+void pl_proc_all_threads(pl_ids *tids);
 /* Appends `pid` and then its descendants, leaving out this process. */
 void pl_proc_family(pid_t pid, pl_ids *pids);

@@ -166,6 +166,8 @@ def test_a_result_never_replaces_its_input(plateau):
         "recrod",
         "record",
         "record -p 1 true",
+        "record -p 1 --cgroup nowhere",
+        "record --cgroup nowhere --engine signal",
         "record -F 0 true",
         "record -d x true",
         "record --engine x true",

@@ -29,6 +29,16 @@ enum role {
     ROLES
 };
 
+/* What events are put on. */
+struct subject {
+    enum {
+        THREAD,
+        RINGS_ALONE, /* Our own thread, and they are never turned on. */
+        CPUS,
+    } kind;
+    int id; /* A thread's; or for CPUs, a cgroup's descriptor or -1. */
+};
+
 struct event {
     int fd;
     enum role role;
@@ -38,12 +48,15 @@ struct pl_perf_events {
     bool from_exec, user_only, without_build_ids, out_of_locked_memory;
     uint64_t period_ns[ROLES];
     enum role current_timer;
+    bool is_sampling;
     struct pl_random random;
 
     pl_ids cpus;
     size_t ring_size;
     struct pl_perf_rings rings; /* The tracker's for each CPU, then the timers' for each. */
     PL_VEC(struct event) events;
+    size_t idle_events; /* So many at the front only own the rings. */
+    uint64_t removed_cpu_ns;
 };
 
 struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
@@ -86,20 +99,23 @@ static size_t ring_size_for(const struct pl_perf_events *events, enum role role)
     return role == TRACKER ? PL_MIN(events->ring_size / 4, (size_t)TRACK_RING_MOST) : events->ring_size;
 }
 
-static struct perf_event_attr attributes_for(const struct pl_perf_events *events, enum role role)
+static struct perf_event_attr attributes_for(const struct pl_perf_events *events, struct subject subject,
+                                             enum role role)
 {
+    bool is_on = role == TRACKER ? !events->from_exec : events->is_sampling && role == events->current_timer;
     struct perf_event_attr attributes = {
         .size = sizeof(attributes),
         .type = PERF_TYPE_SOFTWARE, /* Virtual machines often have no hardware counters. */
-        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .config = subject.kind == CPUS ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK,
         .sample_type = PL_PERF_IDENTITY_FIELDS,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
-        .inherit = 1,
-        .disabled = events->from_exec || role != TRACKER,
+        .inherit = subject.kind == THREAD,
+        .disabled = !is_on || subject.kind == RINGS_ALONE,
         .enable_on_exec = events->from_exec && (role == TRACKER || role == FAST_TIMER),
         .exclude_hv = 1,
+        .exclude_idle = subject.kind == CPUS,
         .exclude_kernel = events->user_only,
         .watermark = 1,
     };
@@ -118,12 +134,12 @@ static struct perf_event_attr attributes_for(const struct pl_perf_events *events
     return attributes;
 }
 
-/* The first thread's events own the rings, and the others write to those. */
-static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index, enum role role)
+/* The first subject's events own the rings, and the others write to those. */
+static int open_event(struct pl_perf_events *events, struct subject subject, size_t cpu_index, enum role role)
 {
-    struct perf_event_attr attributes = attributes_for(events, role);
-    int fd =
-        (int)syscall(SYS_perf_event_open, &attributes, tid, events->cpus.items[cpu_index], -1, PERF_FLAG_FD_CLOEXEC);
+    struct perf_event_attr attributes = attributes_for(events, subject, role);
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (subject.kind == CPUS && subject.id >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, subject.id, events->cpus.items[cpu_index], -1, flags);
     if (fd < 0)
         return errno;
     PL_VEC_PUSH(&events->events, (struct event){fd, role});
@@ -135,12 +151,12 @@ static int open_event(struct pl_perf_events *events, pid_t tid, size_t cpu_index
     return number;
 }
 
-static int open_thread(struct pl_perf_events *events, pid_t tid)
+static int open_all(struct pl_perf_events *events, struct subject subject)
 {
     size_t first = events->events.count;
     /* Trackers first: a thread that is made meanwhile and inherits any timer is then reported, and not added again. */
     for (size_t i = 0; i < events->cpus.count * ROLES; i++) {
-        int number = open_event(events, tid, i % events->cpus.count, i / events->cpus.count);
+        int number = open_event(events, subject, i % events->cpus.count, i / events->cpus.count);
         if (number) {
             if (!first)
                 pl_perf_rings_fini(&events->rings);
@@ -168,11 +184,57 @@ static bool ask_for_less(struct pl_perf_events *events, int number)
     return true;
 }
 
-int pl_perf_events_add(struct pl_perf_events *events, pid_t tid)
+static int add(struct pl_perf_events *events, struct subject subject)
 {
     int number;
-    while ((number = open_thread(events, tid)) && !events->events.count && ask_for_less(events, number))
+    while ((number = open_all(events, subject)) && !events->events.count && ask_for_less(events, number))
         continue;
+    return number;
+}
+
+int pl_perf_events_add(struct pl_perf_events *events, pid_t tid)
+{
+    return add(events, (struct subject){THREAD, tid});
+}
+
+int pl_perf_events_make_rings(struct pl_perf_events *events)
+{
+    int number = add(events, (struct subject){RINGS_ALONE, 0});
+    events->idle_events = events->events.count;
+    return number;
+}
+
+void pl_perf_events_remove_all(struct pl_perf_events *events)
+{
+    events->removed_cpu_ns = pl_perf_events_cpu_ns(events);
+    close_from(events, events->idle_events);
+}
+
+/* A CPU that can't be taken offline has no such file. */
+static bool is_online(uint32_t cpu)
+{
+    PL_AUTO_FREE char *path = pl_sprintf("/sys/devices/system/cpu/cpu%u/online", cpu);
+    PL_AUTO_BUFFER text = {0};
+    return !pl_proc_read_path(path, &text) || *pl_buffer_text(&text) != '0';
+}
+
+int pl_perf_events_add_cpus(struct pl_perf_events *events, int cgroup)
+{
+    struct pl_perf_events before = *events;
+    events->cpus = (pl_ids){0};
+    for (size_t i = 0; i < before.cpus.count; i++) {
+        if (is_online(before.cpus.items[i]))
+            PL_VEC_PUSH(&events->cpus, before.cpus.items[i]);
+    }
+    int number = add(events, (struct subject){CPUS, cgroup});
+    if (!number) {
+        pl_ids_fini(&before.cpus);
+        return 0;
+    }
+    /* What was given up on the way may be had for threads. */
+    pl_ids_fini(&events->cpus);
+    before.events = events->events;
+    *events = before;
     return number;
 }
 
@@ -210,7 +272,7 @@ uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events)
 
 static void control(const struct pl_perf_events *events, enum role role, unsigned long request)
 {
-    for (size_t i = 0; i < events->events.count; i++) {
+    for (size_t i = events->idle_events; i < events->events.count; i++) {
         if (events->events.items[i].role == role)
             ioctl(events->events.items[i].fd, request, 0);
     }
@@ -219,6 +281,7 @@ static void control(const struct pl_perf_events *events, enum role role, unsigne
 void pl_perf_events_start(struct pl_perf_events *events, bool sparse)
 {
     events->current_timer = sparse ? SPARSE_TIMER : FAST_TIMER;
+    events->is_sampling = true;
     control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
 }
 
@@ -242,7 +305,7 @@ void pl_perf_events_stop(struct pl_perf_events *events)
 
 uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events)
 {
-    uint64_t total_ns = 0, count;
+    uint64_t total_ns = events->removed_cpu_ns, count;
     for (size_t i = 0; i < events->events.count; i++) {
         if (events->events.items[i].role == TRACKER &&
             read(events->events.items[i].fd, &count, sizeof(count)) == sizeof(count))

@@ -3,7 +3,9 @@
  * The kernel's timer has a fixed period, which periodic work can fall into step with, and a period can't be changed
  * once threads have inherited it. So there are two timers, a little faster and a little slower than asked, that
  * take turns for random lengths of time. A third, sparse one is for when the rings can't be read often enough:
- * it is slower, and copies less. */
+ * it is slower, and copies less.
+ *
+ * With privileges, the same events can be put on whole CPUs. */
 #pragma once
 
 #include <sys/types.h>
@@ -23,6 +25,13 @@ void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
 
 /* Returns errno, or 0. The first thread settles what this kernel allows. */
 int pl_perf_events_add(struct pl_perf_events *events, pid_t tid);
+/* For threads that come and go: makes the rings at once, so that they outlast them all. Call it first. */
+int pl_perf_events_make_rings(struct pl_perf_events *events);
+/* After that call: undoes every pl_perf_events_add(), also for the threads that have inherited from those. */
+void pl_perf_events_remove_all(struct pl_perf_events *events);
+/* In place of threads: whatever runs on any CPU while it is in the cgroup whose folder is open as `cgroup`, or with
+ * -1 whatever runs at all. After a failure, threads can be added instead. */
+int pl_perf_events_add_cpus(struct pl_perf_events *events, int cgroup);
 PL_MUST_USE struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int number);
 
 bool pl_perf_events_sample_kernel(const struct pl_perf_events *events);

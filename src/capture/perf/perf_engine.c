@@ -1,17 +1,22 @@
 /* The perf engine. The kernel copies each sample's registers and the top of its stack, and the target never waits
  * for us; but see handover.h. */
+#include <errno.h>
 #include <poll.h>
 
 #include "base/clock.h"
 #include "base/table.h"
 #include "capture/attach.h"
+#include "capture/let_go.h"
 #include "capture/perf/crowd.h"
 #include "capture/perf/events.h"
 #include "capture/perf/handover.h"
 #include "capture/perf/records.h"
+#include "capture/roster.h"
 
 struct engine {
-    const struct pl_engine_options *options;
+    struct pl_engine_options options; /* With a roster, its sink is that one's. */
+    struct pl_roster *roster;         /* Or NULL. */
+    bool on_cpus;                     /* The events are, rather than on threads. */
     struct pl_perf_events *events;
     struct pl_handover *handover;
     struct pl_tracer *tracer; /* The handover's. */
@@ -36,9 +41,9 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
-        engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options->rate_hz;
+        engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options.rate_hz;
     pl_perf_record_report(record, among_samples,
-                          type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options->sink);
+                          type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options.sink);
 }
 
 static void drain(void *self)
@@ -58,11 +63,77 @@ static int take_thread(void *self, struct pl_thread_id thread)
                : pl_perf_events_add(engine->events, thread.tid);
 }
 
+static int take_member(void *self, struct pl_thread_id thread)
+{
+    return pl_perf_events_add(((struct engine *)self)->events, thread.tid);
+}
+
+static bool release_member(void *self, struct pl_thread_id thread, bool is_first_call)
+{
+    struct engine *engine = self;
+    if (is_first_call)
+        pl_handover_thread_ends(engine->handover, thread.tid);
+    return pl_let_go(engine->tracer, thread);
+}
+
+/* A thread's events can't be taken from it alone: they are its ancestor's, or its descendants' too. */
+static void release_all_members(void *self)
+{
+    struct engine *engine = self;
+    pl_perf_events_remove_all(engine->events);
+    drain(engine);
+}
+
+static struct pl_error *explain_machine(int number)
+{
+    struct pl_error *err = pl_error_system(number, "perf_event_open");
+    if (number == EACCES)
+        return pl_error_advise(err, "it takes root or CAP_PERFMON, so use sudo, or --cgroup for your own processes");
+    return pl_error_advise(err, "`plateau doctor` says what would help");
+}
+
+static struct pl_error *take_group(struct engine *engine)
+{
+    int cpus_refusal = pl_perf_events_add_cpus(engine->events, pl_roster_cgroup(engine->roster));
+    if (cpus_refusal && engine->options.whole_machine)
+        return explain_machine(cpus_refusal);
+    engine->on_cpus = !cpus_refusal;
+    struct pl_roster_engine hooks = {.catch_up = drain, .release = release_member, .self = engine};
+    int number = 0;
+    if (!engine->on_cpus) {
+        hooks.take = take_member;
+        hooks.release_all = release_all_members;
+        number = pl_perf_events_make_rings(engine->events);
+    }
+    pid_t refuser;
+    if (!number)
+        number = pl_roster_start(engine->roster, hooks, &refuser);
+    if (number)
+        return pl_perf_events_explain(engine->events, number);
+    if (cpus_refusal)
+        pl_log(engine->options.log, PL_LOG_NOTE, "a process that is moved in will be noticed a moment late, because %s",
+               cpus_refusal == EACCES   ? "perf events on a cgroup take root or CAP_PERFMON"
+               : cpus_refusal == ENOENT ? "perf events go by another cgroup tree than this one"
+                                        : "this kernel refuses perf events on a cgroup");
+    return NULL;
+}
+
+static struct pl_error *take_process(struct engine *engine)
+{
+    const struct pl_engine_options *options = &engine->options;
+    engine->attaching = !options->launched;
+    int number = options->launched ? pl_perf_events_add(engine->events, options->pid)
+                                   : pl_attach_all(options, take_thread, engine);
+    engine->attaching = false;
+    return number ? pl_perf_events_explain(engine->events, number) : NULL;
+}
+
 static void engine_close(void *self)
 {
     struct engine *engine = self;
     pl_handover_free(engine->handover);
     pl_perf_events_free(engine->events);
+    pl_roster_close(engine->roster);
     free(engine->watched.items);
     PL_TABLE_FINI(&engine->inheritors);
     free(engine);
@@ -76,24 +147,26 @@ enum {
 
 static struct pl_error *engine_open(const struct pl_engine_options *options, void **out)
 {
+    struct pl_roster *roster = NULL;
+    if (pl_roster_is_needed(options))
+        PL_TRY(pl_roster_open(options, &roster));
     struct engine *engine = PL_NEW(struct engine);
     *engine = (struct engine){
-        .options = options,
+        .options = *options,
+        .roster = roster,
         .events = pl_perf_events_new(options->rate_hz, options->launched),
         .next_turn_ns = PL_NEVER,
-        .attaching = !options->launched,
     };
-    engine->handover = pl_handover_new(options, drain, engine);
+    if (roster)
+        engine->options.sink = pl_roster_sink(roster);
+    engine->handover = pl_handover_new(&engine->options, drain, engine);
     engine->tracer = pl_handover_tracer(engine->handover);
     pl_crowd_init(&engine->crowd, options->has_priority);
-    int number = options->launched ? pl_perf_events_add(engine->events, options->pid)
-                                   : pl_attach_all(options, take_thread, engine);
-    if (number) {
-        struct pl_error *err = pl_perf_events_explain(engine->events, number);
+    struct pl_error *err = roster ? take_group(engine) : take_process(engine);
+    if (err) {
         engine_close(engine);
         return err;
     }
-    engine->attaching = false;
     if (!pl_perf_events_sample_kernel(engine->events))
         pl_handover_expect_no_kernel_samples(engine->handover);
     engine->began_ns = pl_now_ns();
@@ -114,7 +187,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
  * a deep stack is noticed before it has cost a large share of the samples. */
 static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 {
-    uint64_t period_ns = PL_SECOND / engine->options->rate_hz;
+    uint64_t period_ns = PL_SECOND / engine->options.rate_hz;
     uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
     if (engine->sparse)
         return most_ns;
@@ -126,7 +199,8 @@ static bool wait_for_work(struct engine *engine, uint64_t until_ns)
 {
     uint64_t now_ns = pl_now_ns(),
              deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer),
-                            pl_watch_next_ns(engine->options->watch)};
+                            pl_watch_next_ns(engine->options.watch),
+                            engine->roster ? pl_roster_next_ns(engine->roster) : PL_NEVER};
     for (size_t i = 0; i < PL_COUNT(deadlines); i++)
         until_ns = PL_MIN(until_ns, deadlines[i]);
     struct pollfd *watched = engine->watched.items;
@@ -149,7 +223,7 @@ static void choose_timer(struct engine *engine)
         engine->next_turn_ns = pl_perf_events_change_timer(engine->events, sparse);
     engine->sparse = sparse;
     if (pl_crowd_is_news(&engine->crowd))
-        pl_log(engine->options->log, PL_LOG_NOTE,
+        pl_log(engine->options.log, PL_LOG_NOTE,
                "while far more threads want to run than there are CPUs, sampling slows to 1/%d of the rate; "
                "times stay true",
                PL_PERF_SPARSE_FACTOR);
@@ -162,8 +236,10 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     while (going && pl_now_ns() < until_ns) {
         going = wait_for_work(engine, until_ns);
         drain(engine);
+        if (going && engine->roster)
+            pl_roster_work(engine->roster);
         if (going)
-            pl_watch_work(engine->options->watch);
+            pl_watch_work(engine->options.watch);
         pl_handover_work(engine->handover, engine->sparse);
         going = going && pl_tracer_work(engine->tracer, engine->watched.items[WATCH_TRACER].revents);
         if (going && engine->next_turn_ns != PL_NEVER)
@@ -171,7 +247,10 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     }
     if (!going)
         pl_perf_events_stop(engine->events);
-    *cpu_ns = going && engine->sparse ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
+    if (engine->on_cpus) /* Their count may include idle time, and our own. */
+        *cpu_ns = pl_roster_sampled_ns(engine->roster);
+    else
+        *cpu_ns = going && engine->sparse ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
     drain(engine);
     if (going)
         pl_tracer_settle(engine->tracer);
