@@ -99,8 +99,9 @@ def test_process_that_is_traced_already(ptrace_recorder):
         assert "is tracing it already" in only_message(run(*second, status=1))
 
 
-def test_no_engine_works(plateau, confine, folder):
-    done = run(confine, "perf_event_open", "ptrace", "--", plateau, "record", "--", "echo", "ran", status=125)
+def test_no_engine_works(plateau, confine, folder, build_once):
+    static = build_once("shares.c", "-static")  # Nothing can be preloaded into it.
+    done = run(confine, "perf_event_open", "ptrace", "--", plateau, "record", "--", static, 0, status=125)
     assert "no engine works" in only_message(done)
     assert done.stdout == ""
     assert not list(folder.iterdir())
