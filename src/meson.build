@@ -68,6 +68,7 @@ sources = files(
   'cli/record.c',
   'cli/target.c',
   'cli/top.c',
+  'cli/waits.c',
 )
 subdir('analysis')
 subdir('arch')

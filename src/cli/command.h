@@ -45,7 +45,7 @@ struct pl_command {
 };
 
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
-    pl_command_doctor;
+    pl_command_doctor, pl_command_waits;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`, which may be reordered. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,

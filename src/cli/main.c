@@ -7,7 +7,8 @@
 #include "cli/files.h"
 
 static const struct pl_command *const commands[] = {
-    &pl_command_record, &pl_command_top, &pl_command_flame, &pl_command_info, &pl_command_convert, &pl_command_doctor,
+    &pl_command_record, &pl_command_top,     &pl_command_waits,  &pl_command_flame,
+    &pl_command_info,   &pl_command_convert, &pl_command_doctor,
 };
 
 static const struct pl_command *find_command(const char *name)

@@ -9,6 +9,7 @@
 #define CLOCK_LAG_NS ((int64_t)(5 * PL_MS))
 enum {
     TOLERATED_CUT_ONE_IN = 400,
+    SHORT_COPY_SIZE = 8 << 10,
     TOLERATED_HIDDEN_ONE_IN = 50,
     HIDDEN_PERIODS = 3, /* Less than this may just be the wait for the next sample. */
 };
@@ -49,7 +50,10 @@ static bool filter_sample(void *self, const struct pl_raw_sample *sample)
     copy.is_trial = pl_tracer_is_sampling(handover->tracer, sample->thread.tid);
     bool fits = sink->sampled(sink->self, &copy);
     handover->samples++;
-    if (!fits && (copy.is_trial || ++handover->cut_samples * TOLERATED_CUT_ONE_IN > handover->samples))
+    /* A short copy ended at a page that hadn't been touched yet, which happens as a program starts. */
+    handover->cut_samples += !fits && !copy.is_trial;
+    uint64_t excused = PL_MIN(handover->cut_samples, sample->stack.size < SHORT_COPY_SIZE ? UINT64_C(1) : 0);
+    if (!fits && (copy.is_trial || (handover->cut_samples - excused) * TOLERATED_CUT_ONE_IN > handover->samples))
         PL_VEC_PUSH(&handover->requests, (struct request){sample->thread, PL_TRACER_ALL_TIME});
     struct account *account = pl_pid_map_get(&handover->accounts, sample->thread.tid);
     if (account) {
