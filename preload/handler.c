@@ -1,15 +1,18 @@
 #include "handler.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 #include "channel.h"
 #include "go.h"
 #include "kernel.h"
+#include "masked_wait.h"
 #include "next.h"
 #include "sample.h"
 
 enum {
-    OUR_SIGNAL = 32
+    OUR_SIGNAL = 32,
+    ERROR_LIMIT = 4095,
 };
 
 static bool installed;
@@ -35,13 +38,16 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)number;
     if (info->si_code != SI_TIMER) {
         pass_on(info, context);
-    } else if (info->si_value.sival_int == PL_TIMER_OF_SEARCH) {
+        return;
+    }
+    if (info->si_value.sival_int == PL_TIMER_OF_SEARCH) {
         pl_go_search();
     } else {
         struct pl_thread *thread = pl_timers_at(info->si_value.sival_int);
         if (thread && thread->timer == info->si_timerid)
             pl_sample_at_tick(thread, context);
     }
+    pl_masked_wait_repair(context);
 }
 
 void pl_handler_install(void)
@@ -84,8 +90,15 @@ PL_EXPORT long syscall(long sysno, ...)
     long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long);
     long d = va_arg(rest, long), e = va_arg(rest, long), f = va_arg(rest, long);
     va_end(rest);
+    if (!pl_next.syscall) { /* An allocator may call this as it starts, and dlsym() may allocate. */
+        long result = pl_syscall(sysno, a, b, c, d, e, f);
+        if (result >= 0 || result < -ERROR_LIMIT)
+            return result;
+        errno = (int)-result;
+        return -1;
+    }
     if (sysno != SYS_rt_sigaction || (int)a != OUR_SIGNAL || !installed)
-        return PL_NEXT(syscall)(sysno, a, b, c, d, e, f);
+        return pl_next.syscall(sysno, a, b, c, d, e, f);
     struct pl_kernel_action before = displaced;
     if (b && pl_channel_is_ours()) /* A child of vfork() would change its parent's. */
         displaced = *(const struct pl_kernel_action *)b;

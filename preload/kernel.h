@@ -64,6 +64,8 @@ enum {
     PL_PAGE_SIZE = 4 << 10,
 };
 
+#define PL_FIRST_GLIBC_VERSION "GLIBC_2.2.5"
+
 void pl_signal_return(void); /* A restorer. */
 
 enum pl_cpu_clock {

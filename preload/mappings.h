@@ -2,7 +2,10 @@
  * the process may have changed or be gone. */
 #pragma once
 
-/* Safe in a handler, as is the next. */
+/* A library may have been loaded or unloaded. */
+void pl_mappings_check_libraries(void);
+
+/* These are safe in a handler. */
 void pl_mappings_changed(void);
 /* Does nothing if the recorder is up to date. */
 void pl_mappings_report(void);

@@ -5,6 +5,7 @@ preload_sources = files(
   'go.c',
   'handler.c',
   'mappings.c',
+  'masked_wait.c',
   'next.c',
   'sample.c',
   'signal_stack.c',

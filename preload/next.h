@@ -31,6 +31,9 @@ extern struct pl_next {
     PL_REPLACED(PL_NEXT_FIELD)
 } pl_next;
 
+/* A sanitizer's, which then takes the place of ours; or NULL. */
+extern __attribute__((visibility("hidden"))) void *pl_next_vfork;
+
 /* Looks them all up, since that can't be done after vfork() or in a signal handler. */
 void pl_next_find_all(void);
 

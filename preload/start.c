@@ -21,8 +21,8 @@ static void introduce_child(void)
 /* These can't wait: the sooner the recorder opens the files, the surer it is to find them. */
 static void introduce_program(void)
 {
-    introduce_child();
-    pl_mappings_report();
+    pl_channel_note(PL_NOTE_STARTED);
+    pl_mappings_check_libraries();
 }
 
 static void after_fork(void)
@@ -53,11 +53,12 @@ __attribute__((constructor)) void pl_start(void)
 PL_EXPORT void __gmon_start__(void);
 void __gmon_start__(void)
 {
-    pl_mappings_changed();
     pl_start();
+    pl_mappings_check_libraries();
 }
 
-/* AddressSanitizer refuses to run unless it is the first library. We replace nothing that it must see first. */
+/* AddressSanitizer refuses to run unless it is the first library, but we replace nothing that it must see first.
+ * The recorder sets ASAN_OPTIONS too: a program may have its own of these, and a script may set the variable. */
 PL_EXPORT const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {

@@ -64,6 +64,11 @@ struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_in
     if (!theirs || !strstr(theirs, PL_PRELOAD_NAME))
         pl_launch_set_variable(launch, "LD_PRELOAD", pl_buffer_text(&value));
 
+    const char *options = getenv("ASAN_OPTIONS"); /* It would refuse to run behind another library. */
+    value.size = 0;
+    pl_buffer_printf(&value, "verify_asan_link_order=0%s%s", options ? ":" : "", options ? options : "");
+    pl_launch_set_variable(launch, "ASAN_OPTIONS", pl_buffer_text(&value));
+
     value.size = 0;
     pl_buffer_add_hex(&value, pl_bytes_of(invitation, sizeof(*invitation)));
     pl_launch_set_variable(launch, PL_INVITATION_VARIABLE, pl_buffer_text(&value));
