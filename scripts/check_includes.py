@@ -31,9 +31,20 @@ def owner_of(bracket: str, header: str) -> str | None:
     return next((name for name, starts in LIBRARIES.items() if header.startswith(starts)), None)
 
 
+def preload_faults() -> list[str]:
+    """The library that runs in targets may use libc, its own files, and these few, which call nothing else."""
+    shared = {"arch/arch.h", "base/random.h", "capture/signal/program.h", "capture/signal/protocol.h"}
+    return [
+        f"{path.relative_to(ROOT)}: preload may not use {header}"
+        for path in sorted((ROOT / "preload").glob("*.[ch]"))
+        for bracket, header in re.findall(r'#\s*include\s*(["<])(.*)[">]', path.read_text(encoding="utf-8"))
+        if owner_of(bracket, header) and header not in shared and not (path.parent / header).exists()
+    ]
+
+
 def main() -> int:
     allowed = read_table()
-    faults = []
+    faults = preload_faults()
     for path in sorted((ROOT / "src").rglob("*.[ch]")):
         folder = path.relative_to(ROOT / "src").parts[0]
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):

@@ -14,7 +14,7 @@ if cmocka.found() and not get_option('fuzz')
 endif
 
 if get_option('fuzz')
-  foreach name : ['demangle', 'elf', 'native_sections', 'perf_record', 'proc_text', 'profile', 'unwind']
+  foreach name : ['demangle', 'elf', 'native_sections', 'perf_record', 'proc_text', 'profile', 'shared_area', 'unwind']
     executable(
       'fuzz_' + name,
       'fuzz' / name + '.c',
