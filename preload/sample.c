@@ -106,24 +106,17 @@ static void add_stacks(struct copy *copy, const ucontext_t *context)
         add_stack(copy, fp - GO_FRAME_SIZE, copy->known);
 }
 
-/* A long system call spans several, and the signal comes when it is over. */
-static uint32_t take_ticks(struct pl_thread *thread)
-{
-    uint64_t tick_ns = pl_channel_invitation()->tick_ns, before_ns = thread->ticks_ns;
-    thread->ticks_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_TICKS));
-    uint64_t ticks = (thread->ticks_ns - before_ns + tick_ns / 2) / tick_ns;
-    return ticks ? (uint32_t)ticks : 1;
-}
-
 void pl_sample_at_tick(struct pl_thread *thread, const ucontext_t *context)
 {
     if (!pl_channel_is_open()) {
         pl_thread_stop_timer(thread);
         return;
     }
+    /* Usually one tick; more after a long system call, and less if a hypervisor took some of it. */
+    uint64_t span_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_TICKS)) - thread->ticks_ns;
+    thread->ticks_ns += span_ns;
     /* Below the kernel's rate, ticks are drawn by lot: a fixed stride could keep step with the program. */
-    uint32_t ticks = take_ticks(thread);
-    if (pl_random_between(&thread->random, 0, PL_KEEP_ALL) >= (uint64_t)ticks * pl_channel_invitation()->keep)
+    if (pl_random_between(&thread->random, 0, pl_channel_invitation()->period_ns) >= span_ns)
         return;
 
     pl_mappings_report();
@@ -131,7 +124,7 @@ void pl_sample_at_tick(struct pl_thread *thread, const ucontext_t *context)
     struct pl_note_head *note = pl_writer_begin(&copy.writer, PL_NOTE_SAMPLE);
     if (!note)
         return;
-    note->ticks = ticks;
+    note->span_us = (uint32_t)(span_ns / 1000);
     copy.head = (struct pl_sample_head *)(note + 1);
     copy.writer.first->size += sizeof(*copy.head);
     pl_copy(copy.head->registers, context->uc_mcontext.gregs, sizeof(gregset_t));

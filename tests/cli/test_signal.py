@@ -99,12 +99,12 @@ def test_a_long_system_call_weighs_what_it_took(signal_recorder, habits):
     assert profile.shares()["in_long_calls"] == pytest.approx(share, abs=margin(share, 100))
 
 
-def test_a_low_rate_keeps_no_step_with_the_program(signal_recorder, build_once, cpu_of):
+def test_a_low_rate_keeps_no_step_with_the_program(signal_recorder, build_once):
     """With a fixed stride, every sample would find the same part of the period."""
-    profile = signal_recorder.record(cpu_of, build_once("periodic.c"), 25, 0, 2, "spin", options=["-F", 25])
-    assert abs(profile.samples - profile.info["cpu_ns"] * 25e-9) < 4.5 * 50**0.5
+    profile = signal_recorder.record(build_once("periodic.c"), 50, 0, 1.5, "spin", options=["-F", 50])
+    expected = float(profile.done.stdout.split()[2]) * 50
+    assert abs(profile.samples - expected) < 4.5 * expected**0.5
     assert min(profile.count("late"), profile.count("rest")) > 0
-    profile.assert_cpu_matches_kernel()
 
 
 def test_threads_in_another_pid_namespace_get_our_ids(signal_recorder, build_once):

@@ -70,8 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint64_t sum = 0;
     struct pl_sink sink = {on_created, on_id, on_named, on_mapped, on_id, on_sampled, on_charged, on_lost, NULL, &sum};
-    struct pl_family *family =
-        pl_family_new(&(struct pl_invitation){.tick_ns = 4000000, .keep = PL_KEEP_ALL}, &sink, NULL);
+    struct pl_family *family = pl_family_new(4000000, &sink, NULL);
 
     /* No process has this id. The hello's says whether it is in a namespace; the second hello is that of an exec. */
     struct pl_arrival arrival = {.pid = PL_ID_LIMIT - 1};

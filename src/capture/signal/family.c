@@ -9,12 +9,10 @@ enum {
     SLACK_PERIODS = 3 /* By chance alone, a thread may have run for this long since its last sample. */
 };
 
-struct pl_family *pl_family_new(const struct pl_invitation *invitation, const struct pl_sink *sink,
-                                const struct pl_log *log)
+struct pl_family *pl_family_new(uint64_t period_ns, const struct pl_sink *sink, const struct pl_log *log)
 {
     struct pl_family *family = PL_NEW(struct pl_family);
-    uint64_t tick_ns = invitation->tick_ns;
-    *family = (struct pl_family){sink, log, {tick_ns, tick_ns * PL_KEEP_ALL / invitation->keep}};
+    *family = (struct pl_family){sink, log, {period_ns}};
     return family;
 }
 
@@ -94,9 +92,11 @@ uint64_t pl_family_settle(struct pl_family *family)
         family->owed_ns += pl_excess(owed_ns, member->owed_ns);
         member->owed_ns = PL_MAX(member->owed_ns, owed_ns);
         if (used_ns)
-            pl_member_charge(member);
+            pl_member_pool(member);
         else
             remove_member(member);
     }
+    for (size_t i = 0; i < family->members.count; i++)
+        pl_member_charge(family->members.items[i].object);
     return family->owed_ns;
 }

@@ -8,8 +8,7 @@
 struct pl_family;
 
 /* Borrows `sink` and `log`. */
-struct pl_family *pl_family_new(const struct pl_invitation *invitation, const struct pl_sink *sink,
-                                const struct pl_log *log);
+struct pl_family *pl_family_new(uint64_t period_ns, const struct pl_sink *sink, const struct pl_log *log);
 /* Tells every process to stop sampling. Accepts NULL. */
 void pl_family_free(struct pl_family *family);
 

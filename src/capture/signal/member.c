@@ -5,9 +5,11 @@
 #include "capture/signal/note.h"
 #include "capture/signal/program.h"
 #include "os/proc.h"
+#include "os/scheduling.h"
 
 enum {
-    WARNING_LIMIT = 8
+    WARNING_LIMIT = 8,
+    LOOKS_FOR_A_SAMPLE = 32,
 };
 
 struct thread {
@@ -15,6 +17,7 @@ struct thread {
     pid_t inner_tid;
     struct pl_member *member;
     struct pl_account account;
+    bool is_ending; /* Its clock has been read for the last time. */
 };
 
 static pid_t innermost_id(pid_t tid, struct pl_buffer *status)
@@ -40,12 +43,20 @@ static pid_t translate(struct pl_member *member, pid_t inner_tid)
     return PL_ID_LIMIT + family->made_up_ids++ % PL_ID_LIMIT;
 }
 
+static void charge(struct thread *thread)
+{
+    struct pl_family *family = thread->member->family;
+    uint64_t cpu_ns = pl_ledger_charge(&family->ledger, &thread->account);
+    if (cpu_ns)
+        family->sink->charged(family->sink->self, thread->id.tid, cpu_ns);
+}
+
 static void remove_thread(struct thread *thread, bool has_ended)
 {
     struct pl_family *family = thread->member->family;
-    uint64_t cpu_ns = pl_ledger_close(&family->ledger, &thread->account);
-    if (cpu_ns)
-        family->sink->charged(family->sink->self, thread->id.tid, cpu_ns);
+    if (thread->is_ending && pl_account_is_young(&thread->account))
+        pl_ledger_pool(&family->ledger, &thread->account);
+    charge(thread);
     if (has_ended)
         family->sink->ended(family->sink->self, thread->id.tid);
     pl_pid_map_remove(&family->threads, thread->id.tid);
@@ -100,7 +111,7 @@ static void report_sample(struct thread *thread, const struct pl_note *note)
     struct pl_raw_sample sample = {
         .thread = thread->id,
         .time_ns = PL_MIN(note->head.time_ns, now_ns),
-        .cpu_ns = pl_ledger_add_sample(&family->ledger, &thread->account, note->head.ticks),
+        .cpu_ns = pl_ledger_add_sample(&family->ledger, &thread->account, note->head.span_us * PL_US),
         .registers = note->registers,
         .in_syscall = note->in_syscall,
         .stack = has_several_stacks ? pl_bytes_of(NULL, 0) : note->stacks[0].bytes,
@@ -119,10 +130,10 @@ static void on_thread_note(struct pl_member *member, const struct pl_note *note)
     if (!thread)
         return;
     if (head->kind == PL_NOTE_STARTED) /* What it used before was for the loader, or another program. */
-        thread->account.charged_ns = head->cpu_ns;
+        thread->account.accounted_ns = head->cpu_ns;
     if (head->cpu_ns) { /* A parent that speaks for its child of vfork() knows neither clock nor name. */
-        thread->account.clock_ns = head->cpu_ns;
-        thread->account.is_final |= is_last;
+        thread->account.clock_ns = PL_MAX(thread->account.clock_ns, head->cpu_ns);
+        thread->is_ending |= is_last;
         sink->named(sink->self, thread->id, head->name);
     }
     if (head->kind == PL_NOTE_SAMPLE)
@@ -215,15 +226,36 @@ void pl_member_drain(struct pl_member *member)
         family->sink->lost_samples(family->sink->self, atomic_exchange(&member->area->lost, 0));
 }
 
+static void pool_if_young(struct thread *thread)
+{
+    if (!pl_account_is_young(&thread->account))
+        return;
+    struct pl_thread_probe probe;
+    struct pl_thread_usage usage;
+    pl_thread_probe_init(&probe, thread->id.tid);
+    if (pl_thread_probe_usage(&probe, &usage) && usage.cpu_ns >= thread->account.clock_ns) {
+        thread->account.clock_ns = usage.cpu_ns;
+        pl_ledger_pool(&thread->member->family->ledger, &thread->account);
+    }
+    pl_thread_probe_fini(&probe);
+}
+
+void pl_member_pool(struct pl_member *member)
+{
+    /* Idle threads stay young for ever, and aren't worth a look for the odd sample. */
+    size_t samples = 0;
+    for (size_t i = 0; i < member->threads.count; i++) {
+        const struct thread *thread = member->threads.items[i].object;
+        samples += pl_account_is_young(&thread->account) ? thread->account.uncharged : 0;
+    }
+    for (size_t i = 0; samples * LOOKS_FOR_A_SAMPLE >= member->threads.count && i < member->threads.count; i++)
+        pool_if_young(member->threads.items[i].object);
+}
+
 void pl_member_charge(struct pl_member *member)
 {
-    struct pl_family *family = member->family;
-    for (size_t i = 0; i < member->threads.count; i++) {
-        struct thread *thread = member->threads.items[i].object;
-        uint64_t cpu_ns = pl_ledger_charge(&family->ledger, &thread->account);
-        if (cpu_ns)
-            family->sink->charged(family->sink->self, thread->id.tid, cpu_ns);
-    }
+    for (size_t i = 0; i < member->threads.count; i++)
+        charge(member->threads.items[i].object);
 }
 
 void pl_member_end(struct pl_member *member, bool goes_on)

@@ -36,6 +36,8 @@ struct pl_member {
 /* Starts to read the area of a process whose first thread the sink knows. */
 void pl_member_begin(struct pl_member *member, const struct pl_arrival *arrival);
 void pl_member_drain(struct pl_member *member);
+/* Reads the clocks of its young threads. Do that for all members before charging any. */
+void pl_member_pool(struct pl_member *member);
 void pl_member_charge(struct pl_member *member);
 /* Closes the area. The threads have ended, but for the first if the process `goes_on` in another program. */
 void pl_member_end(struct pl_member *member, bool goes_on);

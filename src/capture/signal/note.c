@@ -26,7 +26,7 @@ static bool parse_sample(struct pl_note *note)
     }
     for (size_t i = 0; i < PL_SEGMENT_LIMIT; i++)
         note->stacks[i].bytes = pl_cursor_bytes(&in, sizes[i]);
-    return !in.failed && note->head.ticks && note->stacks[0].proc_addr == note->registers.value[PL_REG_SP];
+    return !in.failed && note->stacks[0].proc_addr == note->registers.value[PL_REG_SP];
 }
 
 bool pl_note_parse(struct pl_bytes record, struct pl_note *out)

@@ -16,7 +16,6 @@
 
 enum {
     PL_PROTOCOL_VERSION = 1,
-    PL_KEEP_ALL = 1 << 20,
     PL_NOTE_NAME_SIZE = 16,
     PL_SEGMENT_LIMIT = 3,
 
@@ -30,9 +29,8 @@ struct pl_invitation {
     uint32_t version;
     uint32_t uid; /* The recorder's. */
     uint64_t door;
-    uint64_t secret; /* Any user can see the socket, but not the environment. */
-    uint32_t tick_ns;
-    uint32_t keep; /* How many of every PL_KEEP_ALL ticks become samples. */
+    uint64_t secret;    /* Any user can see the socket, but not the environment. */
+    uint64_t period_ns; /* CPU time for each sample: a kernel tick, or longer. */
 };
 
 /* An abstract address: it is reached from any root folder, and vanishes with the recorder. Returns its size. */
@@ -84,7 +82,7 @@ enum pl_note_kind {
 struct pl_note_head {
     uint32_t kind;
     int32_t pid, tid;
-    uint32_t ticks; /* For a sample: how many kernel ticks found the thread running since the one before. */
+    uint32_t span_us; /* For a sample: the CPU time that ticks counted since the timer last fired. */
     uint64_t time_ns;
     uint64_t cpu_ns; /* The thread's clock. */
     char name[PL_NOTE_NAME_SIZE];

@@ -30,13 +30,11 @@ static void engine_close(void *self)
     free(engine);
 }
 
-static struct pl_invitation invite_at(uint32_t rate_hz)
+static uint64_t tick_ns(void)
 {
     struct timespec tick = {.tv_nsec = 10 * PL_MS}; /* This clock moves on at each tick, and no more often. */
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    uint64_t tick_ns = PL_MAX((uint64_t)tick.tv_nsec, PL_MS), keep = PL_KEEP_ALL * tick_ns * rate_hz / PL_SECOND;
-    return (struct pl_invitation){
-        .version = PL_PROTOCOL_VERSION, .tick_ns = (uint32_t)tick_ns, .keep = (uint32_t)PL_MIN(keep, PL_KEEP_ALL)};
+    return PL_MAX((uint64_t)tick.tv_nsec, PL_MS);
 }
 
 /* Earlier kernels raise the signal at the tick itself, which may come just as the thread starts to wait. */
@@ -55,7 +53,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     PL_TRY(pl_library_check_program(options->program));
     struct engine *engine = PL_NEW(struct engine);
     *engine = (struct engine){options, .library_fd = -1};
-    struct pl_invitation invitation = invite_at(options->rate_hz);
+    struct pl_invitation invitation = {PL_PROTOCOL_VERSION,
+                                       .period_ns = PL_MAX(tick_ns(), PL_SECOND / options->rate_hz)};
     struct pl_error *err = pl_door_open(&engine->door, &invitation);
     if (!err)
         err = pl_library_preload(options->launch, &invitation, &engine->library_fd);
@@ -65,7 +64,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     }
     if (!timers_spare_waits())
         pl_log(options->log, PL_LOG_WARNING, "before Linux 5.10, the signal engine can make a wait fail with EINTR");
-    engine->family = pl_family_new(&invitation, options->sink, options->log);
+    engine->family = pl_family_new(invitation.period_ns, options->sink, options->log);
     *out = engine;
     return NULL;
 }
