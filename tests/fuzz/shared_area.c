@@ -80,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         arrival.area = build_area(&in);
         pl_family_admit(family, &arrival);
     }
-    pl_family_settle(family);
+    pl_family_settle(family, true);
     pl_family_free(family);
     return 0;
 }

@@ -12,13 +12,14 @@ enum {
 struct pl_family *pl_family_new(uint64_t period_ns, const struct pl_sink *sink, const struct pl_log *log)
 {
     struct pl_family *family = PL_NEW(struct pl_family);
-    *family = (struct pl_family){sink, log, {period_ns}};
+    *family = (struct pl_family){sink, log, {(int64_t)period_ns}};
     return family;
 }
 
 static void remove_member(struct pl_member *member)
 {
     pl_member_end(member, false);
+    member->family->ended_ns += member->used_ns[0];
     pl_pid_map_remove(&member->family->members, member->pid);
     free(member->threads.items);
     free(member->code.items);
@@ -81,22 +82,37 @@ void pl_family_drain(struct pl_family *family)
     }
 }
 
-uint64_t pl_family_settle(struct pl_family *family)
+/* False if the process is gone. */
+static bool read_clock(struct pl_member *member)
+{
+    clockid_t clock;
+    uint64_t used_ns = clock_getcpuclockid(member->pid, &clock) ? 0 : pl_clock_ns(clock);
+    if (used_ns) {
+        memmove(member->used_ns + 1, member->used_ns, sizeof(member->used_ns) - sizeof(used_ns));
+        member->used_ns[0] = used_ns;
+    }
+    return used_ns;
+}
+
+uint64_t pl_family_settle(struct pl_family *family, bool last)
 {
     for (size_t i = family->members.count; i--;) {
         struct pl_member *member = family->members.items[i].object;
-        clockid_t clock;
-        uint64_t used_ns = clock_getcpuclockid(member->pid, &clock) ? 0 : pl_clock_ns(clock);
+        bool is_alive = read_clock(member);
         pl_member_drain(member);
-        uint64_t owed_ns = pl_excess(used_ns, member->threads.count * SLACK_PERIODS * family->ledger.period_ns);
-        family->owed_ns += pl_excess(owed_ns, member->owed_ns);
-        member->owed_ns = PL_MAX(member->owed_ns, owed_ns);
-        if (used_ns)
+        if (is_alive)
             pl_member_pool(member);
         else
             remove_member(member);
     }
-    for (size_t i = 0; i < family->members.count; i++)
-        pl_member_charge(family->members.items[i].object);
-    return family->owed_ns;
+    /* Time that no sample has stood for yet may still go to the next, so only what is older counts as missed. */
+    uint64_t owed_ns = family->ended_ns;
+    for (size_t i = 0; i < family->members.count; i++) {
+        struct pl_member *member = family->members.items[i].object;
+        pl_member_charge(member);
+        owed_ns += last ? member->used_ns[0]
+                        : pl_excess(member->used_ns[PL_CLOCK_HISTORY - 1],
+                                    member->threads.count * SLACK_PERIODS * (uint64_t)family->ledger.period_ns);
+    }
+    return owed_ns;
 }

@@ -18,4 +18,4 @@ void pl_family_drain(struct pl_family *family);
 
 /* Charges all samples, and forgets processes that have ended without a word. Returns the CPU time that samples
  * should have stood for by now, or less. */
-uint64_t pl_family_settle(struct pl_family *family);
+uint64_t pl_family_settle(struct pl_family *family, bool last);

@@ -17,7 +17,6 @@ struct thread {
     pid_t inner_tid;
     struct pl_member *member;
     struct pl_account account;
-    bool is_ending; /* Its clock has been read for the last time. */
 };
 
 static pid_t innermost_id(pid_t tid, struct pl_buffer *status)
@@ -54,8 +53,6 @@ static void charge(struct thread *thread)
 static void remove_thread(struct thread *thread, bool has_ended)
 {
     struct pl_family *family = thread->member->family;
-    if (thread->is_ending && pl_account_is_young(&thread->account))
-        pl_ledger_pool(&family->ledger, &thread->account);
     charge(thread);
     if (has_ended)
         family->sink->ended(family->sink->self, thread->id.tid);
@@ -111,7 +108,7 @@ static void report_sample(struct thread *thread, const struct pl_note *note)
     struct pl_raw_sample sample = {
         .thread = thread->id,
         .time_ns = PL_MIN(note->head.time_ns, now_ns),
-        .cpu_ns = pl_ledger_add_sample(&family->ledger, &thread->account, note->head.span_us * PL_US),
+        .cpu_ns = pl_ledger_add_sample(&family->ledger, &thread->account, (int64_t)(note->head.span_us * PL_US)),
         .registers = note->registers,
         .in_syscall = note->in_syscall,
         .stack = has_several_stacks ? pl_bytes_of(NULL, 0) : note->stacks[0].bytes,
@@ -132,12 +129,13 @@ static void on_thread_note(struct pl_member *member, const struct pl_note *note)
     if (head->kind == PL_NOTE_STARTED) /* What it used before was for the loader, or another program. */
         thread->account.accounted_ns = head->cpu_ns;
     if (head->cpu_ns) { /* A parent that speaks for its child of vfork() knows neither clock nor name. */
-        thread->account.clock_ns = PL_MAX(thread->account.clock_ns, head->cpu_ns);
-        thread->is_ending |= is_last;
+        thread->account.clock_ns = PL_MAX(thread->account.clock_ns, (int64_t)head->cpu_ns);
         sink->named(sink->self, thread->id, head->name);
     }
     if (head->kind == PL_NOTE_SAMPLE)
         report_sample(thread, note);
+    else
+        pl_ledger_pool(&member->family->ledger, &thread->account);
     if (head->kind == PL_NOTE_ENDED)
         remove_thread(thread, true);
 }
@@ -233,7 +231,7 @@ static void pool_if_young(struct thread *thread)
     struct pl_thread_probe probe;
     struct pl_thread_usage usage;
     pl_thread_probe_init(&probe, thread->id.tid);
-    if (pl_thread_probe_usage(&probe, &usage) && usage.cpu_ns >= thread->account.clock_ns) {
+    if (pl_thread_probe_usage(&probe, &usage) && (int64_t)usage.cpu_ns >= thread->account.clock_ns) {
         thread->account.clock_ns = usage.cpu_ns;
         pl_ledger_pool(&thread->member->family->ledger, &thread->account);
     }
@@ -243,12 +241,14 @@ static void pool_if_young(struct thread *thread)
 void pl_member_pool(struct pl_member *member)
 {
     /* Idle threads stay young for ever, and aren't worth a look for the odd sample. */
-    size_t samples = 0;
+    int64_t samples = 0;
     for (size_t i = 0; i < member->threads.count; i++) {
         const struct thread *thread = member->threads.items[i].object;
         samples += pl_account_is_young(&thread->account) ? thread->account.uncharged : 0;
     }
-    for (size_t i = 0; samples * LOOKS_FOR_A_SAMPLE >= member->threads.count && i < member->threads.count; i++)
+    if (samples * LOOKS_FOR_A_SAMPLE < (int64_t)member->threads.count)
+        return;
+    for (size_t i = 0; i < member->threads.count; i++)
         pool_if_young(member->threads.items[i].object);
 }
 

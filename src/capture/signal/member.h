@@ -7,6 +7,10 @@
 #include "capture/signal/family.h"
 #include "capture/signal/ledger.h"
 
+enum {
+    PL_CLOCK_HISTORY = 5
+};
+
 struct pl_family {
     const struct pl_sink *sink;
     const struct pl_log *log;
@@ -14,7 +18,7 @@ struct pl_family {
     pl_pid_map members;
     pl_pid_map threads; /* By our ids for them. */
     pid_t made_up_ids;  /* Given to threads of other namespaces that were gone before we could ask. */
-    uint64_t owed_ns;   /* The sum of the members'. */
+    uint64_t ended_ns;  /* CPU time that former members were seen to use. */
     struct pl_strings warned;
     struct pl_buffer record, text;
 };
@@ -29,7 +33,7 @@ struct pl_member {
     union pl_area *area;
     pl_pid_map threads;                 /* By inner id. A child of vfork() is among them. */
     PL_VEC(struct pl_code_extent) code; /* As last reported. */
-    uint64_t owed_ns;                   /* CPU time that it has certainly used. */
+    uint64_t used_ns[PL_CLOCK_HISTORY]; /* Its CPU clock at the last few settlements, newest first. */
     bool is_exiting;
 };
 

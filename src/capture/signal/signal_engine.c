@@ -105,7 +105,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     }
     if (!going)
         warn_if_silent(engine);
-    *cpu_ns = pl_family_settle(engine->family);
+    *cpu_ns = pl_family_settle(engine->family, !going);
     return going;
 }
 
