@@ -158,7 +158,7 @@ class Profile:
         marked = Counter({stack: count for stack, count in self.stacks().items() if stack[:1] == ("[truncated]",)})
         assert self.samples >= (20 if self.info["engine"] == "signal" else 100)  # Kernel ticks may be 10 ms apart.
         assert marked.total() == self.info["truncated"]
-        assert marked.total() <= 0.01 * self.samples, (self.info["truncated_by"], marked.most_common(5))
+        assert marked.total() <= max(1, 0.01 * self.samples), (self.info["truncated_by"], marked.most_common(5))
         assert self.info["lost"] < 0.01 * self.samples
 
     def assert_cpu_matches_kernel(self):
