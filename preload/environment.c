@@ -45,6 +45,12 @@ bool pl_environment_library_is_readable(void)
     return !access(library, R_OK);
 }
 
+bool pl_environment_has_our_invitation(char *const envp[])
+{
+    const char *value = value_in(envp, INVITATION);
+    return value && *invitation && !strcmp(value, invitation + strlen(INVITATION));
+}
+
 bool pl_environment_is_complete(char *const envp[])
 {
     const char *preloads = value_in(envp, PRELOAD);

@@ -9,6 +9,7 @@
 const char *pl_environment_init(void);
 
 bool pl_environment_library_is_readable(void);
+bool pl_environment_has_our_invitation(char *const envp[]); /* And not a later recorder's. */
 bool pl_environment_is_complete(char *const envp[]);
 
 /* How much memory pl_environment_copy() needs. `envp` may be NULL, here and there. */

@@ -41,6 +41,8 @@ static bool admits_library(const char *name, bool search)
 
 static char *const *adjust(const char *name, bool search, char *const envp[], void *memory)
 {
+    if (!pl_channel_is_open()) /* What outlives the recording needn't pass the library on. */
+        return pl_environment_has_our_invitation(envp) ? pl_environment_copy(envp, false, memory) : envp;
     int saved_errno = errno, cancelling;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     bool with_library = admits_library(name, search);
@@ -51,8 +53,8 @@ static char *const *adjust(const char *name, bool search, char *const envp[], vo
 
 #define ENVIRONMENT_FOR(name, search, envp) \
     ({ \
-        void *memory_ = pl_channel_is_open() ? __builtin_alloca(pl_environment_size(envp)) : NULL; \
-        memory_ ? adjust(name, search, envp, memory_) : (envp); \
+        void *memory_ = __builtin_alloca(pl_environment_size(envp)); \
+        adjust(name, search, envp, memory_); \
     })
 
 PL_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
@@ -118,7 +120,7 @@ static int exec_listed(__typeof__(execve) *exec, const char *name, const char *f
     return exec(name, argv, has_envp ? va_arg(*rest, char *const *) : environ);
 }
 
-#define DEFINE_LISTED(name, exec, has_envp) \
+#define DEFINE_LISTED(name, path, exec, has_envp) \
     PL_EXPORT int name(const char *path, const char *arg, ...) \
     { \
         va_list rest; \
@@ -127,9 +129,9 @@ static int exec_listed(__typeof__(execve) *exec, const char *name, const char *f
         va_end(rest); \
         return result; \
     }
-DEFINE_LISTED(execl, execve, false)
-DEFINE_LISTED(execle, execve, true)
-DEFINE_LISTED(execlp, execvpe, false)
+DEFINE_LISTED(execl, path, execve, false)
+DEFINE_LISTED(execle, path, execve, true)
+DEFINE_LISTED(execlp, file, execvpe, false)
 
 /* The shell gets `environ` as it is, and other threads may be reading that. If the program has cleared it, the shell
  * is asked to pass the variables on. Returns the longer command, for free(); or NULL. */

@@ -211,6 +211,16 @@ def test_timers_stop_when_the_recording_does(signal_recorder, build_once, ending
         assert status_of(pid, "State") == "R"
 
 
+def test_programs_after_the_recording_get_no_library(signal_recorder):
+    script = "echo; read line; exec env"
+    with started(*signal_recorder.command("-d", 0.1, "--", "sh", "-c", script)) as plateau:
+        plateau.stdout.readline()
+        wait_until(lambda: signal_recorder.profile().info["complete"], "the profile is complete")
+        variables = plateau.communicate("\n", TIMEOUT)[0]
+    assert "PATH=" in variables
+    assert LIBRARY not in variables
+
+
 def test_recorder_is_interrupted_or_killed_at_any_moment(signal_recorder):
     """The command goes on starting programs, which look for a recorder that is no longer there."""
     chance = random.Random(3)

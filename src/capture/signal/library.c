@@ -25,28 +25,30 @@ struct pl_error *pl_library_check_program(const char *program)
                            obstacle == PL_OBSTACLE_STATIC ? "link it dynamically, or " : "");
 }
 
-/* Beside us in the build tree, or under our prefix. The caller owns *out. */
-static struct pl_error *find_library(char **out)
+/* Beside us in the build tree, or under our prefix. The caller owns the result, which may be NULL. */
+static char *find_library(const char *our_folder)
 {
     static const char *const places[] = {".", INSTALLED_FOLDER};
-    PL_AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
-    if (!folder)
-        return pl_error_system(errno, "can't find " PL_PRELOAD_NAME ": /proc/self/exe");
-    *strrchr(folder, '/') = 0;
     for (size_t i = 0; i < PL_COUNT(places); i++) {
-        PL_AUTO_FREE char *path = pl_sprintf("%s/%s/" PL_PRELOAD_NAME, folder, places[i]);
-        if (!access(path, R_OK) && (*out = realpath(path, NULL)))
-            return NULL;
+        PL_AUTO_FREE char *path = pl_sprintf("%s/%s/" PL_PRELOAD_NAME, our_folder, places[i]);
+        if (!access(path, R_OK))
+            return realpath(path, NULL);
     }
-    struct pl_error *err =
-        pl_error_new(PL_ERR_SYSTEM, "no " PL_PRELOAD_NAME " in %s or %s/" INSTALLED_FOLDER, folder, folder);
-    return pl_error_advise(err, "copy it along with plateau, or use `make install`");
+    return NULL;
 }
 
 struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation, int *held_fd)
 {
-    PL_AUTO_FREE char *path = NULL;
-    PL_TRY(find_library(&path));
+    PL_AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    if (!folder)
+        return pl_error_system(errno, "can't find " PL_PRELOAD_NAME ": /proc/self/exe");
+    *strrchr(folder, '/') = 0;
+    PL_AUTO_FREE char *path = find_library(folder);
+    if (!path) {
+        struct pl_error *err =
+            pl_error_new(PL_ERR_SYSTEM, "no " PL_PRELOAD_NAME " in %s or %s/" INSTALLED_FOLDER, folder, folder);
+        return pl_error_advise(err, "copy it along with plateau, or use `make install`");
+    }
 
     /* Ours goes last, since some libraries insist on being first. It is there already if we are being recorded. */
     const char *theirs = getenv("LD_PRELOAD");
