@@ -124,7 +124,10 @@ def test_only_the_environment_shows_it(signal_recorder, build_once):
     script = "ls /proc/$$/fd; grep -E '^Sig(Blk|Ign|Pnd)' /proc/self/status; grep -c libhot /proc/self/maps; env | sort"
     env = os.environ | {"LD_PRELOAD": str(theirs)}
     bare = run(*signal_recorder.target("sh", "-c", script), env=env).stdout.splitlines()
-    recorded = signal_recorder.record("sh", "-c", script, env=env).done.stdout.splitlines()
+    command = signal_recorder.command("--", "sh", "-c", script)
+    at = command.index(signal_recorder.plateau)  # A sanitized plateau would refuse the preload itself.
+    command[at:at] = ["env", "ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0"]
+    recorded = run(*command, env=env).stdout.splitlines()
     assert {line.split("=")[0] for line in set(bare) ^ set(recorded)} == {
         "ASAN_OPTIONS",
         "LD_PRELOAD",
