@@ -7,8 +7,7 @@ SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitiz
 
 all:
 	@scripts/provide build
-	@test -f build/build.ninja || meson setup build $(MESON_OPTIONS)
-	@meson compile -C build
+	@scripts/compile build $(MESON_OPTIONS)
 
 demo: all
 	$(CC) -O2 -g -o build/word_count examples/word_count.c
@@ -23,14 +22,14 @@ test: all
 
 test-sanitized:
 	@scripts/provide build test
-	@test -f build-sanitized/build.ninja || meson setup build-sanitized $(SANITIZE) $(MESON_OPTIONS)
+	@scripts/compile build-sanitized $(SANITIZE) $(MESON_OPTIONS)
 	scripts/run-tests build-sanitized -k "not clang or test_symbols"
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=15
 fuzz: all
 	@scripts/provide fuzz
-	@test -f build-fuzz/build.ninja || CC=clang meson setup build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
+	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
 	scripts/run-fuzzers build-fuzz $(FUZZ_OPTIONS)
 
 lint: all
@@ -41,10 +40,11 @@ format:
 	@scripts/provide lint
 	scripts/lint --fix
 
+BENCHES ?= record waiting
 bench: all
 	@scripts/provide bench
 	@meson compile -C build bench/unwind_speed
-	python3 bench/record.py $(BENCH_OPTIONS)
+	set -e; for name in $(BENCHES); do python3 bench/$$name.py $(BENCH_OPTIONS); done
 
 install: all
 	install -D build/plateau $(DESTDIR)$(PREFIX)/bin/plateau

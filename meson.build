@@ -21,7 +21,7 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-# libdebuginfod is loaded on first use, so only its header is needed here.
+# libdebuginfod and Capstone are loaded on first use, so only their headers are needed here.
 cc.has_header('elfutils/debuginfod.h', required: true)
 libraries = [
   dependency('threads'),
@@ -30,6 +30,8 @@ libraries = [
   dependency('libdeflate'),
   dependency('libzstd'),
   dependency('liblzma'),
+  dependency('libpcre2-8'),
+  dependency('capstone').partial_dependency(compile_args: true, includes: true),
   dependency('libelf'),
   dependency('libdw'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),

@@ -14,6 +14,8 @@ LIBRARIES = {
     "zstd": ("zstd",),
     "liblzma": ("lzma",),
     "elfutils": ("elfutils/", "gelf", "libelf", "dwarf"),
+    "Capstone": ("capstone",),
+    "PCRE2": ("pcre2",),
     "libiberty": ("libiberty/",),
 }
 

@@ -1,11 +1,12 @@
 cmocka = dependency('cmocka', required: false)
 if cmocka.found() and not get_option('fuzz')
-  foreach name : ['base', 'doctor', 'native', 'symbol', 'unwind']
+  foreach source : run_command('find', 'unit', '-name', '*_test.c', check: true).stdout().split()
+    name = source.split('/')[1].split('_test.c')[0]
     test(
       name,
       executable(
         'unit_' + name,
-        'unit' / name + '_test.c',
+        source,
         dependencies: [core_dep, cmocka],
         implicit_include_directories: false,
       ),
@@ -14,10 +15,11 @@ if cmocka.found() and not get_option('fuzz')
 endif
 
 if get_option('fuzz')
-  foreach name : ['demangle', 'elf', 'native_sections', 'perf_record', 'proc_text', 'profile', 'shared_area', 'unwind']
+  foreach source : run_command('find', 'fuzz', '-name', '*.c', check: true).stdout().split()
+    name = source.split('/')[1].split('.c')[0]
     executable(
       'fuzz_' + name,
-      'fuzz' / name + '.c',
+      source,
       dependencies: core_dep,
       link_args: '-fsanitize=fuzzer',
       implicit_include_directories: false,

@@ -1,7 +1,13 @@
 #include "analysis/summary.h"
 
+#include <math.h>
+
 #include "base/buffer.h"
 #include "base/clock.h"
+
+enum {
+    ASSUMED_RATE_HZ = 100
+};
 
 int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric *metric)
 {
@@ -66,20 +72,23 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
     return summary;
 }
 
-int64_t pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
+/* Kish's effective sample size, where a row may stand for many draws of one weight. */
+double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
 {
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
-    if (!pl_profile_has_waits(profile) || !counts || metric == counts ||
-        metric == pl_profile_find_metric(profile, PL_METRIC_CPU))
-        return pl_summary_of(profile).samples;
+    const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
+    double count_unit = counts ? pow(10, counts->decimals) : 1, sum = 0, squares = 0;
     /* Waits are looked for at the sampling rate. */
-    int64_t samples = 0, waited_ns = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        samples += metric->values[i] ? counts->values[i] : 0;
-        waited_ns += counts->values[i] ? 0 : metric->values[i];
+    double period_ns = (double)PL_SECOND / (profile->run.rate_hz ? profile->run.rate_hz : ASSUMED_RATE_HZ);
+    bool has_waits = pl_profile_has_waits(profile);
+    for (size_t i = 0; metric->sampled && i < profile->samples.count; i++) {
+        double value = fabs((double)metric->values[i]), draws = counts ? fabs((double)counts->values[i]) / count_unit : 1;
+        if (draws == 0 && has_waits && !cpu->values[i])
+            draws = value / period_ns;
+        sum += draws > 0 ? value : 0;
+        squares += draws > 0 ? value * value / draws : 0;
     }
-    return to_whole(samples, counts->decimals) +
-           waited_ns / (int64_t)(PL_SECOND / PL_MAX(profile->run.rate_hz, 1U) + 1);
+    return squares > 0 ? sum * sum / squares : 0;
 }
 
 /* Waiting for a CPU or for a child only stretches or repeats what the CPU time shows. */

@@ -16,8 +16,8 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile);
 
 int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric *metric);
 
-/* How many draws a sampled metric's shares rest on. */
-int64_t pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric);
+/* How many equal, independent draws would give shares as sure as this metric's. 0 if it is exact. */
+double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric);
 
 /* The metric called `name`, or with NULL the one that users most likely want. */
 PL_MUST_USE struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name,

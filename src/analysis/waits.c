@@ -7,38 +7,6 @@ enum {
     HOLDERS_LIMIT = 64 /* For each row. The first to be met are kept. */
 };
 
-static uint32_t frame_at(const struct pl_profile *profile, uint32_t stack)
-{
-    return profile->stacks.items[stack].frame;
-}
-
-static uint32_t outermost_function(const struct pl_profile *profile, uint32_t frame)
-{
-    const struct pl_site *site = &profile->sites.items[profile->frames.items[frame].site];
-    while (site->inlined_into)
-        site = &profile->sites.items[site->inlined_into];
-    return site->function;
-}
-
-static bool is_library(const struct pl_profile *profile, uint32_t frame)
-{
-    const struct pl_module *module = &profile->modules.items[profile->frames.items[frame].module];
-    const char *path = pl_profile_text(profile, module->path);
-    return module->kind == PL_MODULE_KERNEL || *path == '[' || strstr(path, ".so");
-}
-
-static struct pl_wait_place place_of(const struct pl_profile *profile, uint32_t stack)
-{
-    struct pl_wait_place place = {0};
-    uint32_t leaf = frame_at(profile, stack);
-    for (; stack && is_library(profile, frame_at(profile, stack)); stack = profile->stacks.items[stack].parent)
-        place.callee = outermost_function(profile, frame_at(profile, stack));
-    if (!stack)
-        return (struct pl_wait_place){.callee = outermost_function(profile, leaf)};
-    place.caller = profile->frames.items[frame_at(profile, stack)].site;
-    return place;
-}
-
 static void add_holder(const struct pl_profile *profile, struct pl_wait_row *row, size_t sample, int64_t ns)
 {
     struct pl_wait_holder holder = {
@@ -72,7 +40,7 @@ static void add_reason(struct pl_waits *waits, uint32_t name, int64_t ns)
     waits->total_ns += ns;
 }
 
-static void add_rows(struct pl_waits *waits, const struct pl_profile *profile, const struct pl_metric *metric)
+static void add_rows(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile, const struct pl_metric *metric)
 {
     PL_TABLE(struct pl_wait_row) rows = {0};
     PL_TABLE(uint64_t) waiters = {0};
@@ -82,7 +50,7 @@ static void add_rows(struct pl_waits *waits, const struct pl_profile *profile, c
             continue;
         struct pl_wait_row key = {pl_profile_label(profile, i, PL_LABEL_REASON),
                                   pl_profile_label(profile, i, PL_LABEL_SYSCALL),
-                                  place_of(profile, profile->samples.stack[i])};
+                                  pl_origins_own_call(origins, profile, profile->samples.stack[i])};
         uint32_t id = PL_TABLE_INTERN_KEY(&rows, key, offsetof(struct pl_wait_row, ns));
         struct pl_wait_row *row = &rows.items[id];
         size_t known = waiters.count;
@@ -90,7 +58,6 @@ static void add_rows(struct pl_waits *waits, const struct pl_profile *profile, c
                                                       profile->threads.items[profile->samples.thread[i]].tid) == known;
         row->ns += ns;
         add_holder(profile, row, i, ns);
-        add_reason(waits, key.reason, ns);
     }
     for (size_t i = 0; i < rows.count; i++)
         PL_VEC_PUSH(&waits->rows, rows.items[i]);
@@ -111,12 +78,12 @@ DEFINE_LARGEST_FIRST(order_activities, pl_wait_activity)
 /* What one thread did at one place while it held one lock. */
 struct holding {
     uint32_t pid, tid, lock;
-    struct pl_wait_place place;
+    struct pl_own_call place;
     uint32_t unused;
     int64_t ns;
 };
 
-static void add_activities(struct pl_waits *waits, const struct pl_profile *profile)
+static void add_activities(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile)
 {
     const struct pl_metric *held = pl_profile_find_metric(profile, PL_METRIC_HELD);
     PL_TABLE(struct holding) holdings = {0};
@@ -125,7 +92,7 @@ static void add_activities(struct pl_waits *waits, const struct pl_profile *prof
             continue;
         const struct pl_thread *thread = &profile->threads.items[profile->samples.thread[i]];
         struct holding key = {thread->pid, thread->tid, pl_profile_label(profile, i, PL_LABEL_LOCK),
-                              place_of(profile, profile->samples.stack[i])};
+                              pl_origins_own_call(origins, profile, profile->samples.stack[i])};
         uint32_t id = PL_TABLE_INTERN_KEY(&holdings, key, offsetof(struct holding, ns));
         holdings.items[id].ns += held->values[i];
     }
@@ -147,11 +114,17 @@ static void add_activities(struct pl_waits *waits, const struct pl_profile *prof
     PL_TABLE_FINI(&holdings);
 }
 
-struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_metric *metric)
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins, const struct pl_metric *metric)
 {
     struct pl_waits *waits = PL_NEW(struct pl_waits);
-    add_rows(waits, profile, metric);
-    add_activities(waits, profile);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (metric->values[i])
+            add_reason(waits, pl_profile_label(profile, i, PL_LABEL_REASON), metric->values[i]);
+    }
+    if (origins) {
+        add_rows(waits, origins, profile, metric);
+        add_activities(waits, origins, profile);
+    }
     PL_VEC_SORT(&waits->rows, order_rows);
     PL_VEC_SORT(&waits->reasons, order_reasons);
     return waits;

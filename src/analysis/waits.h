@@ -1,16 +1,10 @@
 /* What a profile's threads waited for, and who kept them waiting. */
 #pragma once
 
-#include "model/profile.h"
-
-/* A stack in brief: the last call that the program made into its libraries. Either is 0 if there is none. */
-struct pl_wait_place {
-    uint32_t caller; /* A site. */
-    uint32_t callee; /* A function. */
-};
+#include "analysis/origin.h"
 
 struct pl_wait_activity {
-    struct pl_wait_place place;
+    struct pl_own_call place;
     int64_t ns;
 };
 
@@ -25,7 +19,7 @@ struct pl_wait_holder {
 
 struct pl_wait_row {
     uint32_t reason, syscall;
-    struct pl_wait_place place;
+    struct pl_own_call place;
     int64_t ns;
     size_t threads;
     PL_VEC(struct pl_wait_holder) holders; /* Largest first. */
@@ -42,8 +36,8 @@ struct pl_waits {
     PL_VEC(struct pl_wait_row) rows;
 };
 
-/* `metric` is "wait" or "idle". */
-struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_metric *metric);
+/* `metric` is "wait" or "idle". Without `origins` it has only the reasons. */
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins, const struct pl_metric *metric);
 void pl_waits_free(struct pl_waits *waits); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_waits, pl_waits_free)
 

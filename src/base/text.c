@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <ctype.h>
+
 uint32_t pl_text_next(struct pl_bytes *text)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -51,4 +53,21 @@ struct pl_bytes pl_text_basename(struct pl_bytes path)
 {
     const uint8_t *slash = path.size ? memrchr(path.data, '/', path.size) : NULL;
     return slash ? pl_bytes_skip(path, (size_t)(slash + 1 - path.data)) : path;
+}
+
+void pl_text_add_shell_word(struct pl_buffer *out, struct pl_bytes text)
+{
+    bool is_plain = text.size;
+    for (size_t i = 0; i < text.size; i++)
+        is_plain &= isalnum(text.data[i]) || (text.data[i] && strchr("_-+=./:,@%", text.data[i]));
+    PL_AUTO_BUFFER printable = {0};
+    pl_text_add_printable(&printable, text);
+    pl_buffer_add_text(out, is_plain ? "" : "'");
+    for (size_t i = 0; i < printable.size; i++) {
+        if (printable.data[i] == '\'')
+            pl_buffer_add_text(out, "'\\''");
+        else
+            pl_buffer_add_byte(out, printable.data[i]);
+    }
+    pl_buffer_add_text(out, is_plain ? "" : "'");
 }

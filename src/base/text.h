@@ -14,5 +14,8 @@ void pl_text_add_character(struct pl_buffer *out, uint32_t character);
 /* Appends `text` with control characters written as escapes, so that it can't drive a terminal. */
 void pl_text_add_printable(struct pl_buffer *out, struct pl_bytes text);
 
+/* Appends it, printable, and in quotes if a shell would need them. */
+void pl_text_add_shell_word(struct pl_buffer *out, struct pl_bytes text);
+
 /* What follows the last slash. */
 struct pl_bytes pl_text_basename(struct pl_bytes path);

@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* getopt_long() returns a letter, or this plus the option's index. */
+/* getopt_long() returns a letter, the first for an operand, or the second plus the option's index. */
 enum {
+    OPERAND_CODE = 1,
     FIRST_LONG_CODE = 256
 };
 
@@ -32,12 +33,19 @@ static struct pl_error *refuse_option(int code, const char *word)
     return pl_error_new(PL_ERR_USAGE, code == ':' ? "%s needs a value" : "unknown option %s", given);
 }
 
+static void add_operand(struct pl_arguments *arguments, char *text)
+{
+    size_t count = arguments->words.count;
+    PL_VEC_PUSH(&arguments->words, (struct pl_word){count ? arguments->words.items[count - 1].option : NULL, text, true});
+    arguments->operands[arguments->operand_count++] = text;
+}
+
 struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv, struct pl_arguments *out)
 {
     size_t count = count_options(command);
     struct option words[PL_OPTION_LIMIT + 2] = {0};
     PL_AUTO_BUFFER letters = {0};
-    pl_buffer_add_text(&letters, command->takes_command ? "+:" : ":");
+    pl_buffer_add_text(&letters, command->takes_command ? "+:" : "-:");
     for (size_t i = 0; i <= count; i++) {
         const struct pl_option *option = option_at(command, i);
         words[i] = (struct option){option->name, option->argument ? required_argument : no_argument, NULL,
@@ -46,21 +54,31 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
             pl_buffer_printf(&letters, "%c%s", option->letter, option->argument ? ":" : "");
     }
 
-    *out = (struct pl_arguments){.command = command};
+    *out = (struct pl_arguments){.command = command, .operands = pl_alloc((size_t)argc + 1, sizeof(char *))};
     for (int code; (code = getopt_long(argc, argv, pl_buffer_text(&letters), words, NULL)) != -1;) {
         if (code == '?' || code == ':')
             return refuse_option(code, argv[optind - 1]);
         size_t index = 0;
         while (index < count && code != FIRST_LONG_CODE + (int)index && code != command->options[index].letter)
             index++;
-        if (index == count)
+        if (code == OPERAND_CODE) {
+            add_operand(out, optarg);
+        } else if (index == count) {
             out->wants_help = true;
-        else
+        } else {
             out->values[index] = optarg ? optarg : "";
+            PL_VEC_PUSH(&out->words, (struct pl_word){&command->options[index], out->values[index]});
+        }
     }
-    out->operands = argv + optind;
-    out->operand_count = (size_t)(argc - optind);
+    while (optind < argc)
+        add_operand(out, argv[optind++]);
     return NULL;
+}
+
+void pl_arguments_fini(struct pl_arguments *arguments)
+{
+    free(arguments->words.items);
+    free(arguments->operands);
 }
 
 static size_t index_of(const struct pl_command *command, const char *name)
@@ -98,17 +116,33 @@ struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, cons
     return refuse_value(arguments, name, expected);
 }
 
+static bool parse_time(const char *text, uint64_t *out_ns)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}};
+    char *unit;
+    double count = strtod(text, &unit);
+    for (size_t i = 0; i < PL_COUNT(units) && unit != text; i++) {
+        if (!strcmp(unit, units[i].name) && isgreaterequal(count, 0) && count * units[i].ns <= 1e18) {
+            *out_ns = (uint64_t)ceil(count * units[i].ns);
+            return true;
+        }
+    }
+    return false;
+}
+
 struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)
 {
     const char *text = pl_arguments_text(arguments, name);
-    if (!text)
-        return NULL;
-    char *end;
-    double seconds = strtod(text, &end);
-    if ((*end && strcmp(end, "s") != 0) || !isgreater(seconds, 0) || seconds > 1e9)
-        return refuse_value(arguments, name, "a number of seconds above 0");
-    *out_ns = (uint64_t)ceil(seconds * 1e9);
-    return NULL;
+    return !text || (parse_time(text, out_ns) && *out_ns) ? NULL : refuse_value(arguments, name, "a number of seconds above 0");
+}
+
+struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)
+{
+    const char *text = pl_arguments_text(arguments, name);
+    return !text || parse_time(text, out_ns) ? NULL : refuse_value(arguments, name, "a time such as 1.5s, 200ms or 2m");
 }
 
 struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, const char *const *choices,

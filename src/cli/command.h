@@ -9,6 +9,7 @@ enum pl_exit_status {
     PL_EXIT_DONE = 0,
     PL_EXIT_FAILED = 1,
     PL_EXIT_USAGE = 2,
+    PL_EXIT_REGRESSED = 3,
     /* With a command to run, as env(1) has them. */
     PL_EXIT_OWN_FAILURE = 125,
     PL_EXIT_CANNOT_RUN = 126,
@@ -24,13 +25,21 @@ struct pl_option {
 };
 
 enum {
-    PL_OPTION_LIMIT = 24
+    PL_OPTION_LIMIT = 32
+};
+
+/* An option as it was given; or an operand, with the option that came last before it. */
+struct pl_word {
+    const struct pl_option *option; /* Or NULL. */
+    const char *text;
+    bool is_operand;
 };
 
 struct pl_arguments {
     const struct pl_command *command;
     const char *values[PL_OPTION_LIMIT]; /* In the order of the options: NULL if not given, "" for a switch. */
-    char **operands;                     /* Ends with NULL. */
+    PL_VEC(struct pl_word) words; /* In the order in which they were given. */
+    char **operands;                    /* Ends with NULL. */
     size_t operand_count;
     bool wants_help;
 };
@@ -45,19 +54,23 @@ struct pl_command {
 };
 
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
-    pl_command_doctor, pl_command_waits;
+    pl_command_doctor, pl_command_waits, pl_command_explain;
 
-/* `argv[0]` is the command's name. The result borrows from `argv`, which may be reordered. */
+/* `argv[0]` is the command's name. The result borrows from `argv`. Call pl_arguments_fini() also after a failure. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,
                                                 struct pl_arguments *out);
 
-/* The value of the option with this name, or NULL. */
+void pl_arguments_fini(struct pl_arguments *arguments);
+
+/* The last value of the option with this name, or NULL. */
 const char *pl_arguments_text(const struct pl_arguments *arguments, const char *name);
 /* These leave `*out` alone if the option wasn't given. */
 PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least,
                                                   int64_t most, int64_t *out);
 PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name,
                                                   uint64_t *out_ns);
+/* Such as "90", "1.5s", "200ms", "2m" or "1h". It may be 0. */
+PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns);
 /* The index of the value among `choices`, which ends with NULL. */
 PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
                                                  const char *const *choices, size_t *out);

@@ -22,8 +22,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric = NULL;
     /* Our own format keeps the waits as they were recorded; which of them are idle is judged at each reading. */
-    PL_TRY(!strcmp(format->name, "plateau") ? pl_files_read(arguments, &profile)
-                                            : pl_files_load(arguments, &profile, &metric));
+    PL_TRY(pl_files_load(arguments, &profile, format == &pl_format_native ? NULL : &metric));
     /* Whatever reads a format without units takes its numbers for counts of samples. */
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     if (counts && !pl_arguments_text(arguments, "metric"))

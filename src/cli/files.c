@@ -3,59 +3,89 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/filter.h"
 #include "analysis/idle.h"
 #include "analysis/summary.h"
 #include "analysis/waits.h"
 #include "cli/console.h"
 #include "format/format.h"
 
-static size_t count_inputs(const struct pl_arguments *arguments)
+static struct pl_error *read_filter(const struct pl_arguments *arguments, struct pl_filter *filter)
 {
-    return PL_MAX(arguments->operand_count, (size_t)1);
-}
-
-static const char *input_at(const struct pl_arguments *arguments, size_t index)
-{
-    return arguments->operand_count ? arguments->operands[index] : PL_DEFAULT_PROFILE;
-}
-
-struct pl_error *pl_files_read(const struct pl_arguments *arguments, struct pl_profile **out)
-{
-    PL_AUTO(pl_profile) profile = pl_profile_new();
-    for (size_t i = 0; i < count_inputs(arguments); i++) {
-        PL_AUTO(pl_input) input = NULL;
-        struct pl_error *err = pl_input_open(input_at(arguments, i), &input);
-        if (err && err->number == ENOENT)
-            return pl_error_advise(err, "name a profile, or make one with `plateau record -- COMMAND`");
-        PL_TRY(err);
-        PL_TRY(pl_profile_read(profile, input, &pl_console));
+    const struct {
+        const char *name;
+        pl_texts *texts;
+    } lists[] = {{"focus", &filter->focus}, {"ignore", &filter->ignore}, {"hide", &filter->hide},
+                 {"thread", &filter->threads}, {"label", &filter->labels}};
+    for (size_t i = 0; i < arguments->words.count; i++) {
+        const struct pl_word *word = &arguments->words.items[i];
+        for (size_t j = 0; j < PL_COUNT(lists) && !word->is_operand; j++) {
+            if (!strcmp(word->option->name, lists[j].name))
+                PL_VEC_PUSH(lists[j].texts, word->text);
+        }
     }
-    *out = PL_MOVE(profile);
+    filter->fold_recursion = pl_arguments_text(arguments, "fold-recursion");
+    PL_TRY(pl_arguments_time(arguments, "since", &filter->since_ns));
+    PL_TRY(pl_arguments_time(arguments, "until", &filter->until_ns));
+    if (pl_arguments_text(arguments, "until") && filter->until_ns <= filter->since_ns)
+        return pl_error_new(PL_ERR_USAGE, "--until must be later than --since, and than the start");
     return NULL;
 }
 
-struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
-                               const struct pl_metric **metric)
+static struct pl_error *read_file(const char *path, struct pl_profile *profile)
 {
-    PL_AUTO(pl_profile) profile = NULL;
-    PL_TRY(pl_files_read(arguments, &profile));
-    PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
+    PL_AUTO(pl_input) input = NULL;
+    struct pl_error *err = pl_input_open(path, &input);
+    if (err && err->number == ENOENT)
+        return pl_error_advise(err, "name a profile, or make one with `plateau record -- COMMAND`");
+    PL_TRY(err);
+    return pl_profile_read(profile, input, &pl_console);
+}
+
+struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
+                                     struct pl_profile **out, const struct pl_metric **metric)
+{
+    __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
+    PL_TRY(read_filter(arguments, &filter));
+    PL_AUTO(pl_profile) profile = pl_profile_new();
+    for (const char *const *path = paths; *path; path++)
+        PL_TRY(read_file(*path, profile));
+
+    if (metric)
+        PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
     if (pl_arguments_text(arguments, "reasons"))
         pl_waits_add_reason_frames(profile);
-    PL_TRY(pl_metric_choose(profile, pl_arguments_text(arguments, "metric"), metric));
+    PL_TRY(pl_filter_apply(&filter, profile));
+    if (profile->run.filtered && !profile->samples.count)
+        pl_log(&pl_console, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
+    if (metric)
+        PL_TRY(pl_metric_choose(profile, pl_arguments_text(arguments, "metric"), metric));
     *out = PL_MOVE(profile);
     return NULL;
+}
+
+struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out, const struct pl_metric **metric)
+{
+    static const char *const default_paths[] = {PL_DEFAULT_PROFILE, NULL};
+    return pl_files_load_these(arguments, arguments->operand_count ? (const char *const *)arguments->operands : default_paths, out, metric);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return !stat(path, &a) && S_ISREG(a.st_mode) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path, struct pl_output **out)
 {
-    struct stat result, input;
-    for (size_t i = 0; path && i < count_inputs(arguments); i++) {
-        if (!stat(path, &result) && S_ISREG(result.st_mode) && !stat(input_at(arguments, i), &input) &&
-            result.st_dev == input.st_dev && result.st_ino == input.st_ino)
-            return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o",
-                                path);
+    bool is_input = path && !arguments->operand_count && is_same_file(path, PL_DEFAULT_PROFILE);
+    for (size_t i = 0; path && i < arguments->words.count; i++) {
+        const struct pl_word *word = &arguments->words.items[i];
+        bool names_input = word->is_operand || (word->option->argument && !strcmp(word->option->argument, PL_ARGUMENT_FILES));
+        is_input |= names_input && is_same_file(path, word->text);
     }
+    if (is_input)
+        return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o", path);
     return pl_output_open(path, out);
 }
 

@@ -6,23 +6,35 @@
 #include "model/profile.h"
 
 #define PL_DEFAULT_PROFILE "profile.plateau"
+#define PL_ARGUMENT_FILES "FILE..." /* Of an option that names inputs. */
 
 /* clang-format off */
 #define PL_OPTIONS_READING \
     {"metric", 0, "NAME", "what to add up: cpu, wait, wall, samples, ... (`plateau info` lists them)"}, \
     {"idle", 0, NULL, "count idle threads' time as waiting"}, \
-    {"reasons", 0, NULL, "end each wait's stack with its reason, as in [lock: futex]"}
+    {"reasons", 0, NULL, "end each wait's stack with its reason, as in [lock: futex]"}, \
+    {"focus", 0, "PATTERN", "only samples with such a function on their stack"}, \
+    {"ignore", 0, "PATTERN", "only samples without"}, \
+    {"hide", 0, "PATTERN", "take such frames out, and give their cost to the caller"}, \
+    {"thread", 0, "PATTERN|ID", "only these threads"}, \
+    {"label", 0, "KEY[=VALUE]", "only samples with this label, as in reason=lock"}, \
+    {"since", 0, "TIME", "only from this long after the start, as in 1.5s or 200ms"}, \
+    {"until", 0, "TIME", "only up to then"}, \
+    {"fold-recursion", 0, NULL, "show a recursive function once in each stack"}
+#define PL_OPTION_OWN {"own", 0, "PATTERN", "your code is just what has such a name, file or module"}
 /* clang-format on */
 #define PL_OPTION_JSON \
     { \
         "json", 0, NULL, "print one JSON object" \
     }
 
-/* Merges the files that the operands name, or reads the default one. The caller owns *out. */
-PL_MUST_USE struct pl_error *pl_files_read(const struct pl_arguments *arguments, struct pl_profile **out);
-/* The same, and then applies PL_OPTIONS_READING. */
+/* Merges the files that the operands name, or reads the default one; applies PL_OPTIONS_READING; and picks the metric.
+ * The caller owns *out. With a NULL `metric` the profile is to be written whole, and idle time stays as recorded. */
 PL_MUST_USE struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
                                            const struct pl_metric **metric);
+/* The same for these files. `paths` ends with NULL. */
+PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
+                                                 struct pl_profile **out, const struct pl_metric **metric);
 
 /* Opens `path` for a result, unless it is one of the files that the operands name. */
 PL_MUST_USE struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path,

@@ -7,7 +7,7 @@
 #include "cli/files.h"
 
 static const struct pl_command *const commands[] = {
-    &pl_command_record, &pl_command_top,     &pl_command_waits,  &pl_command_flame,
+    &pl_command_record, &pl_command_explain, &pl_command_top,     &pl_command_waits,  &pl_command_flame,
     &pl_command_info,   &pl_command_convert, &pl_command_doctor,
 };
 
@@ -31,7 +31,7 @@ static struct pl_error *print_help(const struct pl_command *command)
                        "plateau: find out why a program is slow\n\nUsage: plateau COMMAND [OPTIONS]\n\nCommands:\n");
     for (size_t i = 0; i < PL_COUNT(commands); i++)
         pl_buffer_printf(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    pl_buffer_add_text(&text, "\nStart with:\n  plateau record -- ./app\n  plateau top\n\n"
+    pl_buffer_add_text(&text, "\nStart with:\n  plateau record -- ./app\n  plateau explain\n\n"
                               "`plateau COMMAND --help` lists a command's options.\n");
     return pl_files_print(&text);
 }
@@ -52,8 +52,11 @@ static struct pl_error *run_without_command(char **argv)
 static struct pl_error *run_command(const struct pl_command *command, int argc, char **argv, int *status)
 {
     struct pl_arguments arguments;
-    PL_TRY(pl_arguments_parse(command, argc, argv, &arguments));
-    return arguments.wants_help ? print_help(command) : command->run(&arguments, status);
+    struct pl_error *err = pl_arguments_parse(command, argc, argv, &arguments);
+    if (!err)
+        err = arguments.wants_help ? print_help(command) : command->run(&arguments, status);
+    pl_arguments_fini(&arguments);
+    return err;
 }
 
 /* A file of ours must never take the place of a closed standard stream, and get messages written into it. A command

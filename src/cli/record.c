@@ -1,8 +1,10 @@
 #include <errno.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "cli/console.h"
+#include "cli/explain.h"
 #include "cli/files.h"
 #include "cli/target.h"
 #include "os/descriptors.h"
@@ -13,7 +15,7 @@
 #define STATUS_AFTER_NS (500 * PL_MS)
 enum {
     DEFAULT_RATE_HZ = 997,
-    FEW_SAMPLES = 100
+    DIAGNOSED_SIZE_LIMIT = 8 << 20
 };
 
 struct session {
@@ -163,11 +165,18 @@ static void tell_result(const struct session *session)
                strsignal(WTERMSIG(session->target.wait_status)));
     pl_log(&pl_console, PL_LOG_NOTE, "%s (%s engine)", pl_buffer_text(&headline),
            pl_recording_engine_name(session->recording));
-    if (summary.samples < FEW_SAMPLES)
-        pl_log(&pl_console, PL_LOG_NOTE, "that is too few samples to trust; give the program more work, or raise -F");
-    const char *operand = strcmp(session->path, PL_DEFAULT_PROFILE) ? session->path : "", *space = *operand ? " " : "";
-    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; next, `plateau top%s%s` or `plateau flame%s%s`", session->path, space,
-           operand, space, operand);
+    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s", session->path);
+}
+
+/* The recorder keeps no samples, so the diagnosis comes from the file. A large one would be slow to read back. */
+static void diagnose(const char *path)
+{
+    struct stat file;
+    if (!strcmp(path, "-") || stat(path, &file) || !S_ISREG(file.st_mode))
+        return;
+    PL_AUTO(pl_error) err = file.st_size <= DIAGNOSED_SIZE_LIMIT ? pl_explain_briefly(path) : NULL;
+    if (err || file.st_size > DIAGNOSED_SIZE_LIMIT)
+        pl_log(&pl_console, PL_LOG_NOTE, "Next: `plateau explain %s`", path);
 }
 
 static int status_of_launch_failure(const struct pl_error *err)
@@ -217,6 +226,7 @@ static struct pl_error *record(struct session *session, int *status)
     }
     tell_result(session);
     pl_recording_free(PL_MOVE(session->recording));
+    diagnose(session->path);
     if (session->argv && !target_ended)
         pl_log(&pl_console, PL_LOG_NOTE, "the command goes on unrecorded; Ctrl-C ends it");
     *status = session->argv ? pl_target_reap(&session->target) : PL_EXIT_DONE;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "os/cgroup.h"
@@ -18,8 +19,8 @@ static char *join_words(char *const *argv)
 {
     PL_AUTO_BUFFER text = {0};
     for (char *const *word = argv; *word; word++) {
-        const char *quote = !**word || strpbrk(*word, " \t\n;&|<>*?$()\"") ? "'" : "";
-        pl_buffer_printf(&text, "%s%s%s%s", word == argv ? "" : " ", quote, *word, quote);
+        pl_buffer_add_text(&text, word == argv ? "" : " ");
+        pl_text_add_shell_word(&text, pl_bytes_text(*word));
     }
     return pl_strdup(pl_buffer_text(&text));
 }

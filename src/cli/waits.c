@@ -20,7 +20,9 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     if (metric != pl_profile_find_metric(profile, PL_METRIC_IDLE))
         metric = pl_profile_find_metric(profile, PL_METRIC_WAIT);
 
-    PL_AUTO(pl_waits) waits = pl_waits_build(profile, metric);
+    PL_AUTO(pl_origins) origins = NULL;
+    PL_TRY(pl_origins_find(profile, pl_arguments_text(arguments, "own"), &origins));
+    PL_AUTO(pl_waits) waits = pl_waits_build(profile, origins, metric);
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_waits_json : pl_waits_text)(&text, profile, waits, (size_t)rows);
     return pl_files_print(&text);
@@ -35,6 +37,7 @@ const struct pl_command pl_command_waits = {
     .options =
         (const struct pl_option[]){
             {"rows", 'n', "N", "how many rows to show; 0 is all (default 10)"},
+            PL_OPTION_OWN,
             PL_OPTIONS_READING,
             PL_OPTION_JSON,
             {0},

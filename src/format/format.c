@@ -40,6 +40,7 @@ static void merge_run(struct pl_profile *profile, struct pl_run next)
     run->duration_ns += next.duration_ns;
     run->lost += next.lost;
     run->cut |= next.cut;
+    run->whole &= next.whole;
 }
 
 static struct pl_error *read_detected(struct pl_read *read)

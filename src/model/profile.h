@@ -84,6 +84,7 @@ struct pl_metric {
     bool sampled;                /* Estimated from the "samples" metric's samples, not counted exactly. */
     int64_t *values;             /* One for each sample. */
     PL_VEC(int64_t) edge_values; /* One for each edge: the cost of those calls. */
+    int64_t unfiltered_total;    /* Where the run is `filtered`. */
 };
 
 enum {
@@ -98,6 +99,8 @@ struct pl_run {
     uint64_t start_unix_ns, duration_ns;
     uint64_t lost; /* Samples that were taken and never arrived. */
     bool cut;      /* The source ended before its writer had finished. */
+    bool filtered; /* Samples have been left out since it was read. */
+    bool whole; /* It is of a command, from its start to its end. */
 };
 
 struct pl_profile {
@@ -155,6 +158,23 @@ static inline const char *pl_profile_text(const struct pl_profile *profile, uint
 static inline bool pl_profile_is_kernel(const struct pl_profile *profile, uint32_t function)
 {
     return profile->modules.items[profile->functions.items[function].module].kind == PL_MODULE_KERNEL;
+}
+
+/* A walk along a stack's calls, inlined ones too, from the innermost. `site` is 0 past the root. */
+struct pl_calls {
+    uint32_t stack, site;
+};
+
+static inline struct pl_calls pl_calls_of(const struct pl_profile *profile, uint32_t stack)
+{
+    return (struct pl_calls){stack, profile->frames.items[profile->stacks.items[stack].frame].site};
+}
+
+static inline void pl_calls_next(const struct pl_profile *profile, struct pl_calls *calls)
+{
+    calls->site = profile->sites.items[calls->site].inlined_into;
+    if (!calls->site)
+        *calls = pl_calls_of(profile, profile->stacks.items[calls->stack].parent);
 }
 
 /* NULL if there is none. Valid until a metric is added. */

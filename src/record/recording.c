@@ -227,6 +227,7 @@ void pl_recording_set_cpu(struct pl_recording *recording, uint64_t cpu_ns)
 {
     pthread_mutex_lock(&recording->lock);
     add_shortfall(recording, cpu_ns);
+    recording->profile->run.whole = true;
     pthread_mutex_unlock(&recording->lock);
 }
 

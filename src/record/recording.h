@@ -28,7 +28,7 @@ PL_MUST_USE struct pl_error *pl_recording_service(struct pl_recording *recording
 
 /* Stops sampling, and lets go of the target. */
 void pl_recording_stop(struct pl_recording *recording);
-/* After the stop: what the kernel charged the targets in all, where that is known. */
+/* After the stop, if a command has run to its end: what the kernel charged it in all. */
 void pl_recording_set_cpu(struct pl_recording *recording, uint64_t cpu_ns);
 /* Returns whether every frame got its name within that time. */
 bool pl_recording_await_names(struct pl_recording *recording, uint64_t timeout_ns);

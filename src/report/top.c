@@ -1,16 +1,15 @@
 #include "report/top.h"
 
-#include "analysis/interval.h"
+#include "analysis/summary.h"
 #include "base/text.h"
-#include "codec/json_writer.h"
 #include "model/amount.h"
 #include "report/columns.h"
-#include "report/info.h"
-#include "report/waits.h"
+#include "report/cost.h"
+#include "report/short_name.h"
 
+#define INLINED_MARK " (inlined)"
 enum {
-    AMOUNT_WIDTH = 9,
-    NUMBERS_WIDTH = 2 * (AMOUNT_WIDTH + 8) + 3,
+    SUM_WIDTH = 7,
     NAME_WIDTH_LEAST = 24,
     NAME_WIDTH_ALIGNED = 48
 };
@@ -25,16 +24,13 @@ static size_t rows_shown(const struct pl_ranking *ranking, const struct pl_top_s
     return style->rows ? PL_MIN(style->rows, ranking->rows.count) : ranking->rows.count;
 }
 
-static double share_of(const struct pl_ranking *ranking, int64_t value)
+/* Returns its width. */
+static size_t add_name(struct pl_buffer *out, const struct pl_rank_row *row, size_t limit)
 {
-    return ranking->total ? (double)value / (double)ranking->total : 0;
-}
-
-static void add_name(struct pl_buffer *out, const struct pl_rank_row *row)
-{
-    pl_text_add_printable(out, row->name);
-    if (row->inlined)
-        pl_buffer_add_text(out, " (inlined)");
+    const char *mark = row->inlined ? INLINED_MARK : "";
+    size_t width = pl_short_name_add(out, row->name, limit - PL_MIN(strlen(mark), limit));
+    pl_buffer_add_text(out, mark);
+    return width + strlen(mark);
 }
 
 static void add_place(struct pl_buffer *out, const struct pl_ranking *ranking, const struct pl_rank_row *row)
@@ -50,31 +46,27 @@ static void add_place(struct pl_buffer *out, const struct pl_ranking *ranking, c
     }
 }
 
-static void add_numbers(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_ranking *ranking,
-                        int64_t value)
-{
-    PL_AUTO_BUFFER amount = {0};
-    pl_amount_add_readable(&amount, profile, ranking->metric, value);
-    pl_buffer_printf(out, "%*s %5.1f%% ", AMOUNT_WIDTH, pl_buffer_text(&amount), 100 * share_of(ranking, value));
-}
-
 struct widths {
     size_t name, place;
 };
 
-static struct widths measure(const struct pl_ranking *ranking, const struct pl_top_style *style)
+static struct widths measure(const struct pl_ranking *ranking, const struct pl_scale *scale, const struct pl_top_style *style)
 {
     struct widths widths = {strlen(subjects[ranking->by]), 0};
     PL_AUTO_BUFFER text = {0};
     for (size_t i = 0; i < rows_shown(ranking, style); i++) {
         text.size = 0;
-        add_name(&text, &ranking->rows.items[i]);
-        widths.name = PL_MAX(widths.name, pl_columns_width(pl_buffer_bytes(&text)));
+        size_t width = add_name(&text, &ranking->rows.items[i], SIZE_MAX);
+        widths.name = PL_MAX(widths.name, width);
         text.size = 0;
         add_place(&text, ranking, &ranking->rows.items[i]);
         widths.place = PL_MAX(widths.place, pl_columns_width(pl_buffer_bytes(&text)));
     }
-    size_t taken = NUMBERS_WIDTH + widths.place;
+    size_t taken = 2 * pl_cost_width(scale) + SUM_WIDTH + 4 + widths.place;
+    if (style->width && taken + PL_MIN(widths.name, (size_t)NAME_WIDTH_LEAST) > style->width) { /* The names come first. */
+        taken -= widths.place + 2;
+        widths.place = 0;
+    }
     size_t room = !style->width ? NAME_WIDTH_ALIGNED : PL_MAX(style->width, taken + NAME_WIDTH_LEAST) - taken;
     widths.name = PL_MIN(widths.name, room);
     return widths;
@@ -86,7 +78,7 @@ static void add_notes(struct pl_buffer *out, const struct pl_ranking *ranking, c
     if (shown < ranking->rows.count)
         pl_buffer_printf(out, "\n%zu of %zu rows; -n 0 shows all.\n", shown, ranking->rows.count);
     if (!ranking->rows.count)
-        pl_buffer_add_text(out, "\nNothing was sampled: the program used next to no CPU time.\n");
+        pl_buffer_add_text(out, "\nNothing was sampled under this metric.\n");
     if (summary->not_sampled_ns > summary->cpu_ns / 50)
         pl_buffer_add_text(out, "\n" PL_NAME_NOT_SAMPLED
                                 " is CPU time that the kernel counted but no sample saw: mostly the start and\n"
@@ -99,32 +91,30 @@ void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const 
     const char *bold = style->colour ? "\033[1m" : "", *dim = style->colour ? "\033[2m" : "";
     const char *plain = style->colour ? "\033[0m" : "";
     struct pl_summary summary = pl_summary_of(profile);
-    struct widths widths = measure(ranking, style);
+    struct pl_scale scale = pl_scale_of(profile, ranking->metric);
+    struct widths widths = measure(ranking, &scale, style);
     size_t shown = rows_shown(ranking, style);
 
-    pl_info_headline(out, &summary, &profile->run);
-    pl_buffer_add_byte(out, '\n');
-    size_t headline_size = out->size;
-    pl_waits_overview(out, profile);
-    if (out->size > headline_size) {
-        pl_buffer_add_text(out, "Below: ");
-        pl_text_add_printable(out, pl_profile_bytes(profile, ranking->metric->name));
-        pl_buffer_add_text(out, "; --metric takes cpu, wait or wall, and `plateau waits` gives the reasons.\n");
-    }
-    pl_buffer_printf(out, "\n%s%*s %6s %*s %6s  %-*s%s%s\n", bold, AMOUNT_WIDTH, "self", "self%", AMOUNT_WIDTH, "total",
-                     "total%", widths.place ? (int)widths.name : 0, subjects[ranking->by],
+    pl_cost_add_header(out, &scale);
+    pl_buffer_add_text(out, bold);
+    pl_cost_add_heading(out, &scale, "self");
+    pl_buffer_printf(out, "%*s", SUM_WIDTH, "sum%");
+    pl_cost_add_heading(out, &scale, "total");
+    pl_buffer_printf(out, "  %-*s%s%s\n", widths.place ? (int)widths.name : 0, subjects[ranking->by],
                      widths.place ? "  where" : "", plain);
     PL_AUTO_BUFFER text = {0};
+    int64_t sum = 0;
     for (size_t i = 0; i < shown; i++) {
         const struct pl_rank_row *row = &ranking->rows.items[i];
-        add_numbers(out, profile, ranking, row->self);
-        add_numbers(out, profile, ranking, row->total);
-        pl_buffer_add_byte(out, ' ');
+        sum += row->self;
+        pl_cost_add(out, &scale, row->self);
+        pl_buffer_printf(out, "%*.1f%%", SUM_WIDTH - 1, 100 * pl_scale_share(&scale, sum));
+        pl_cost_add(out, &scale, row->total);
+        pl_buffer_add_text(out, "  ");
+        size_t used = add_name(out, row, style->width ? widths.name : SIZE_MAX);
         text.size = 0;
-        add_name(&text, row);
-        size_t used = pl_columns_add(out, pl_buffer_bytes(&text), style->width ? widths.name : SIZE_MAX);
-        text.size = 0;
-        add_place(&text, ranking, row);
+        if (widths.place)
+            add_place(&text, ranking, row);
         if (text.size)
             pl_buffer_printf(out, "%*s  %s%s%s", (int)(PL_MAX(widths.name, used) - used), "", dim,
                              pl_buffer_text(&text), plain);
@@ -133,25 +123,11 @@ void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const 
     add_notes(out, ranking, &summary, shown);
 }
 
-static void add_interval(struct pl_json *json, const char *key, const struct pl_ranking *ranking, int64_t value,
-                         int64_t samples)
-{
-    if (!ranking->metric->sampled) {
-        pl_json_null(json, key);
-        return;
-    }
-    struct pl_interval interval = pl_interval_of_share(share_of(ranking, value), (double)samples);
-    pl_json_open(json, key, '[');
-    pl_json_double(json, NULL, interval.low);
-    pl_json_double(json, NULL, interval.high);
-    pl_json_close(json, ']');
-}
-
 void pl_top_json(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_ranking *ranking,
                  const struct pl_top_style *style)
 {
     const struct pl_metric *metric = ranking->metric;
-    int64_t samples = pl_metric_draws(profile, metric);
+    struct pl_scale scale = pl_scale_of(profile, metric);
     struct pl_json json = {.out = out};
     pl_json_open(&json, NULL, '{');
     pl_json_string(&json, "metric", pl_profile_bytes(profile, metric->name));
@@ -170,10 +146,8 @@ void pl_top_json(struct pl_buffer *out, const struct pl_profile *profile, const 
             pl_json_int(&json, "pid", row->pid);
         if (ranking->by == PL_BY_THREAD)
             pl_json_int(&json, "tid", row->tid);
-        pl_amount_add_exact(pl_json_raw(&json, "self"), metric, row->self);
-        pl_amount_add_exact(pl_json_raw(&json, "total"), metric, row->total);
-        add_interval(&json, "self_ci", ranking, row->self, samples);
-        add_interval(&json, "total_ci", ranking, row->total, samples);
+        pl_cost_json(&json, "self", &scale, row->self);
+        pl_cost_json(&json, "total", &scale, row->total);
         pl_json_close(&json, '}');
     }
     pl_json_close(&json, ']');

@@ -4,6 +4,7 @@
 #include "codec/json_writer.h"
 #include "model/amount.h"
 #include "report/info.h"
+#include "report/place.h"
 
 enum {
     HOLDERS_SHOWN = 3,
@@ -27,7 +28,7 @@ void pl_waits_overview(struct pl_buffer *out, const struct pl_profile *profile)
     if (!pl_profile_has_waits(profile))
         return;
     struct pl_summary summary = pl_summary_of(profile);
-    PL_AUTO(pl_waits) waits = pl_waits_build(profile, pl_profile_find_metric(profile, PL_METRIC_WAIT));
+    PL_AUTO(pl_waits) waits = pl_waits_build(profile, NULL, pl_profile_find_metric(profile, PL_METRIC_WAIT));
     int64_t wall_ns = summary.cpu_ns + waits->total_ns;
     if (waits->total_ns > wall_ns / NEGLIGIBLE_ONE_IN) {
         pl_buffer_printf(out, "Threads' time: %.0f%% running", percent(summary.cpu_ns, wall_ns));
@@ -48,15 +49,9 @@ void pl_waits_overview(struct pl_buffer *out, const struct pl_profile *profile)
     }
 }
 
-static void add_place(struct pl_buffer *out, const struct pl_profile *profile, struct pl_wait_place place)
+static void add_place(struct pl_buffer *out, const struct pl_profile *profile, struct pl_own_call place)
 {
-    const struct pl_site *site = &profile->sites.items[place.caller];
-    add_string(out, profile, profile->functions.items[site->function].name);
-    if (site->line) {
-        pl_buffer_add_text(out, " (");
-        pl_text_add_printable(out, pl_text_basename(pl_profile_bytes(profile, site->file)));
-        pl_buffer_printf(out, ":%u)", site->line);
-    }
+    pl_place_add_site(out, profile, place.caller);
     if (place.caller && place.callee)
         pl_buffer_add_text(out, " > ");
     add_string(out, profile, profile->functions.items[place.callee].name);
@@ -126,12 +121,9 @@ void pl_waits_text(struct pl_buffer *out, const struct pl_profile *profile, cons
         pl_buffer_printf(out, "\n%zu of %zu rows; -n 0 shows all.\n", shown, waits->rows.count);
 }
 
-static void place_json(struct pl_json *json, const struct pl_profile *profile, struct pl_wait_place place)
+static void place_json(struct pl_json *json, const struct pl_profile *profile, struct pl_own_call place)
 {
-    const struct pl_site *site = &profile->sites.items[place.caller];
-    pl_json_string(json, "name", pl_profile_bytes(profile, profile->functions.items[site->function].name));
-    pl_json_string(json, "file", pl_profile_bytes(profile, site->file));
-    pl_json_int(json, "line", site->line);
+    pl_place_json_fields(json, profile, place.caller);
     pl_json_string(json, "callee", pl_profile_bytes(profile, profile->functions.items[place.callee].name));
 }
 

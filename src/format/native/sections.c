@@ -145,6 +145,7 @@ static struct pl_error *read_run(struct pl_native_sections *file, const uint64_t
     run->duration_ns = row[4];
     run->lost = row[5];
     run->cut = !row[6];
+    run->whole = file->columns > 7 && row[7];
     return NULL;
 }
 

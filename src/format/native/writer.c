@@ -139,7 +139,7 @@ static uint64_t cell(const struct pl_native_writer *writer, enum pl_native_secti
     default: {
         const struct pl_run *run = &profile->run;
         return COLUMN(run->engine, run->command, run->rate_hz, run->start_unix_ns, run->duration_ns, run->lost,
-                      writer->last);
+                      writer->last, run->whole);
     }
     }
 }
@@ -190,7 +190,7 @@ struct pl_error *pl_native_writer_append(struct pl_native_writer *writer, bool l
     PL_TRY(write_rows(writer, PL_SECTION_METRICS, metrics, 4));
     PL_TRY(write_rows(writer, PL_SECTION_SAMPLES, profile->samples.count, PL_NATIVE_SAMPLE_COLUMNS + metrics));
     PL_TRY(write_rows(writer, PL_SECTION_EDGES, profile->edges.count, PL_NATIVE_EDGE_COLUMNS + metrics));
-    PL_TRY(write_rows(writer, PL_SECTION_RUN, 1, 7));
+    PL_TRY(write_rows(writer, PL_SECTION_RUN, 1, 8));
     return seal_chunk(writer);
 }
 

@@ -1,7 +1,0 @@
-sources += files(
-  'idle.c',
-  'interval.c',
-  'ranking.c',
-  'summary.c',
-  'waits.c',
-)

@@ -1,0 +1,10 @@
+/* Taking frames out of every sample's stack. No value changes. */
+#pragma once
+
+#include "model/profile.h"
+
+/* `hidden` has an entry for each function. */
+void pl_rewrite_hide(struct pl_profile *profile, const bool *hidden);
+
+/* Where a function is called again beneath itself, all between the two goes: a;f;g;f;h becomes a;f;h. */
+void pl_rewrite_fold_recursion(struct pl_profile *profile);

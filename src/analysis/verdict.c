@@ -1,0 +1,69 @@
+#include "analysis/verdict.h"
+
+#include "analysis/summary.h"
+
+#define WAITING_BELOW 0.3
+#define CPU_BOUND_FROM 0.7
+enum {
+    FEW_DRAWS = 100,
+    ADVISED_DRAWS = 1000, /* They give every share to within 3 points. */
+    USUAL_RATE_HZ = 100,
+};
+
+static const char *reason_of(const struct pl_profile *profile, size_t sample)
+{
+    return pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_REASON));
+}
+
+static void weigh_waits(const struct pl_profile *profile, double cpu_ns, struct pl_verdict *verdict)
+{
+    const struct pl_metric *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT);
+    double child_ns = 0, runnable_ns = 0, blocked_ns = 0, least_ns = WAITING_BELOW * (double)profile->run.duration_ns;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const char *reason = reason_of(profile, i);
+        *(!strcmp(reason, PL_REASON_CHILD) ? &child_ns : !strcmp(reason, PL_REASON_RUNNABLE) ? &runnable_ns : &blocked_ns) +=
+            (double)wait->values[i];
+    }
+    verdict->counts_runnable = cpu_ns < least_ns && runnable_ns > cpu_ns;
+    verdict->counts_children = cpu_ns + runnable_ns + blocked_ns < least_ns; /* The child can't be in the profile. */
+    blocked_ns += (verdict->counts_runnable ? runnable_ns : 0) + (verdict->counts_children ? child_ns : 0);
+    verdict->running = cpu_ns + blocked_ns > 0 ? cpu_ns / (cpu_ns + blocked_ns) : -1;
+    verdict->runnable = runnable_ns > 0 ? runnable_ns / (cpu_ns + runnable_ns) : 0;
+}
+
+struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct pl_metric *metric, const struct pl_metric *fallback)
+{
+    const struct pl_run *run = &profile->run;
+    const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
+    struct pl_verdict verdict = {.running = -1, .metric = fallback};
+    if (pl_profile_has_waits(profile))
+        weigh_waits(profile, (double)pl_metric_total(profile, cpu), &verdict);
+    else if (cpu && run->duration_ns && !run->filtered)
+        verdict.running = PL_MIN((double)pl_metric_total(profile, cpu) / (double)run->duration_ns, 1);
+
+    if (verdict.running >= 0 && verdict.running < CPU_BOUND_FROM)
+        verdict.kind = verdict.running < WAITING_BELOW ? PL_VERDICT_WAITING : PL_VERDICT_MIXED;
+    if (metric) {
+        verdict.metric = metric;
+    } else if (pl_profile_has_waits(profile) && fallback != pl_profile_find_metric(profile, PL_METRIC_SAMPLES)) {
+        verdict.metric = verdict.kind == PL_VERDICT_CPU_BOUND ? cpu : pl_profile_find_metric(profile, PL_METRIC_WALL);
+    }
+
+    verdict.draws = pl_metric_draws(profile, verdict.metric);
+    /* A long run with next to no CPU time shows that it waits, even if it doesn't show where. */
+    double due = (double)run->duration_ns / 1e9 * (run->rate_hz ? run->rate_hz : USUAL_RATE_HZ);
+    if (verdict.metric->sampled && verdict.draws < FEW_DRAWS - 0.5 && (verdict.kind != PL_VERDICT_WAITING || due < FEW_DRAWS)) {
+        verdict.kind = PL_VERDICT_TOO_FEW_SAMPLES;
+        verdict.advised_ns = verdict.draws >= FEW_DRAWS / 10.0 ? (uint64_t)((double)run->duration_ns * ADVISED_DRAWS / verdict.draws)
+                             : run->rate_hz                    ? UINT64_C(1000000000) * ADVISED_DRAWS / run->rate_hz
+                                                               : 0;
+    }
+    return verdict;
+}
+
+bool pl_verdict_ignores(const struct pl_verdict *verdict, const struct pl_profile *profile, size_t sample)
+{
+    const char *reason = reason_of(profile, sample);
+    return (!verdict->counts_children && !strcmp(reason, PL_REASON_CHILD)) ||
+           (!verdict->counts_runnable && !strcmp(reason, PL_REASON_RUNNABLE));
+}

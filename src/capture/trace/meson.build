@@ -1,8 +1,0 @@
-sources += files(
-  'ptrace_engine.c',
-  'restart.c',
-  'stops.c',
-  'syscalls.c',
-  'tracee.c',
-  'tracer.c',
-)

@@ -1,8 +1,0 @@
-sources += files(
-  'holders.c',
-  'parked.c',
-  'reason.c',
-  'rounds.c',
-  'waits.c',
-  'watch.c',
-)

@@ -1,0 +1,89 @@
+#include "report/cost.h"
+
+#include "analysis/interval.h"
+#include "base/text.h"
+#include "model/amount.h"
+#include "report/info.h"
+#include "report/waits.h"
+
+enum {
+    AMOUNT_WIDTH = 9,
+    SHARE_WIDTH = 7,
+    MARGIN_WIDTH = 6,
+    FEW_DRAWS = 100
+};
+
+struct pl_scale pl_scale_of(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    return (struct pl_scale){profile, metric, pl_metric_total(profile, metric), pl_metric_draws(profile, metric)};
+}
+
+double pl_scale_share(const struct pl_scale *scale, int64_t value)
+{
+    return scale->total ? (double)value / (double)scale->total : 0;
+}
+
+double pl_scale_margin(const struct pl_scale *scale, int64_t value)
+{
+    double share = pl_scale_share(scale, value);
+    struct pl_interval interval = pl_interval_of_share(share, scale->draws);
+    return scale->metric->sampled ? PL_MAX(interval.high - share, share - interval.low) : 0;
+}
+
+void pl_cost_add(struct pl_buffer *out, const struct pl_scale *scale, int64_t value)
+{
+    PL_AUTO_BUFFER amount = {0};
+    pl_amount_add_readable(&amount, scale->profile, scale->metric, value);
+    pl_buffer_printf(out, "%*s %5.1f%%", AMOUNT_WIDTH, pl_buffer_text(&amount), 100 * pl_scale_share(scale, value));
+    double margin = 100 * pl_scale_margin(scale, value);
+    if (scale->metric->sampled)
+        pl_buffer_printf(out, " ±%-*.*f", MARGIN_WIDTH - 2, margin < 9.95, PL_MAX(margin, 0.1));
+}
+
+void pl_cost_add_heading(struct pl_buffer *out, const struct pl_scale *scale, const char *name)
+{
+    pl_buffer_printf(out, "%*s%*s%%%*s", AMOUNT_WIDTH, name, SHARE_WIDTH - 1, name, scale->metric->sampled ? MARGIN_WIDTH : 0, "");
+}
+
+size_t pl_cost_width(const struct pl_scale *scale)
+{
+    return AMOUNT_WIDTH + SHARE_WIDTH + (scale->metric->sampled ? MARGIN_WIDTH : 0);
+}
+
+void pl_cost_json(struct pl_json *json, const char *key, const struct pl_scale *scale, int64_t value)
+{
+    pl_amount_add_exact(pl_json_raw(json, key), scale->metric, value);
+    PL_AUTO_FREE char *bounds_key = pl_sprintf("%s_ci", key);
+    if (!scale->metric->sampled) {
+        pl_json_null(json, bounds_key);
+        return;
+    }
+    struct pl_interval interval = pl_interval_of_share(pl_scale_share(scale, value), scale->draws);
+    pl_json_open(json, bounds_key, '[');
+    pl_json_double(json, NULL, interval.low);
+    pl_json_double(json, NULL, interval.high);
+    pl_json_close(json, ']');
+}
+
+void pl_cost_add_header(struct pl_buffer *out, const struct pl_scale *scale)
+{
+    const struct pl_profile *profile = scale->profile;
+    struct pl_summary summary = pl_summary_of(profile);
+    pl_info_headline(out, &summary, &profile->run);
+    pl_buffer_add_byte(out, '\n');
+    size_t headline_size = out->size;
+    pl_waits_overview(out, profile);
+    bool waits_matter = out->size > headline_size;
+    if (waits_matter || (!pl_profile_find_metric(profile, PL_METRIC_CPU) && profile->metrics.count > 1)) {
+        pl_buffer_add_text(out, "Below: ");
+        pl_text_add_printable(out, pl_profile_bytes(profile, scale->metric->name));
+        pl_buffer_add_text(out, waits_matter ? "; --metric takes cpu, wait or wall, and `plateau waits` gives the reasons.\n"
+                                             : "; --metric takes any that `plateau info` lists.\n");
+    }
+    if (profile->run.filtered && scale->metric->unfiltered_total)
+        pl_buffer_printf(out, "The filters keep %.1f%% of the profile, and shares are of that part.\n",
+                         100.0 * (double)scale->total / (double)scale->metric->unfiltered_total);
+    if (scale->metric->sampled && scale->total && scale->draws < FEW_DRAWS)
+        pl_buffer_add_text(out, "These are few samples: shares whose margins (±) overlap may be equal.\n");
+    pl_buffer_add_byte(out, '\n');
+}

@@ -1,0 +1,18 @@
+/* The diagnosis, in words. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "base/buffer.h"
+
+struct pl_explanation {
+    const struct pl_profile *profile;
+    const struct pl_origins *origins;
+    const struct pl_verdict *verdict;
+    const struct pl_findings *findings;
+    const char *files; /* As the next command must name them, with a space in front; or "". */
+};
+
+void pl_explain_text(struct pl_buffer *out, const struct pl_explanation *explanation);
+/* A line each for the verdict, the largest finding and the next command. */
+void pl_explain_brief(struct pl_buffer *out, const struct pl_explanation *explanation);
+void pl_explain_json(struct pl_buffer *out, const struct pl_explanation *explanation);

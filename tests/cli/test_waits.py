@@ -1,0 +1,240 @@
+"""Waiting time, as an ordinary user, under each engine."""
+
+import json
+import os
+import re
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import margin, need, run, started, wait_until
+
+
+@pytest.fixture(params=["unprivileged_perf", "ptrace", "signal"])
+def engine(request):
+    return request.getfixturevalue(f"{request.param}_recorder")
+
+
+@pytest.fixture
+def waits(build_once):
+    return build_once("waits.c")
+
+
+def totals(profile, metric, *options):
+    """Nanoseconds under each function."""
+    times = Counter()
+    for row in profile.top("--metric", metric, *options)["rows"]:
+        times[row["name"]] += row["total"]
+    return times
+
+
+def stacks(profile, metric, *options):
+    lines = run(profile.plateau, "convert", "--to", "folded", "--metric", metric, *options, profile.path).stdout
+    return Counter({stack: int(time) for stack, time in (line.rsplit(" ", 1) for line in lines.splitlines())})
+
+
+def report(profile, *options):
+    return json.loads(run(profile.plateau, "waits", "--json", "-n", "0", *options, profile.path).stdout)
+
+
+def largest_row(profile, function):
+    return next(row for row in report(profile)["rows"] if row["name"] == function and row["reason"] != "runnable")
+
+
+def told(profile):
+    return {name: int(time) for name, time in re.findall(r"(\w+)=(\d+)", profile.done.stdout)}
+
+
+@pytest.mark.parametrize(("rounds", "unit_us"), [(1, 150000), (40, 4300)])
+def test_known_shares_come_out_within_three_points(engine, waits, rounds, unit_us):
+    profile = engine.record(waits, "mix", rounds, unit_us)
+    truth, wall = told(profile), totals(profile, "wall")
+    for name, time_ns in truth.items():
+        assert wall[name] / wall["mix"] == pytest.approx(time_ns / sum(truth.values()), abs=0.03), name
+    assert wall["mix"] == pytest.approx(sum(truth.values()), rel=0.05)
+    assert wall["mix"] == totals(profile, "cpu")["mix"] + totals(profile, "wait")["mix"]
+    assert profile.info["truncated_wait_ns"] == 0
+    assert profile.top()["metric"] == "wall"
+
+    reasons = {name: largest_row(profile, name) for name in ("nap", "take_lock", "await_reply")}
+    assert [(row["reason"], row["syscall"]) for row in reasons.values()] == [
+        ("sleep", "clock_nanosleep"),
+        ("lock", "futex"),
+        ("network", "read"),
+    ]
+    holder = reasons["take_lock"]["holders"][0]
+    assert (holder["thread"], holder["doing"][0]["name"]) == ("partner", "doze_with_lock")
+
+
+def test_waits_far_shorter_than_the_sampling_period_keep_their_shares(engine, waits):
+    profile = engine.record(waits, "mix", 1200, 70)
+    truth, wall = told(profile), totals(profile, "wall")
+    assert wall["mix"] > 0.75 * sum(truth.values())  # Some end while they are being read, and have no stack.
+    for name in ("nap", "take_lock"):
+        share = truth[name] / sum(truth.values())
+        assert wall[name] / wall["mix"] == pytest.approx(share, abs=0.03 + margin(share, wall["mix"] / 1e6))
+    for stack in stacks(profile, "wait", "--reasons"):  # A torn read would pair one wait's stack with another's reason.
+        assert not re.search(r";nap;.*\[(lock|network)|;take_lock;.*\[(sleep|network)", stack)
+
+
+def test_each_kind_of_wait_has_its_reason(engine, waits):
+    profile = engine.record(waits, "kinds")
+    found = {(row["name"], row["reason"], row["syscall"]): row["time"] for row in report(profile)["rows"]}
+    for kind in [
+        ("read_pipe", "pipe", "read"),
+        ("wait_for_child", "child", "wait4"),
+        ("join_thread", "child", "futex"),
+        ("poll_nothing", "sleep", "poll"),
+        ("poll_socket", "network", "poll"),
+        ("select_pipe", "pipe", "pselect6"),
+        ("epoll_socket", "network", "epoll_wait"),
+        ("lock_file", "lock", "flock"),
+    ]:
+        assert found.get(kind, 0) > 60e6, (kind, found)
+    # A file system in memory never makes fsync wait.
+    assert {reason for name, reason, _ in found if name == "sync_file"} <= {"disk", "runnable"}
+    assert ("sync_file", "disk", "fsync") in found or totals(profile, "wait")["sync_file"] < 100e6
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer", "-fstack-clash-protection"]])
+def test_a_blocked_thread_shows_no_frame_pointer_and_its_stack_is_still_right(ptrace_recorder, build, flags):
+    found = stacks(ptrace_recorder.record(build("waits.c", *flags), "frames"), "wait")
+    found = {re.sub(r"^_start;.*;main;", "", stack) for stack, time_ns in found.items() if time_ns > 30e6}
+    # A frame of varying size that was called by pointer, and holds remains of other calls, can't be told from those.
+    found.discard("[truncated];variable_frame;poll")
+    assert found == {f"frames;{name};poll" for name in ("variable_frame", "fixed_frame", "aligned_frame")}
+
+
+def test_the_holder_is_blamed_only_for_what_it_does_with_the_lock(engine, waits):
+    profile = engine.record(waits, "holder", 30, 12000)
+    assert largest_row(profile, "take_lock")["holders"][0]["thread"] == "hog"
+    held = totals(profile, "held")
+    assert held["work_with_lock"] > 0.7 * largest_row(profile, "take_lock")["time"]
+    assert not held["work_without_lock"]
+    text = run(engine.plateau, "waits", engine.output).stdout
+    assert re.search(r"take_lock \(waits.c:\d+\) > pthread_mutex_lock\n +\d+% held by hog .*\n +\d+% compute", text)
+
+
+@pytest.mark.parametrize("name", ["unprivileged_perf", "ptrace"])
+def test_a_holder_is_caught_in_critical_sections_shorter_than_the_period(request, waits, name):
+    held = totals(request.getfixturevalue(f"{name}_recorder").record(waits, "holder", 2500, 150), "held")
+    assert held["work_with_lock"] > 50e6
+    assert not held["work_without_lock"]
+
+
+def test_a_holder_in_another_pid_namespace_is_named(ptrace_recorder, waits):
+    profile = ptrace_recorder.record(need("unshare"), "-Urpf", waits, "mix", 2, 20000)
+    assert largest_row(profile, "take_lock")["holders"][0]["thread"] == "partner"
+
+
+@pytest.mark.parametrize("how", ["condition", "pipe"])
+def test_500_idle_threads_do_not_bury_the_busy_one(engine, waits, how):
+    profile = engine.record(waits, "pool", 500, 1.2, how)
+    cpu, wall = totals(profile, "cpu"), totals(profile, "wall")
+    assert cpu["busy"] == pytest.approx(1.2e9, rel=0.1)
+    assert cpu["park"] < 0.02 * cpu["busy"]
+    assert wall["job"] == pytest.approx(0.2e9, rel=0.5), "the one that gets a job is seen to wake"
+    assert profile.top()["rows"][0]["name"] == "busy"
+    assert not [row for row in report(profile)["rows"] if row["name"] == "park" and row["reason"] != "runnable"]
+
+    idle = report(profile, "--metric", "idle")["rows"][0]
+    assert (idle["name"], idle["threads"]) == ("park", 500)
+    assert 500 * 1.1e9 < idle["time"] < 500 * profile.info["duration_ns"]
+    assert totals(profile, "wall", "--idle")["park"] == wall["park"] + totals(profile, "idle")["park"]
+    assert "of idle threads" in run(engine.plateau, "top", engine.output).stdout
+
+
+def test_many_that_wait_in_one_place_are_not_idle_if_nothing_else_goes_on(ptrace_recorder):
+    profile = ptrace_recorder.record("sh", "-c", "for i in 1 2 3 4 5; do sleep 0.4 & done; wait")
+    assert profile.info["idle_ns"] == 0
+    assert report(profile)["reasons"][0] == {"reason": "sleep", "time": pytest.approx(2e9, rel=0.1)}
+
+
+def test_time_without_a_cpu_is_a_class_of_its_own(engine, build_once):
+    hot = build_once("waits.c")
+    one_cpu = [need("taskset"), "-c", min(os.sched_getaffinity(0))]
+    profile = engine.record(*one_cpu, "sh", "-c", f"{hot} pool 0 0.4 & {hot} pool 0 0.4; wait")
+    runnable = sum(time_ns for stack, time_ns in stacks(profile, "wait", "--reasons").items() if ";busy;[run" in stack)
+    assert runnable > 0.8 * 0.8e9
+    assert runnable + totals(profile, "cpu")["busy"] < 2.05 * profile.info["duration_ns"]
+    assert "runnable (waiting for a CPU)" in run(engine.plateau, "top", engine.output).stdout
+
+
+def test_long_waits_return_normally_and_show_as_waiting(engine, build_once):
+    profile = engine.record(build_once("timeouts.c"))
+    late = [float(line) for line in profile.done.stdout.split()]
+    assert len(late) == 6
+    assert max(late) < 0.1
+    wait = totals(profile, "wait")
+    for index, name in enumerate(["in_epoll_wait", "in_poll", "in_nanosleep"]):
+        assert wait[name] / 1e9 == pytest.approx(0.4 + sum(late[2 * index : 2 * index + 2]), abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def unrecorded_lateness(workshop):
+    return lateness(run(workshop.build("cc", "timeouts.c"), 30000))
+
+
+def lateness(done):
+    return [[float(word) for word in line.split()] for line in done.stdout.splitlines()]
+
+
+def test_100000_short_waits_are_neither_interrupted_nor_stretched(engine, build_once, unrecorded_lateness):
+    """The target itself fails at the first that is interrupted or early. A wait of 1 ms that started over would be late
+    by about as much again, and a socket's by a kernel tick."""
+    recorded = lateness(engine.record(build_once("timeouts.c"), 100000).done)
+    assert len(recorded) == 6
+    for kind, (ours, bare) in enumerate(zip(recorded, unrecorded_lateness, strict=True)):
+        assert ours[50] < bare[95] + 0.0005, kind
+
+
+def test_system_time_is_under_the_call_that_spent_it(engine, build_once):
+    profile = engine.record(build_once("system_time.c"))
+    truth, cpu = told(profile), totals(profile, "cpu")
+    for name, time_ns in truth.items():
+        assert cpu[name] == pytest.approx(time_ns, rel=0.25), name
+    assert cpu["main"] == pytest.approx(sum(truth.values()), rel=0.05)
+    in_read = sum(time_ns for stack, time_ns in stacks(profile, "cpu").items() if ";short_calls;read" in stack)
+    assert in_read > 0.85 * cpu["short_calls"]
+
+
+def test_system_time_that_cannot_be_sampled_is_still_counted(unprivileged_perf_recorder, build_once):
+    unprivileged_perf_recorder.restrictions += ("ptrace",)
+    profile = unprivileged_perf_recorder.record(build_once("system_time.c"))
+    assert "system time will have no stack" in profile.done.stderr
+    assert profile.info["cpu_ns"] == pytest.approx(sum(told(profile).values()), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["unprivileged_perf", "ptrace"])
+def test_attaching_finds_a_wait_that_began_before_and_a_stop(request, name):
+    recorder = request.getfixturevalue(f"{name}_recorder")
+    with started(*recorder.target("sleep", "60")) as target:
+        wait_until(lambda: "(sleep) S" in Path(f"/proc/{target.pid}/stat").read_text(), "it sleeps")
+        with started(*recorder.command("-p", target.pid)) as plateau:
+            recorder.wait_until_recording()
+            for number in (signal.SIGSTOP, signal.SIGCONT):
+                time.sleep(0.3)
+                target.send_signal(number)
+            time.sleep(0.3)
+            plateau.send_signal(signal.SIGINT)
+            assert plateau.wait() == 0
+    profile = recorder.profile()
+    reasons = {row["reason"]: row["time"] for row in report(profile)["reasons"]}
+    assert reasons["sleep"] > 0.55e9
+    assert reasons["stopped"] > 0.25e9
+    assert sum(reasons.values()) == pytest.approx(profile.info["duration_ns"], rel=0.05)
+
+
+def test_cpu_mode_takes_no_waits(ptrace_recorder, waits):
+    profile = ptrace_recorder.record(waits, "mix", 2, 10000, options=["--mode", "cpu"])
+    assert profile.info["metrics"] == ["samples", "cpu"]
+    assert "holds no waiting time" in run(profile.plateau, "waits", profile.path, status=1).stderr
+
+
+def test_converting_keeps_idle_time(ptrace_recorder, waits):
+    profile = ptrace_recorder.record(waits, "pool", 8, 0.3, "condition")
+    run(profile.plateau, "convert", "--to", "plateau", "-o", "copy", profile.path)
+    assert profile.info["idle_ns"] > 0
+    assert run(profile.plateau, "waits", "--idle", "copy").stdout == run(profile.plateau, "waits", "--idle", profile.path).stdout
