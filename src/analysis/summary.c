@@ -82,7 +82,8 @@ double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric 
     double period_ns = (double)PL_SECOND / (profile->run.rate_hz ? profile->run.rate_hz : ASSUMED_RATE_HZ);
     bool has_waits = pl_profile_has_waits(profile);
     for (size_t i = 0; metric->sampled && i < profile->samples.count; i++) {
-        double value = fabs((double)metric->values[i]), draws = counts ? fabs((double)counts->values[i]) / count_unit : 1;
+        double value = fabs((double)metric->values[i]),
+               draws = counts ? fabs((double)counts->values[i]) / count_unit : 1;
         if (draws == 0 && has_waits && !cpu->values[i])
             draws = value / period_ns;
         sum += draws > 0 ? value : 0;
@@ -113,7 +114,7 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
         if (counts->values[i] && !cpu->values[i] && !profile->samples.thread[i])
             return counts;
     }
-    if (false && pl_profile_has_waits(profile) && is_mostly_blocked(profile))
+    if (pl_profile_has_waits(profile) && is_mostly_blocked(profile))
         return pl_profile_find_metric(profile, PL_METRIC_WALL);
     return cpu ? cpu : profile->metrics.items;
 }

@@ -46,6 +46,7 @@ struct pl_engine_type {
      * the recording has ended. `*cpu_ns` is the CPU time that samples should have stood for by now, or less. */
     bool (*run)(void *engine, uint64_t until_ns, uint64_t *cpu_ns);
     void (*close)(void *engine);
+    uint32_t (*rate_limit_hz)(void); /* NULL if it keeps to any rate that is asked. */
 };
 
 extern const struct pl_engine_type pl_engine_perf, pl_engine_ptrace;

@@ -182,9 +182,11 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     pl_elf_survive_truncation();
     PL_TRY(pl_sampler_start(options->engine, options->capture, &recording->sampler));
     recording->start_ns = pl_now_ns();
+    const struct pl_engine_type *engine = pl_sampler_engine(recording->sampler);
+    uint32_t limit_hz = engine->rate_limit_hz ? engine->rate_limit_hz() : UINT32_MAX;
     profile->run = (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
                                    .command = pl_profile_add_text(profile, options->command),
-                                   .rate_hz = options->capture.rate_hz,
+                                   .rate_hz = PL_MIN(options->capture.rate_hz, limit_hz),
                                    .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
     PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->capture.log, &recording->namer));
     PL_TRY(write_chunk(recording, false));
@@ -254,5 +256,5 @@ void pl_recording_progress(const struct pl_recording *recording, struct pl_summa
 
 const char *pl_recording_engine_name(const struct pl_recording *recording)
 {
-    return pl_sampler_engine_name(recording->sampler);
+    return pl_sampler_engine(recording->sampler)->name;
 }

@@ -91,9 +91,9 @@ struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_e
     return NULL;
 }
 
-const char *pl_sampler_engine_name(const struct pl_sampler *sampler)
+const struct pl_engine_type *pl_sampler_engine(const struct pl_sampler *sampler)
 {
-    return sampler->engine.type->name;
+    return sampler->engine.type;
 }
 
 struct pl_batch *pl_sampler_take(struct pl_sampler *sampler)

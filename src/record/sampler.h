@@ -10,7 +10,7 @@ struct pl_sampler;
  * group of `options` itself. */
 PL_MUST_USE struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_engine_options options,
                                               struct pl_sampler **out);
-const char *pl_sampler_engine_name(const struct pl_sampler *sampler);
+const struct pl_engine_type *pl_sampler_engine(const struct pl_sampler *sampler);
 
 /* The oldest batch not yet taken, which the caller then owns; or NULL. */
 struct pl_batch *pl_sampler_take(struct pl_sampler *sampler);

@@ -69,7 +69,8 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
     }
 }
 
-static void add_finding_line(struct pl_buffer *out, const struct pl_explanation *explanation, const struct pl_finding *finding)
+static void add_finding_line(struct pl_buffer *out, const struct pl_explanation *explanation,
+                             const struct pl_finding *finding)
 {
     const struct pl_profile *profile = explanation->profile;
     struct pl_scale scale = scale_of(explanation);
@@ -77,7 +78,8 @@ static void add_finding_line(struct pl_buffer *out, const struct pl_explanation 
     if (scale.metric->sampled)
         pl_buffer_printf(out, " ±%.0f", PL_MAX(100 * pl_scale_margin(&scale, finding->cost), 1));
     if (finding->function == own_function(profile, finding)) {
-        pl_buffer_printf(out, " %s%s in ", finding->cause ? "goes to " : "is", finding->cause ? finding->cause->doing : "");
+        pl_buffer_printf(out, " %s%s in ", finding->cause ? "goes to " : "is",
+                         finding->cause ? finding->cause->doing : "");
         pl_place_add_site(out, profile, finding->own_site);
         return;
     }
@@ -97,7 +99,8 @@ static void add_finding_line(struct pl_buffer *out, const struct pl_explanation 
     pl_place_add_site(out, profile, finding->own_site);
 }
 
-static void add_callers(struct pl_buffer *out, const struct pl_explanation *explanation, const struct pl_finding *finding)
+static void add_callers(struct pl_buffer *out, const struct pl_explanation *explanation,
+                        const struct pl_finding *finding)
 {
     const pl_parts *callers = &finding->callers;
     for (size_t i = 0; finding->is_scattered && i < callers->count && i < CALLERS_SHOWN; i++) {
@@ -108,7 +111,9 @@ static void add_callers(struct pl_buffer *out, const struct pl_explanation *expl
     if (finding->is_scattered || !callers->count)
         return;
     pl_buffer_add_text(out, INDENT "That is reached from ");
-    for (size_t i = 0; i < callers->count && i < 2 && (!i || percent(callers->items[i].cost, finding->cost) >= 100 * NOTABLE_SHARE); i++) {
+    for (size_t i = 0;
+         i < callers->count && i < 2 && (!i || percent(callers->items[i].cost, finding->cost) >= 100 * NOTABLE_SHARE);
+         i++) {
         pl_buffer_add_text(out, i ? " and " : "");
         pl_place_add_site(out, explanation->profile, callers->items[i].site);
         if (percent(callers->items[i].cost, finding->cost) < 99.5)
@@ -131,14 +136,16 @@ static void add_evidence(struct pl_buffer *out, const struct pl_profile *profile
         pl_buffer_add_text(out, " does.\n");
     }
     if (finding->recursion_depth)
-        pl_buffer_printf(out, INDENT "It recurses on that line, about %u deep. If arguments repeat, remember the results.\n",
+        pl_buffer_printf(out,
+                         INDENT "It recurses on that line, about %u deep. If arguments repeat, remember the results.\n",
                          finding->recursion_depth);
     if (finding->holder) {
         pl_buffer_add_text(out, INDENT "The lock was mostly held by thread \"");
         pl_text_add_printable(out, pl_profile_bytes(profile, finding->holder));
         pl_buffer_add_byte(out, '"');
         if (finding->holding.site) {
-            pl_buffer_printf(out, ", and for %.0f%% of the time in ", percent(finding->holding.cost, finding->held_total));
+            pl_buffer_printf(out, ", and for %.0f%% of the time in ",
+                             percent(finding->holding.cost, finding->held_total));
             pl_place_add_site(out, profile, finding->holding.site);
         }
         pl_buffer_add_text(out, ".\n");
@@ -176,8 +183,11 @@ static void add_next_command(struct pl_buffer *out, const struct pl_explanation 
     const struct pl_profile *profile = explanation->profile;
     const struct pl_finding *first = explanation->findings->list.count ? explanation->findings->list.items : NULL;
     if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES || lacks_waits(explanation)) {
-        pl_buffer_add_text(out, lacks_waits(explanation) ? "plateau record -- " : "plateau record -F 9973 -- ");
-        pl_text_add_printable(out, profile->run.command && profile->run.whole ? pl_profile_bytes(profile, profile->run.command) : PL_LITERAL("COMMAND"));
+        bool keeps_rate = lacks_waits(explanation) || !strcmp(pl_profile_text(profile, profile->run.engine), "signal");
+        pl_buffer_add_text(out, keeps_rate ? "plateau record -- " : "plateau record -F 9973 -- ");
+        pl_text_add_printable(out, profile->run.command && profile->run.whole
+                                       ? pl_profile_bytes(profile, profile->run.command)
+                                       : PL_LITERAL("COMMAND"));
         return;
     }
     if (first && first->cause && !first->cause->pattern) {
@@ -201,7 +211,8 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
     if (lacks_waits(explanation))
         pl_buffer_add_text(out, "This profile holds only the running part, so what follows is not the main cause.\n");
     if (explanation->verdict->runnable > 2 * NOTABLE_SHARE && !explanation->verdict->counts_runnable)
-        pl_buffer_printf(out, "For %.0f%% of the time that they wanted a CPU, its threads had to wait for one.\n", 100 * explanation->verdict->runnable);
+        pl_buffer_printf(out, "For %.0f%% of the time that they wanted a CPU, its threads had to wait for one.\n",
+                         100 * explanation->verdict->runnable);
     if (percent(summary.truncated, summary.samples) > 100 * NOTABLE_SHARE)
         pl_buffer_printf(out, "%.0f%% of stacks are truncated, so callers may be missing; `plateau info` says why.\n",
                          percent(summary.truncated, summary.samples));
@@ -248,7 +259,8 @@ void pl_explain_brief(struct pl_buffer *out, const struct pl_explanation *explan
                      explanation->files, explanation->files);
 }
 
-static void finding_json(struct pl_json *json, const struct pl_explanation *explanation, const struct pl_finding *finding)
+static void finding_json(struct pl_json *json, const struct pl_explanation *explanation,
+                         const struct pl_finding *finding)
 {
     const struct pl_profile *profile = explanation->profile;
     struct pl_scale scale = scale_of(explanation);

@@ -124,7 +124,9 @@ class Profile:
         self.samples = self.info["samples"]
 
     def top(self, *options):
-        return json.loads(run(self.plateau, "top", "--json", "-n", "0", *options, self.path).stdout)
+        """By CPU time, unless the options say otherwise."""
+        metric = ["--metric", "cpu"] if "cpu" in self.info["metrics"] else []
+        return json.loads(run(self.plateau, "top", "--json", "-n", "0", *metric, *options, self.path).stdout)
 
     def shares(self, column="total", *options):
         """Each name's share of the CPU time."""

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import margin, need, run, started, wait_until
+from cgroups import mount_with_cpu_quota, new_tree
+from harness import TIMEOUT, margin, need, run, started, wait_until
 
 
 @pytest.fixture(params=["unprivileged_perf", "ptrace", "signal"])
@@ -39,8 +40,13 @@ def report(profile, *options):
     return json.loads(run(profile.plateau, "waits", "--json", "-n", "0", *options, profile.path).stdout)
 
 
-def largest_row(profile, function):
-    return next(row for row in report(profile)["rows"] if row["name"] == function and row["reason"] != "runnable")
+def default_top(profile):
+    return json.loads(run(profile.plateau, "top", "--json", profile.path).stdout)
+
+
+def largest_row(profile, function, reason=None):
+    rows = [row for row in report(profile)["rows"] if row["name"] == function]
+    return next(row for row in rows if (row["reason"] == reason if reason else row["reason"] != "runnable"))
 
 
 def told(profile):
@@ -56,7 +62,7 @@ def test_known_shares_come_out_within_three_points(engine, waits, rounds, unit_u
     assert wall["mix"] == pytest.approx(sum(truth.values()), rel=0.05)
     assert wall["mix"] == totals(profile, "cpu")["mix"] + totals(profile, "wait")["mix"]
     assert profile.info["truncated_wait_ns"] == 0
-    assert profile.top()["metric"] == "wall"
+    assert default_top(profile)["metric"] == "wall"
 
     reasons = {name: largest_row(profile, name) for name in ("nap", "take_lock", "await_reply")}
     assert [(row["reason"], row["syscall"]) for row in reasons.values()] == [
@@ -136,7 +142,7 @@ def test_500_idle_threads_do_not_bury_the_busy_one(engine, waits, how):
     assert cpu["busy"] == pytest.approx(1.2e9, rel=0.1)
     assert cpu["park"] < 0.02 * cpu["busy"]
     assert wall["job"] == pytest.approx(0.2e9, rel=0.5), "the one that gets a job is seen to wake"
-    assert profile.top()["rows"][0]["name"] == "busy"
+    assert default_top(profile)["rows"][0]["name"] == "busy"
     assert not [row for row in report(profile)["rows"] if row["name"] == "park" and row["reason"] != "runnable"]
 
     idle = report(profile, "--metric", "idle")["rows"][0]
@@ -160,6 +166,35 @@ def test_time_without_a_cpu_is_a_class_of_its_own(engine, build_once):
     assert runnable > 0.8 * 0.8e9
     assert runnable + totals(profile, "cpu")["busy"] < 2.05 * profile.info["duration_ns"]
     assert "runnable (waiting for a CPU)" in run(engine.plateau, "top", engine.output).stdout
+
+
+def test_a_cpu_quota_shows_as_time_without_a_cpu(engine, waits):
+    with new_tree(mount_with_cpu_quota()) as tree:
+        if (tree / "cpu.cfs_quota_us").exists():
+            (tree / "cpu.cfs_quota_us").write_text("25000")
+        else:
+            (tree / "cpu.max").write_text("25000 100000")
+        with started(*engine.command("--", "sh", "-c", f"echo $$; read go; exec {waits} pool 0 0.25")) as plateau:
+            (tree / "in" / "nested" / "cgroup.procs").write_text(plateau.stdout.readline())
+            plateau.communicate("go\n", timeout=TIMEOUT)
+    profile = engine.profile()
+    assert largest_row(profile, "busy", "runnable")["time"] > 0.5e9
+    assert totals(profile, "cpu")["busy"] == pytest.approx(0.25e9, rel=0.15)
+
+
+def test_a_loaded_server_serves_every_request(engine):
+    server = [need("redis-server"), "--port", "0", "--unixsocket", "socket", "--save", ""]
+    with started(*engine.command("--", *server)) as plateau:
+        wait_until(Path("socket").exists, "redis listens")
+        run(need("redis-benchmark"), "-s", "socket", "-n", 100000, "-e", "-q", "incr", "n")
+        assert run("redis-cli", "-s", "socket", "get", "n").stdout == "100000\n"
+        time.sleep(0.2)
+        run("redis-cli", "-s", "socket", "shutdown")
+        assert plateau.wait(TIMEOUT) == 0
+    profile = engine.profile()
+    assert profile.info["truncated"] <= 0.02 * profile.samples + 1
+    assert totals(profile, "cpu")["aeMain"] > 0.7 * profile.info["cpu_ns"]
+    assert ("network", "epoll_wait") in [(row["reason"], row["syscall"]) for row in report(profile)["rows"]]
 
 
 def test_long_waits_return_normally_and_show_as_waiting(engine, build_once):

@@ -109,4 +109,9 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     return going;
 }
 
-const struct pl_engine_type pl_engine_signal = {"signal", engine_open, engine_run, engine_close};
+static uint32_t tick_rate_hz(void)
+{
+    return (uint32_t)((PL_SECOND + tick_ns() / 2) / tick_ns());
+}
+
+const struct pl_engine_type pl_engine_signal = {"signal", engine_open, engine_run, engine_close, tick_rate_hz};
