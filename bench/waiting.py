@@ -20,7 +20,7 @@ from harness import BENCH, BUILD, run, show
 TARGETS = BENCH.parent / "tests" / "targets"
 LEAST_THROUGHPUT = {"perf": 0.95, "ptrace": 0.90, "signal": 0.90}
 AS_USER = ["./confine", "user", "--"]
-REQUESTS = 30000
+REQUESTS = 160000
 
 
 def recorded(engine: str, name: str) -> list[str]:
@@ -50,8 +50,9 @@ def redis(engine: str) -> Iterator[int]:
 
 
 def seconds_to_serve(port: int) -> float:
+    """Without pipelining the client is the slower of the two, and would hide what the server loses."""
     began = time.monotonic()
-    run(["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-n", str(REQUESTS), "-c", "50", "-e", "-q", "incr", "n"])
+    run(["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-n", str(REQUESTS), "-c", "50", "-P", "16", "-e", "-q", "incr", "n"])
     return time.monotonic() - began
 
 
@@ -75,11 +76,13 @@ def cpu_seconds(pid: int) -> float:
 
 def recorder_load(engine: str, threads: int) -> float:
     """The share of a core that plateau uses, once the pool has settled beside one busy thread."""
-    command = [*recorded(engine, f"pool-{engine}"), "./waits", "pool", str(threads), "12", "condition"]
+    cpus = sorted(os.sched_getaffinity(0))  # Its cost depends on whether it shares one with the target.
+    pool = ["taskset", "-c", str(cpus[0]), "./waits", "pool", str(threads), "12", "condition"]
+    command = ["taskset", "-c", str(cpus[-1]), *recorded(engine, f"pool-{engine}"), *pool]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as recorder:
         time.sleep(1.5)
         began, used = time.monotonic(), cpu_seconds(recorder.pid)
-        time.sleep(3)
+        time.sleep(2)
         load = (cpu_seconds(recorder.pid) - used) / (time.monotonic() - began)
         recorder.terminate()
     return load
@@ -87,7 +90,7 @@ def recorder_load(engine: str, threads: int) -> float:
 
 def show_idle_threads(rounds: int) -> None:
     for engine in LEAST_THROUGHPUT:
-        added = median(recorder_load(engine, 500) - recorder_load(engine, 0) for _ in range(min(rounds, 3)))
+        added = median(recorder_load(engine, 500) - recorder_load(engine, 0) for _ in range(rounds))
         show(f"{engine}: 500 idle threads add, of a core", f"{added:.2%}", "under 1%", added < 0.01)
 
 

@@ -13,7 +13,7 @@
 #define SETTLE_EVERY_NS (100 * PL_MS)
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
-#define SEARCH_DELAY_PER_TRACEE_NS (80 * PL_US)
+#define SEARCH_DELAY_PER_TRACEE_NS (120 * PL_US)
 #define STARVED_NS (30 * PL_MS)
 enum {
     LOWER_RATE_FACTOR = 4,

@@ -8,7 +8,7 @@
 
 #define CHECK_EVERY_NS (5 * PL_MS)
 /* Each thread and each process puts the next check off by this much, which keeps checks under 0.4% of a CPU. */
-#define CHECK_DELAY_PER_THREAD_NS (50 * PL_US)
+#define CHECK_DELAY_PER_THREAD_NS (70 * PL_US)
 #define CHECK_DELAY_PER_PROCESS_NS (150 * PL_US)
 /* The same for sweeps, at 5%. */
 #define SWEEP_DELAY_PER_THREAD_NS (40 * PL_US)

@@ -59,7 +59,8 @@ static bool look_at(struct pl_watch *watch, struct round *round, struct pl_watch
         pl_waits_sight(watch, thread, state);
     }
 
-    struct pl_look look = {thread->id, thread->usage, thread->asleep, state == 't' && !thread->job_stopped, is_awaited(thread, round->began_ns)};
+    struct pl_look look = {thread->id, thread->usage, thread->asleep, state == 't' && !thread->job_stopped,
+                           is_awaited(thread, round->began_ns)};
     if (watch->listener)
         watch->listener->seen(watch->listener->self, &look);
     return !round->observer || round->observer->seen(round->observer->self, &look);
@@ -80,7 +81,8 @@ static void blame_holders(struct pl_watch *watch, const struct round *round)
 /* A few sleepers are cheap to look at, and are then seen as soon as they wake. */
 static void park_sleepers(struct pl_watch *watch, const struct round *round)
 {
-    if (!round->sleepers || (round->sleepers <= UNPARKED_SLEEPERS && round->looks == watch->active.count))
+    if (!round->sleepers ||
+        (round->sleepers + watch->parked_count <= UNPARKED_SLEEPERS && round->looks == watch->active.count))
         return;
     size_t kept = 0;
     for (size_t i = 0; i < watch->active.count; i++) {
