@@ -7,7 +7,7 @@
 /* Of those on a stack, the outermost counts: what compiling an expression allocates is part of compiling it. */
 static const struct pl_cause causes[] = {
     {"regex-compilation",
-     "^(__)?regcomp$|^pcre2?_(jit_)?compile|^std::(__\\w+::)?basic_regex<.*>::(basic_regex|_M_compile|assign)|"
+     "^(__)?reg(comp|free)$|^pcre2?_(jit_)?compile|^std::(__\\w+::)?basic_regex<.*>::(basic_regex|_M_compile|assign)|"
      "^std::__detail::_Compiler<|^re2::RE2::(RE2|Init)$|^regexp\\.(Must)?[cC]ompile|^regexp\\.Match|"
      "^regex(_automata)?::.*(Regex::new|Builder::build)|^java.util.regex.Pattern[.:]+(compile|<init>|matches)|"
      "^(re|sre_compile|re\\._compiler)\\._?compile$|^v8::internal::RegExp(Impl)?::Compile",
@@ -15,7 +15,8 @@ static const struct pl_cause causes[] = {
     {"formatter-construction",
      "^java.text.\\w*Format[.:]+(<init>|get\\w*Instance)|^java.time.format.DateTimeFormatter[.:]+ofPattern|"
      "^std::(__\\w+::)?(locale::locale|basic_[io]?stringstream<.*>::basic_[io]?stringstream)|^(__)?(set|new)locale$|"
-     "^iconv_open$|^(Builtins?_)?(Number|DateTime)FormatConstructor$|^(text|html)/template\\..*Parse|^time\\.LoadLocation$",
+     "^iconv_open$|^(Builtins?_)?(Number|DateTime)FormatConstructor$|^(text|html)/"
+     "template\\..*Parse|^time\\.LoadLocation$",
      "building a formatter", KEEP_IT, true},
     {"set-up",
      "^(__)?dlopen|^SSL_CTX_(new|load_verify|set_default_verify)|^sqlite3_(prepare|open)|^(deflate|inflate)Init|"
@@ -24,7 +25,9 @@ static const struct pl_cause causes[] = {
      "setting something up", KEEP_IT, true},
     {"allocation",
      "^(__GI_)?(__libc_|tc_|je_|mi_|_int_)?([cm]alloc|realloc|c?free|memalign|aligned_alloc|posix_memalign)(@plt)?$|"
-     "^operator (new|delete)|^__r(ust|dl|g)_(de|re)?alloc|^alloc::alloc::|^runtime\\.(mallocgc|newobject|growslice|make(slice|map))|"
+     "^operator "
+     "(new|delete)|^__r(ust|dl|g)_(de|re)?alloc|^alloc::alloc::|^runtime\\.(mallocgc|newobject|growslice|make(slice|"
+     "map))|"
      "^_?Py(Object|Mem)_(Malloc|Free|Realloc)",
      "allocating and freeing memory", "Reuse buffers, reserve room ahead, or allocate many objects at once."},
     {"garbage-collection",
@@ -33,14 +36,16 @@ static const struct pl_cause causes[] = {
      "collecting garbage", "Allocate less, or give the heap more room."},
     {"copying", "^(__)?mem(cpy|move|set)|^runtime\\.mem(move|clr)|arraycopy$", "copying or clearing memory",
      "Pass references, move values, or reserve room ahead."},
-    {"exceptions", "^__cxa_(re)?throw$|^_Unwind_(RaiseException|Resume)$|Throwable[.:]+fillInStackTrace", "throwing exceptions",
-     "Return a value where failure is common."},
-    {"page-faults", "^(asm_exc_page_fault|do_page_fault|el0_da)$", "page faults", "Touch less fresh memory, or reuse it."},
+    {"exceptions", "^__cxa_(re)?throw$|^_Unwind_(RaiseException|Resume)$|Throwable[.:]+fillInStackTrace",
+     "throwing exceptions", "Return a value where failure is common."},
+    {"page-faults", "^(asm_exc_page_fault|do_page_fault|el0_da)$", "page faults",
+     "Touch less fresh memory, or reuse it."},
 
     {"sleep", NULL, "sleeping", "Wait for the event itself, or sleep less."},
     {"lock", NULL, "waiting for a lock or another thread", "Do less while the lock is held, or split it."},
     {"disk", NULL, "waiting for the disk", "Read and write in larger pieces, or sync less often."},
-    {"network", NULL, "waiting on a socket", "The time is spent at the other end; send fewer requests, or several at once."},
+    {"network", NULL, "waiting on a socket",
+     "The time is spent at the other end; send fewer requests, or several at once."},
     {"pipe", NULL, "waiting on a pipe or a terminal", "The time is spent at the other end."},
     {"child", NULL, "waiting for a child", "Record the child."},
     {"runnable", NULL, "waiting for a CPU", "The machine is busy or a CPU quota runs out; give the program more CPUs."},

@@ -1,5 +1,6 @@
 #include "analysis/idle.h"
 
+#include "analysis/waits.h"
 #include "model/builder.h"
 
 enum {
@@ -7,13 +8,13 @@ enum {
     DAEMON_PROCESSES = 8,  /* With so many processes that do nothing, it is a machine's profile, not a program's. */
     WORKLESS_ONE_IN = 100, /* A thread that runs for less of its time does no work. */
     OTHER_WORK_ONE_IN = 4,
-    FRAMES_NAMING_A_LOCK = 6,
 };
 
 enum verdict {
     ACTIVE,
     PERHAPS_PARKED,
-    PARKED
+    PARKED,
+    SCHEDULING
 };
 
 /* One thread, under all its names. */
@@ -80,24 +81,6 @@ static bool does_no_work(const struct life *life)
     return life->cpu_ns < life->wait_ns / WORKLESS_ONE_IN;
 }
 
-/* A futex serves locks and condition variables alike; the functions above it tell which. */
-static bool is_for_a_lock(const struct pl_profile *profile, size_t sample)
-{
-    uint32_t stack = profile->samples.stack[sample];
-    bool names_lock = pl_profile_label(profile, sample, PL_LABEL_LOCK);
-    for (int i = 0; stack && i < FRAMES_NAMING_A_LOCK; i++, stack = profile->stacks.items[stack].parent) {
-        uint32_t site = profile->frames.items[profile->stacks.items[stack].frame].site;
-        for (; site; site = profile->sites.items[site].inlined_into) {
-            const char *name =
-                pl_profile_text(profile, profile->functions.items[profile->sites.items[site].function].name);
-            if (strcasestr(name, "cond") && !names_lock)
-                return false;
-            names_lock |= strcasestr(name, "mutex") || strcasestr(name, "rwlock");
-        }
-    }
-    return names_lock;
-}
-
 /* Whether this is how threads wait for work to come, rather than for an answer. */
 static bool awaits_work(const struct pl_profile *profile, size_t sample)
 {
@@ -113,7 +96,7 @@ static bool awaits_work(const struct pl_profile *profile, size_t sample)
 static bool can_be_idle(const struct pl_profile *profile, size_t sample)
 {
     if (has_label(profile, sample, PL_LABEL_REASON, PL_REASON_LOCK))
-        return has_label(profile, sample, PL_LABEL_SYSCALL, "futex") && !is_for_a_lock(profile, sample);
+        return pl_waits_is_for_a_signal(profile, sample);
     return !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_DISK) &&
            !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_CHILD);
 }
@@ -148,12 +131,31 @@ static void judge_lives(struct study *study)
     }
 }
 
+/* Go's threads wait in its scheduler whenever they have no goroutine to run, the main thread too. */
+static void mark_schedulers(struct study *study)
+{
+    static const char *const names[] = {"runtime.sysmon", "runtime.schedule", "runtime.stoplockedm",
+                                        "runtime.templateThread"};
+    const struct pl_profile *profile = study->profile;
+    PL_AUTO_FREE bool *schedules = pl_alloc(profile->functions.count, sizeof(bool));
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        for (size_t j = 0; j < PL_COUNT(names); j++)
+            schedules[i] |= !strcmp(pl_profile_text(profile, profile->functions.items[i].name), names[j]);
+    }
+    for (uint32_t i = 1; i < profile->stacks.count; i++) {
+        if (study->verdict_of_stack[profile->stacks.items[i].parent] == SCHEDULING ||
+            schedules[profile->sites.items[pl_calls_of(profile, i).site].function])
+            study->verdict_of_stack[i] = SCHEDULING;
+    }
+}
+
 /* Where some threads are parked, so are those of their pool that had work to do. */
 static bool is_parked(const struct study *study, size_t sample, enum verdict least)
 {
     const struct life *life = life_of(study, sample);
-    return study->verdict_of_stack[study->profile->samples.stack[sample]] >= least &&
-           (life->pid != life->tid || life->verdict != ACTIVE) && is_blocked(study, sample);
+    enum verdict verdict = study->verdict_of_stack[study->profile->samples.stack[sample]];
+    return verdict >= least && (life->pid != life->tid || life->verdict != ACTIVE || verdict == SCHEDULING) &&
+           is_blocked(study, sample);
 }
 
 /* Threads that all wait for answers look just like an idle pool; but then nothing else is going on. */
@@ -182,6 +184,7 @@ struct pl_error *pl_idle_set_apart(struct pl_profile *profile, bool keep)
                           .life_of_thread = life_of_thread, .verdict_of_stack = verdict_of_stack};
     gather_lives(&study);
     judge_lives(&study);
+    mark_schedulers(&study);
     enum verdict least_verdict = has_other_work(&study) ? PERHAPS_PARKED : PARKED;
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (!is_parked(&study, i, least_verdict))

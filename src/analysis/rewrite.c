@@ -22,8 +22,9 @@ void pl_rewrite_hide(struct pl_profile *profile, const bool *hidden)
         struct pl_stack stack = profile->stacks.items[i];
         struct pl_frame frame = profile->frames.items[stack.frame];
         frame.site = new_site[frame.site];
-        new_stack[i] = frame.site ? pl_profile_add_stack(profile, new_stack[stack.parent], pl_profile_add_frame(profile, frame))
-                                  : new_stack[stack.parent];
+        new_stack[i] =
+            frame.site ? pl_profile_add_stack(profile, new_stack[stack.parent], pl_profile_add_frame(profile, frame))
+                       : new_stack[stack.parent];
     }
     move_samples(profile, new_stack);
 }
@@ -35,17 +36,18 @@ static uint32_t top_site(const struct pl_profile *profile, uint32_t stack)
 
 /* The folded `stack`, with one more call on it. `joins` is whether that is inlined into the top frame: compilers
  * inline a recursive function into itself, so cycles are cut inside frames too. */
-static uint32_t push_call(struct pl_profile *profile, uint32_t stack, struct pl_frame frame, struct pl_site call, bool joins)
+static uint32_t push_call(struct pl_profile *profile, uint32_t stack, struct pl_frame frame, struct pl_site call,
+                          bool joins)
 {
     uint32_t below = stack, site = 0;
     call.inlined_into = 0;
-    for (; below; below = profile->stacks.items[below].parent) {
+    for (size_t steps = 0; below && steps < PL_CYCLE_LIMIT; below = profile->stacks.items[below].parent, steps++) {
         for (site = top_site(profile, below); site && profile->sites.items[site].function != call.function;)
             site = profile->sites.items[site].inlined_into;
         if (site)
             break;
     }
-    if (below) { /* It takes the earlier call's place. */
+    if (site) { /* It takes the earlier call's place. */
         call.inlined_into = profile->sites.items[site].inlined_into;
         stack = profile->stacks.items[below].parent;
     } else if (joins) {
@@ -67,7 +69,8 @@ void pl_rewrite_fold_recursion(struct pl_profile *profile)
             PL_VEC_PUSH(&sites, site);
         new_stack[i] = new_stack[profile->stacks.items[i].parent];
         for (bool joins = false; sites.count; joins = true)
-            new_stack[i] = push_call(profile, new_stack[i], frame, profile->sites.items[sites.items[--sites.count]], joins);
+            new_stack[i] =
+                push_call(profile, new_stack[i], frame, profile->sites.items[sites.items[--sites.count]], joins);
     }
     move_samples(profile, new_stack);
 }

@@ -6,5 +6,9 @@
 /* `hidden` has an entry for each function. */
 void pl_rewrite_hide(struct pl_profile *profile, const bool *hidden);
 
+enum {
+    PL_CYCLE_LIMIT = 256 /* Frames. A longer cycle is left as it is. */
+};
+
 /* Where a function is called again beneath itself, all between the two goes: a;f;g;f;h becomes a;f;h. */
 void pl_rewrite_fold_recursion(struct pl_profile *profile);

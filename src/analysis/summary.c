@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/verdict.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 
@@ -92,19 +93,6 @@ double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric 
     return squares > 0 ? sum * sum / squares : 0;
 }
 
-/* Waiting for a CPU or for a child only stretches or repeats what the CPU time shows. */
-static bool is_mostly_blocked(const struct pl_profile *profile)
-{
-    const struct pl_metric *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT);
-    int64_t blocked_ns = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const char *reason = pl_profile_text(profile, pl_profile_label(profile, i, PL_LABEL_REASON));
-        blocked_ns +=
-            strcmp(reason, PL_REASON_RUNNABLE) != 0 && strcmp(reason, PL_REASON_CHILD) != 0 ? wait->values[i] : 0;
-    }
-    return blocked_ns > pl_metric_total(profile, pl_profile_find_metric(profile, PL_METRIC_CPU)) / 2;
-}
-
 static const struct pl_metric *default_metric(const struct pl_profile *profile)
 {
     /* Where a file without time was merged in, time would leave that file out. */
@@ -114,8 +102,8 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
         if (counts->values[i] && !cpu->values[i] && !profile->samples.thread[i])
             return counts;
     }
-    if (pl_profile_has_waits(profile) && is_mostly_blocked(profile))
-        return pl_profile_find_metric(profile, PL_METRIC_WALL);
+    if (pl_profile_has_waits(profile))
+        return pl_verdict_of(profile, NULL, cpu).metric;
     return cpu ? cpu : profile->metrics.items;
 }
 

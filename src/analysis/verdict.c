@@ -1,37 +1,53 @@
 #include "analysis/verdict.h"
 
 #include "analysis/summary.h"
+#include "analysis/waits.h"
 
 #define WAITING_BELOW 0.3
 #define CPU_BOUND_FROM 0.7
+#define FILLS_THE_RUN 0.9
 enum {
     FEW_DRAWS = 100,
     ADVISED_DRAWS = 1000, /* They give every share to within 3 points. */
     USUAL_RATE_HZ = 100,
 };
 
-static const char *reason_of(const struct pl_profile *profile, size_t sample)
+static enum pl_wait_role role_of(const struct pl_profile *profile, size_t sample)
 {
-    return pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_REASON));
+    const char *reason = pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_REASON));
+    if (!strcmp(reason, PL_REASON_RUNNABLE))
+        return PL_ROLE_QUEUE;
+    if (!strcmp(reason, PL_REASON_CHILD))
+        return PL_ROLE_JOIN;
+    bool is_hand_off =
+        !strcmp(reason, "pipe") || (!strcmp(reason, PL_REASON_LOCK) && pl_waits_is_for_a_signal(profile, sample));
+    return is_hand_off ? PL_ROLE_HAND_OFF : PL_ROLE_OWN;
 }
 
+/* A wait for another thread or process only repeats what that one does, if it is in the profile; and it must be, if the
+ * rest fills the run. */
 static void weigh_waits(const struct pl_profile *profile, double cpu_ns, struct pl_verdict *verdict)
 {
     const struct pl_metric *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT);
-    double child_ns = 0, runnable_ns = 0, blocked_ns = 0, least_ns = WAITING_BELOW * (double)profile->run.duration_ns;
+    double ns[PL_ROLES] = {0}, duration_ns = (double)profile->run.duration_ns, blocked_ns = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
-        const char *reason = reason_of(profile, i);
-        *(!strcmp(reason, PL_REASON_CHILD) ? &child_ns : !strcmp(reason, PL_REASON_RUNNABLE) ? &runnable_ns : &blocked_ns) +=
-            (double)wait->values[i];
+        if (wait->values[i])
+            ns[role_of(profile, i)] += (double)wait->values[i];
     }
-    verdict->counts_runnable = cpu_ns < least_ns && runnable_ns > cpu_ns;
-    verdict->counts_children = cpu_ns + runnable_ns + blocked_ns < least_ns; /* The child can't be in the profile. */
-    blocked_ns += (verdict->counts_runnable ? runnable_ns : 0) + (verdict->counts_children ? child_ns : 0);
+    double runnable_ns = ns[PL_ROLE_QUEUE], rest_ns = cpu_ns + runnable_ns + ns[PL_ROLE_OWN];
+    verdict->ignores[PL_ROLE_QUEUE] = cpu_ns >= WAITING_BELOW * duration_ns || runnable_ns <= cpu_ns;
+    verdict->ignores[PL_ROLE_HAND_OFF] = rest_ns >= FILLS_THE_RUN * duration_ns;
+    verdict->ignores[PL_ROLE_JOIN] = rest_ns + ns[PL_ROLE_HAND_OFF] >= WAITING_BELOW * duration_ns;
+    for (size_t role = 0; role < PL_ROLES; role++)
+        blocked_ns += verdict->ignores[role] ? 0 : ns[role];
+    if (!profile->run.filtered) /* While all threads are idle, the program is waiting too. */
+        blocked_ns = PL_MAX(blocked_ns, duration_ns - cpu_ns - runnable_ns);
     verdict->running = cpu_ns + blocked_ns > 0 ? cpu_ns / (cpu_ns + blocked_ns) : -1;
     verdict->runnable = runnable_ns > 0 ? runnable_ns / (cpu_ns + runnable_ns) : 0;
 }
 
-struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct pl_metric *metric, const struct pl_metric *fallback)
+struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct pl_metric *metric,
+                                const struct pl_metric *fallback)
 {
     const struct pl_run *run = &profile->run;
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
@@ -52,18 +68,18 @@ struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct p
     verdict.draws = pl_metric_draws(profile, verdict.metric);
     /* A long run with next to no CPU time shows that it waits, even if it doesn't show where. */
     double due = (double)run->duration_ns / 1e9 * (run->rate_hz ? run->rate_hz : USUAL_RATE_HZ);
-    if (verdict.metric->sampled && verdict.draws < FEW_DRAWS - 0.5 && (verdict.kind != PL_VERDICT_WAITING || due < FEW_DRAWS)) {
+    if (verdict.metric->sampled && verdict.draws < FEW_DRAWS - 0.5 &&
+        (verdict.kind != PL_VERDICT_WAITING || due < FEW_DRAWS)) {
         verdict.kind = PL_VERDICT_TOO_FEW_SAMPLES;
-        verdict.advised_ns = verdict.draws >= FEW_DRAWS / 10.0 ? (uint64_t)((double)run->duration_ns * ADVISED_DRAWS / verdict.draws)
-                             : run->rate_hz                    ? UINT64_C(1000000000) * ADVISED_DRAWS / run->rate_hz
-                                                               : 0;
+        verdict.advised_ns = verdict.draws >= FEW_DRAWS / 10.0
+                                 ? (uint64_t)((double)run->duration_ns * ADVISED_DRAWS / verdict.draws)
+                             : run->rate_hz ? UINT64_C(1000000000) * ADVISED_DRAWS / run->rate_hz
+                                            : 0;
     }
     return verdict;
 }
 
 bool pl_verdict_ignores(const struct pl_verdict *verdict, const struct pl_profile *profile, size_t sample)
 {
-    const char *reason = reason_of(profile, sample);
-    return (!verdict->counts_children && !strcmp(reason, PL_REASON_CHILD)) ||
-           (!verdict->counts_runnable && !strcmp(reason, PL_REASON_RUNNABLE));
+    return verdict->ignores[role_of(profile, sample)];
 }

@@ -4,6 +4,7 @@
 #include "model/builder.h"
 
 enum {
+    CALLS_NAMING_A_LOCK = 10,
     HOLDERS_LIMIT = 64 /* For each row. The first to be met are kept. */
 };
 
@@ -40,7 +41,8 @@ static void add_reason(struct pl_waits *waits, uint32_t name, int64_t ns)
     waits->total_ns += ns;
 }
 
-static void add_rows(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile, const struct pl_metric *metric)
+static void add_rows(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile,
+                     const struct pl_metric *metric)
 {
     PL_TABLE(struct pl_wait_row) rows = {0};
     PL_TABLE(uint64_t) waiters = {0};
@@ -114,7 +116,8 @@ static void add_activities(struct pl_waits *waits, const struct pl_origins *orig
     PL_TABLE_FINI(&holdings);
 }
 
-struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins, const struct pl_metric *metric)
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins,
+                                const struct pl_metric *metric)
 {
     struct pl_waits *waits = PL_NEW(struct pl_waits);
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -143,6 +146,24 @@ void pl_waits_free(struct pl_waits *waits)
     free(waits->rows.items);
     free(waits->reasons.items);
     free(waits);
+}
+
+/* A futex serves locks and condition variables alike; the functions above it tell which. */
+bool pl_waits_is_for_a_signal(const struct pl_profile *profile, size_t sample)
+{
+    if (pl_profile_label(profile, sample, PL_LABEL_LOCK) ||
+        strcmp(pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_SYSCALL)), "futex") != 0)
+        return false;
+    struct pl_calls calls = pl_calls_of(profile, profile->samples.stack[sample]);
+    for (int i = 0; calls.site && i < CALLS_NAMING_A_LOCK; i++, pl_calls_next(profile, &calls)) {
+        const char *name =
+            pl_profile_text(profile, profile->functions.items[profile->sites.items[calls.site].function].name);
+        if (strcasestr(name, "cond"))
+            break;
+        if (strcasestr(name, "mutex") || strcasestr(name, "rwlock"))
+            return false;
+    }
+    return true;
 }
 
 void pl_waits_add_reason_frames(struct pl_profile *profile)

@@ -37,9 +37,13 @@ struct pl_waits {
 };
 
 /* `metric` is "wait" or "idle". Without `origins` it has only the reasons. */
-struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins, const struct pl_metric *metric);
+struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins,
+                                const struct pl_metric *metric);
 void pl_waits_free(struct pl_waits *waits); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_waits, pl_waits_free)
+
+/* Of a wait whose reason is "lock": whether it is for another thread's signal, as on a condition variable. */
+bool pl_waits_is_for_a_signal(const struct pl_profile *profile, size_t sample);
 
 /* Puts a frame such as "[lock: futex]" on top of every wait. */
 void pl_waits_add_reason_frames(struct pl_profile *profile);

@@ -43,6 +43,11 @@ static uint32_t own_function(const struct pl_profile *profile, const struct pl_f
     return profile->sites.items[finding->own_site].function;
 }
 
+static bool is_crowded(const struct pl_verdict *verdict)
+{
+    return verdict->runnable > NOTABLE_SHARE && verdict->ignores[PL_ROLE_QUEUE];
+}
+
 static void add_verdict(struct pl_buffer *out, const struct pl_explanation *explanation)
 {
     static const char *const openings[] = {
@@ -65,7 +70,8 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
         pl_text_add_printable(out, pl_profile_bytes(explanation->profile, verdict->metric->name));
         pl_buffer_add_byte(out, '.');
     } else {
-        pl_buffer_printf(out, "%s: %.0f%% of its time is on a CPU.", openings[verdict->kind], 100 * verdict->running);
+        pl_buffer_printf(out, "%s: %.0f%% of its time is on a CPU%s.", openings[verdict->kind], 100 * verdict->running,
+                         is_crowded(verdict) ? ", leaving aside the queue for one" : "");
     }
 }
 
@@ -84,16 +90,17 @@ static void add_finding_line(struct pl_buffer *out, const struct pl_explanation 
         return;
     }
     if (finding->cause)
-        pl_buffer_printf(out, " goes to %s, in ", finding->cause->doing);
+        pl_buffer_printf(out, " goes to %s%s", finding->cause->doing, finding->is_scattered ? "" : ", in ");
     else
         pl_buffer_add_text(out, " is in ");
-    add_function(out, profile, finding->function);
+    if (!finding->cause || !finding->is_scattered)
+        add_function(out, profile, finding->function);
     if (!finding->own_site) {
         pl_buffer_add_text(out, ", with none of your code on the stack");
         return;
     }
     if (finding->is_scattered)
-        pl_buffer_printf(out, ", called from %zu of your functions, most from ", finding->callers.count);
+        pl_buffer_printf(out, ", under %zu of your functions, most under ", finding->callers.count);
     else
         pl_buffer_add_text(out, ", called from ");
     pl_place_add_site(out, profile, finding->own_site);
@@ -162,7 +169,11 @@ static void add_gain(struct pl_buffer *out, const struct pl_explanation *explana
     pl_buffer_add_text(out, " of ");
     pl_amount_add_readable(out, scale.profile, scale.metric, scale.total);
     double rest = 1 - pl_scale_share(&scale, finding->cost);
-    if (rest > 2 * pl_scale_margin(&scale, finding->cost) && rest > 0)
+    const struct pl_run *run = &scale.profile->run;
+    bool is_time = !strcmp(pl_profile_text(scale.profile, scale.metric->unit), PL_UNIT_NANOSECONDS);
+    if (is_time && run->duration_ns && (double)scale.total > (1 + NOTABLE_SHARE) * (double)run->duration_ns)
+        pl_buffer_add_text(out, ", summed over threads"); /* How much sooner the program would end doesn't follow. */
+    else if (rest > 2 * pl_scale_margin(&scale, finding->cost) && rest > 0)
         pl_buffer_printf(out, ", a factor of %.*f", rest > 0.5 ? 2 : rest > 0.1, 1 / rest);
     pl_buffer_add_text(out, ".\n");
 }
@@ -210,7 +221,7 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
     struct pl_summary summary = pl_summary_of(profile);
     if (lacks_waits(explanation))
         pl_buffer_add_text(out, "This profile holds only the running part, so what follows is not the main cause.\n");
-    if (explanation->verdict->runnable > 2 * NOTABLE_SHARE && !explanation->verdict->counts_runnable)
+    if (is_crowded(explanation->verdict))
         pl_buffer_printf(out, "For %.0f%% of the time that they wanted a CPU, its threads had to wait for one.\n",
                          100 * explanation->verdict->runnable);
     if (percent(summary.truncated, summary.samples) > 100 * NOTABLE_SHARE)

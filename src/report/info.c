@@ -28,7 +28,7 @@ void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, c
 {
     if (run->duration_ns) {
         pl_amount_add_duration(out, summary->cpu_ns);
-        pl_buffer_add_text(out, " of CPU ");
+        pl_buffer_add_text(out, summary->cpu_ns ? " of CPU " : " s of CPU ");
         if (summary->wait_ns > summary->cpu_ns / 50) {
             pl_buffer_add_text(out, "and ");
             pl_amount_add_duration(out, summary->wait_ns);
