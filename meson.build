@@ -50,7 +50,7 @@ web_files = files(
 )
 
 subdir('src')
-executable('plateau', 'src/cli/main.c', dependencies: core_dep, link_whole: core, install: true, build_by_default: not get_option('fuzz'))
+executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true, build_by_default: not get_option('fuzz'))
 
 subdir('preload')
 # This runs inside other people's programs, so it is built the same way whatever the options say: no sanitizer, no

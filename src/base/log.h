@@ -6,6 +6,7 @@
 enum pl_log_level {
     PL_LOG_NOTE,
     PL_LOG_WARNING,
+    PL_LOG_PROGRESS, /* Each replaces the one before; an empty one ends them. */
 };
 
 struct pl_log {

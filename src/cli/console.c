@@ -64,6 +64,13 @@ void pl_console_say(const char *prefix, const char *message)
 static void write_log(void *self, enum pl_log_level level, const char *message)
 {
     (void)self;
+    if (level == PL_LOG_PROGRESS) {
+        PL_AUTO_BUFFER text = {0};
+        pl_buffer_add_text(&text, "plateau: ");
+        pl_text_add_printable(&text, pl_bytes_text(message));
+        pl_console_status(*message ? pl_buffer_text(&text) : NULL, false);
+        return;
+    }
     pl_console_say(level == PL_LOG_WARNING ? "warning: " : "", message);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/log.h"
 
 struct pl_input;
 
@@ -16,6 +17,12 @@ void pl_input_close(struct pl_input *input); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_input, pl_input_close)
 
 const char *pl_input_name(const struct pl_input *input);
+
+/* Call before consuming anything. The stream is text: from now on it comes without a byte-order mark, and as UTF-8 if
+ * it was saved as UTF-16. */
+void pl_input_decode_text(struct pl_input *input);
+/* If reading takes long, tells `log` how far it has come. Borrows `log`. */
+void pl_input_show_progress(struct pl_input *input, const struct pl_log *log);
 
 /* Unread bytes: at least `wanted`, unless the stream ends first. Valid until the next peek. */
 struct pl_bytes pl_input_peek(struct pl_input *input, size_t wanted);

@@ -121,16 +121,15 @@ static struct pl_error *add_entry(struct reader *reader, const struct entry *ent
 
 static struct pl_error *read_lines(struct reader *reader, struct pl_read *read)
 {
-    PL_AUTO_LINES lines;
+    struct pl_lines lines;
     pl_lines_init(&lines, read->input);
-    uint64_t skipped = 0, first_skipped = 0;
     for (struct pl_bytes line; pl_lines_next(&lines, &line);) {
         struct entry entry;
         enum line_kind kind = parse_line(line, &entry);
         if (kind == TOO_LARGE)
             return pl_error_new(PL_ERR_CORRUPT, "line %" PRIu64 ": the count passes 2^63, the limit", lines.number);
-        if (kind == UNREADABLE && !skipped++)
-            first_skipped = lines.number;
+        if (kind == UNREADABLE)
+            pl_read_skip_line(read, lines.number);
         struct pl_error *err = kind == ENTRY ? add_entry(reader, &entry) : NULL;
         if (err)
             return pl_error_wrap(err, "line %" PRIu64, lines.number);
@@ -138,14 +137,10 @@ static struct pl_error *read_lines(struct reader *reader, struct pl_read *read)
     if (lines.too_long)
         return pl_error_new(PL_ERR_CORRUPT, "line %" PRIu64 " is longer than %zu MiB, the limit", lines.number + 1,
                             PL_LINE_LIMIT >> 20);
-    if (skipped > reader->known.count * 2 + 100 || !reader->known.count)
+    if (read->skipped_lines > reader->known.count * 2 + 100 || !reader->known.count)
         return pl_error_new(PL_ERR_UNSUPPORTED,
                             "line %" PRIu64 ": not a profile; expected folded stacks such as \"main;work 12\"",
-                            PL_MAX(first_skipped, UINT64_C(1)));
-    if (skipped)
-        pl_log(read->log, PL_LOG_WARNING,
-               "%s: skipped %" PRIu64 " line%s not of the form \"main;work 12\"; the first is line %" PRIu64,
-               pl_input_name(read->input), skipped, skipped == 1 ? "" : "s", first_skipped);
+                            PL_MAX(read->first_skipped_line, UINT64_C(1)));
     return NULL;
 }
 
@@ -166,7 +161,7 @@ static bool folded_matches(struct pl_bytes head)
         TITLE_LINES = 20
     };
     PL_AUTO(pl_input) input = pl_input_from_memory("", head);
-    PL_AUTO_LINES lines;
+    struct pl_lines lines;
     pl_lines_init(&lines, input);
     size_t entries = 0, others = 0, controls = 0;
     for (struct pl_bytes line; pl_lines_next(&lines, &line);) {

@@ -1,13 +1,40 @@
 #include "format/format.h"
 
+#include <inttypes.h>
+
 #include "model/builder.h"
 
-/* Most distinctive first: almost any text could pass for folded stacks. */
-static const struct pl_format *const formats[] = {&pl_format_native, &pl_format_folded};
+#define COMING(name) extern const struct pl_format pl_format_##name __attribute__((weak))
+COMING(jfr);
+COMING(pprof);
+COMING(gperftools_cpu);
+COMING(gperftools_text);
+COMING(pstats);
+COMING(speedscope);
+COMING(firefox);
+COMING(cpuprofile);
+COMING(heapprofile);
+COMING(callgrind);
+COMING(gprof);
+COMING(perf_script);
+COMING(perf_data);
+COMING(gmon);
+
+/* Most distinctive first: protobuf has no signature, and almost any text could pass for folded stacks. */
+static const struct pl_format *const formats[] = {
+    &pl_format_native,         &pl_format_perf_data,  &pl_format_gmon,        &pl_format_jfr,
+    &pl_format_gperftools_cpu, &pl_format_pstats,     &pl_format_pprof,       &pl_format_speedscope,
+    &pl_format_firefox,        &pl_format_cpuprofile, &pl_format_heapprofile, &pl_format_gperftools_text,
+    &pl_format_callgrind,      &pl_format_gprof,      &pl_format_perf_script, &pl_format_folded,
+};
 
 const struct pl_format *pl_format_at(size_t index)
 {
-    return index < PL_COUNT(formats) ? formats[index] : NULL;
+    for (size_t i = 0; i < PL_COUNT(formats); i++) {
+        if (formats[i] && formats[i]->write && !index--)
+            return formats[i];
+    }
+    return NULL;
 }
 
 static struct pl_error *explain_unknown(struct pl_bytes head)
@@ -43,22 +70,50 @@ static void merge_run(struct pl_profile *profile, struct pl_run next)
     run->whole &= next.whole;
 }
 
-static struct pl_error *read_detected(struct pl_read *read)
+static struct pl_bytes head_of(struct pl_input *input)
 {
-    struct pl_bytes head = pl_bytes_take(pl_input_peek(read->input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
-    for (size_t i = 0; i < PL_COUNT(formats); i++) {
-        if (formats[i]->matches(head)) {
-            read->run.format = pl_profile_add_text(read->profile, formats[i]->name);
-            PL_TRY(formats[i]->read(read));
-            return pl_profile_validate(read->profile);
-        }
-    }
-    return explain_unknown(head);
+    return pl_bytes_take(pl_input_peek(input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
 }
 
-struct pl_error *pl_profile_read(struct pl_profile *profile, struct pl_input *input, const struct pl_log *log)
+static const struct pl_format *detect(const struct pl_read *read, bool binary)
 {
-    struct pl_read read = {.input = input, .profile = profile, .log = log};
+    struct pl_bytes head = head_of(read->input);
+    for (const struct pl_format *const *more = read->options->more_formats; more && *more; more++) {
+        if ((*more)->binary == binary && (*more)->matches(head))
+            return *more;
+    }
+    for (size_t i = 0; i < PL_COUNT(formats); i++) {
+        if (formats[i] && formats[i]->binary == binary && formats[i]->matches(head))
+            return formats[i];
+    }
+    return NULL;
+}
+
+static struct pl_error *read_detected(struct pl_read *read)
+{
+    const struct pl_format *format = detect(read, true);
+    if (!format) {
+        pl_input_decode_text(read->input);
+        format = detect(read, false);
+    }
+    if (!format)
+        return explain_unknown(head_of(read->input));
+    read->run.format = pl_profile_add_text(read->profile, format->name);
+    PL_TRY(format->read(read));
+    if (read->skipped_lines)
+        pl_log(read->options->log, PL_LOG_WARNING,
+               "%s: skipped %" PRIu64 " line%s that the %s format doesn't allow; the first is line %" PRIu64,
+               pl_input_name(read->input), read->skipped_lines, read->skipped_lines == 1 ? "" : "s", format->name,
+               read->first_skipped_line);
+    return pl_profile_validate(read->profile);
+}
+
+struct pl_error *pl_profile_read_with(struct pl_profile *profile, struct pl_input *input,
+                                      const struct pl_read_options *options)
+{
+    const struct pl_log *log = options->log;
+    struct pl_read read = {.input = input, .profile = profile, .options = options};
+    pl_input_show_progress(input, log);
     struct pl_error *err = read_detected(&read), *cause = pl_input_take_error(input);
     if (cause) { /* The reader saw only that the stream ended. */
         pl_error_free(err);

@@ -6,12 +6,28 @@
 #include "codec/output.h"
 #include "model/profile.h"
 
+struct pl_read_options {
+    const struct pl_log *log;
+    const char *exe; /* The program that was profiled, for formats that hold only addresses; or NULL. */
+    const char *const *debug_folders; /* Ends with NULL. May be NULL. */
+    /* Formats from higher layers, which need the programs' own files. Ends with NULL. May be NULL. */
+    const struct pl_format *const *more_formats;
+};
+
 struct pl_read {
     struct pl_input *input;
     struct pl_profile *profile; /* To add to: it may already hold other files. */
     struct pl_run run;          /* The reader fills in what this file says. */
-    const struct pl_log *log;
+    const struct pl_read_options *options;
+    uint64_t skipped_lines, first_skipped_line;
 };
+
+/* Counts a line that can't be read, for a warning at the end. */
+static inline void pl_read_skip_line(struct pl_read *read, uint64_t number)
+{
+    if (!read->skipped_lines++)
+        read->first_skipped_line = number;
+}
 
 struct pl_write {
     const struct pl_profile *profile;
@@ -21,11 +37,12 @@ struct pl_write {
 
 struct pl_format {
     const char *name;
-    bool binary;
+    bool binary; /* Otherwise the input is decoded as text before `matches` sees it. */
     /* Given the first PL_FORMAT_HEAD_SIZE bytes, or the whole of a shorter file. */
     bool (*matches)(struct pl_bytes head);
-    struct pl_error *(*read)(struct pl_read *read);
-    struct pl_error *(*write)(const struct pl_write *write);
+    struct pl_error *(*read)(
+        struct pl_read *read); /* Sets `run.cut` if the file ends early, and keeps what is whole. */
+    struct pl_error *(*write)(const struct pl_write *write); /* Or NULL. */
 };
 
 enum {
@@ -38,5 +55,11 @@ const struct pl_format *pl_format_at(size_t index); /* NULL past the last. */
 
 /* Adds the input, whose format is told from its content, to `profile`. After an error the profile may only
  * be freed. */
-PL_MUST_USE struct pl_error *pl_profile_read(struct pl_profile *profile, struct pl_input *input,
-                                             const struct pl_log *log);
+PL_MUST_USE struct pl_error *pl_profile_read_with(struct pl_profile *profile, struct pl_input *input,
+                                                  const struct pl_read_options *options);
+
+static inline struct pl_error *pl_profile_read(struct pl_profile *profile, struct pl_input *input,
+                                               const struct pl_log *log)
+{
+    return pl_profile_read_with(profile, input, &(struct pl_read_options){log, getenv("PLATEAU_EXE")});
+}
