@@ -6,13 +6,15 @@
 
 #include "model/builder.h"
 
+struct pl_tally_key {
+    uint64_t slot;
+    uint32_t thread, stack, labels, end;
+};
+
 /* A zeroed one is ready, once `profile` is set. Nothing else may add samples while it is in use. */
 struct pl_tally {
     struct pl_profile *profile;
-    PL_TABLE(struct pl_tally_key {
-        uint64_t slot;
-        uint32_t thread, stack, labels, end;
-    }) keys; /* One for each of the profile's last rows. */
+    PL_TABLE(struct pl_tally_key) keys; /* One for each of the profile's last rows. */
     uint64_t slot_ns;
     size_t limit;
 };
