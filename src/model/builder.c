@@ -49,6 +49,11 @@ uint32_t pl_profile_add_label(struct pl_profile *profile, struct pl_label label)
     return PL_TABLE_INTERN(&profile->labels, label);
 }
 
+uint32_t pl_profile_add_source(struct pl_profile *profile, struct pl_source source)
+{
+    return PL_TABLE_INTERN(&profile->sources, source);
+}
+
 static uint32_t add_bare_site(struct pl_profile *profile, struct pl_bytes name, uint32_t module)
 {
     struct pl_function function = {.name = pl_profile_add_bytes(profile, name), .module = module};

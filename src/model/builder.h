@@ -12,6 +12,7 @@ uint32_t pl_profile_add_frame(struct pl_profile *profile, struct pl_frame frame)
 uint32_t pl_profile_add_stack(struct pl_profile *profile, uint32_t parent, uint32_t frame);
 uint32_t pl_profile_add_thread(struct pl_profile *profile, struct pl_thread thread);
 uint32_t pl_profile_add_label(struct pl_profile *profile, struct pl_label label);
+uint32_t pl_profile_add_source(struct pl_profile *profile, struct pl_source source);
 
 /* A frame of which only the function's name, and perhaps its module, is known. */
 uint32_t pl_profile_add_named_frame(struct pl_profile *profile, struct pl_bytes name, uint32_t module);

@@ -10,6 +10,7 @@ struct pl_profile *pl_profile_new(void)
     PL_VEC_RESIZE(&profile->stacks, 1);
     PL_VEC_RESIZE(&profile->threads, 1);
     PL_VEC_RESIZE(&profile->labels, 1);
+    PL_VEC_RESIZE(&profile->sources, 1);
     return profile;
 }
 
@@ -25,6 +26,7 @@ void pl_profile_free(struct pl_profile *profile)
     PL_TABLE_FINI(&profile->stacks);
     PL_TABLE_FINI(&profile->threads);
     PL_TABLE_FINI(&profile->labels);
+    PL_TABLE_FINI(&profile->sources);
     for (size_t i = 0; i < profile->metrics.count; i++) {
         free(profile->metrics.items[i].values);
         free(profile->metrics.items[i].edge_values.items);

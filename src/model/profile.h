@@ -30,6 +30,13 @@ struct pl_site {
     uint32_t inlined_into; /* The site of the call that the compiler replaced with this code, or 0. */
 };
 
+/* What a source file held when it was recorded. Merged profiles may have several rows for one file. */
+struct pl_source {
+    uint64_t digest; /* See pl_source_digest(). */
+    uint32_t file;
+    uint32_t is_newer; /* 1 if it had been written later than the module that was built from it. */
+};
+
 /* One machine frame: its site and those that it is inlined into. */
 struct pl_frame {
     uint64_t elf_addr; /* As the module's file numbers it. For a caller, an address inside the call. */
@@ -100,7 +107,7 @@ struct pl_run {
     uint64_t lost; /* Samples that were taken and never arrived. */
     bool cut;      /* The source ended before its writer had finished. */
     bool filtered; /* Samples have been left out since it was read. */
-    bool whole; /* It is of a command, from its start to its end. */
+    bool whole;    /* It is of a command, from its start to its end. */
 };
 
 struct pl_profile {
@@ -112,6 +119,7 @@ struct pl_profile {
     PL_TABLE(struct pl_stack) stacks;
     PL_TABLE(struct pl_thread) threads;
     PL_TABLE(struct pl_label) labels;
+    PL_TABLE(struct pl_source) sources;
     PL_VEC(struct pl_metric) metrics; /* No row is reserved here, nor in samples and edges. */
     PL_VEC(struct pl_edge) edges;
     struct pl_samples samples;

@@ -24,6 +24,7 @@ static struct pl_error *check_tables(const struct pl_profile *profile)
     CHECK_ROWS(stacks, row.parent < i && row.frame && row.frame < profile->frames.count)
     CHECK_ROWS(threads, row.name < strings && row.process_name < strings)
     CHECK_ROWS(labels, row.rest < i && row.key < strings && row.value < strings)
+    CHECK_ROWS(sources, row.file < strings)
     return NULL;
 }
 

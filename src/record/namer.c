@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "binary/elf.h"
+#include "model/builder.h"
 #include "os/remote.h"
 #include "record/kernel_names.h"
+#include "source/text.h"
 #include "symbol/module_symbols.h"
 
 enum {
@@ -20,6 +22,11 @@ struct request {
 struct source {
     bool opened, warned;
     struct pl_module_symbols *symbols;
+};
+
+struct digested_file {
+    const char *path;
+    struct pl_source source;
 };
 
 struct pl_namer {
@@ -43,6 +50,8 @@ struct pl_namer {
     const struct pl_loaded_module *opening;
     struct pl_symbol_answer answer;
     struct pl_buffer made_up_name;
+    struct pl_strings files_seen;
+    PL_VEC(struct digested_file) digested; /* Not yet in the profile. */
 };
 
 static int open_debug_file(void *self, unsigned view, const char *path)
@@ -67,6 +76,30 @@ static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const stru
     return elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
 }
 
+/* Times can't tell later whether a file is still the text that ran, since every checkout renews them. */
+static void digest_file(struct pl_namer *namer, const struct pl_loaded_module *module, const char *path)
+{
+    size_t seen = pl_strings_count(&namer->files_seen);
+    if (!path || *path != '/' || pl_strings_intern(&namer->files_seen, pl_bytes_text(path)) < seen)
+        return;
+    PL_AUTO_BUFFER text = {0};
+    uint64_t written_unix_ns;
+    if (!pl_source_read(module->root_fd, path, &text, &written_unix_ns))
+        return;
+    struct pl_source source = {.digest = pl_source_digest(pl_buffer_bytes(&text)),
+                               .is_newer = written_unix_ns > pl_written_unix_ns(&module->opened)};
+    PL_VEC_PUSH(&namer->digested, (struct digested_file){path, source});
+}
+
+static void add_digests(struct pl_namer *namer)
+{
+    while (namer->digested.count) {
+        struct digested_file file = namer->digested.items[--namer->digested.count];
+        file.source.file = pl_profile_add_text(namer->profile, file.path);
+        pl_profile_add_source(namer->profile, file.source);
+    }
+}
+
 static void look_up(struct pl_namer *namer, const struct pl_loaded_module *module, uint64_t elf_addr)
 {
     if (module->id == PL_KERNEL_MODULE_ID) {
@@ -83,6 +116,8 @@ static void look_up(struct pl_namer *namer, const struct pl_loaded_module *modul
     source->opened = true;
     if (source->symbols && !changed) {
         pl_module_symbols_find(source->symbols, elf_addr, &namer->answer);
+        for (size_t i = 0; i < namer->answer.frames.count; i++)
+            digest_file(namer, module, namer->answer.frames.items[i].file);
         return;
     }
 
@@ -117,6 +152,7 @@ static void *name_frames(void *self)
         pthread_mutex_lock(namer->lock);
         frame.site = pl_symbol_answer_add(&namer->answer, namer->profile, frame.module);
         namer->profile->frames.items[request.frame] = frame;
+        add_digests(namer);
         namer->done++;
     }
     pthread_mutex_unlock(namer->lock);
@@ -186,6 +222,8 @@ void pl_namer_free(struct pl_namer *namer)
     free(namer->queue.items);
     free(namer->answer.frames.items);
     pl_buffer_fini(&namer->made_up_name);
+    pl_strings_fini(&namer->files_seen);
+    free(namer->digested.items);
     pl_kernel_names_fini(&namer->kernel);
     pl_debuginfod_free(namer->debuginfod);
     free(namer);

@@ -29,6 +29,7 @@ enum pl_native_section {
     PL_SECTION_SAMPLES,
     PL_SECTION_EDGES,
     PL_SECTION_RUN,
+    PL_SECTION_SOURCES,
     PL_SECTION_KINDS,
 };
 

@@ -149,6 +149,13 @@ static struct pl_error *read_run(struct pl_native_sections *file, const uint64_t
     return NULL;
 }
 
+static struct pl_error *read_source(struct pl_native_sections *file, const uint64_t *row)
+{
+    struct pl_source source = {.file = string(file, row[0]), .digest = row[1], .is_newer = row[2] != 0};
+    pl_profile_add_source(file->profile, source);
+    return NULL;
+}
+
 static const struct table {
     const char *name;
     size_t columns;
@@ -166,6 +173,7 @@ static const struct table {
     [PL_SECTION_SAMPLES] = {"samples", PL_NATIVE_SAMPLE_COLUMNS, read_sample},
     [PL_SECTION_EDGES] = {"edges", PL_NATIVE_EDGE_COLUMNS, read_edge},
     [PL_SECTION_RUN] = {"run", 7, read_run},
+    [PL_SECTION_SOURCES] = {"sources", 3, read_source},
 };
 
 static struct pl_error *read_table(struct pl_native_sections *file, const struct table *table, struct pl_cursor *in)

@@ -23,6 +23,7 @@ struct pl_native_writer *pl_native_writer_new(const struct pl_profile *profile, 
     writer->output = output;
     for (int section = PL_SECTION_STRINGS; section <= PL_SECTION_LABELS; section++)
         writer->next_row[section] = 1;
+    writer->next_row[PL_SECTION_SOURCES] = 1;
     pl_buffer_add(pl_output_buffer(output), PL_LITERAL(PL_NATIVE_MAGIC));
     pl_buffer_add_uint(pl_output_buffer(output), PL_NATIVE_VERSION, 4);
     return writer;
@@ -120,6 +121,10 @@ static uint64_t cell(const struct pl_native_writer *writer, enum pl_native_secti
         const struct pl_label *label = &profile->labels.items[row];
         return COLUMN(label->rest, label->key, label->value);
     }
+    case PL_SECTION_SOURCES: {
+        const struct pl_source *source = &profile->sources.items[row];
+        return COLUMN(source->file, source->digest, source->is_newer);
+    }
     case PL_SECTION_METRICS: {
         const struct pl_metric *metric = &profile->metrics.items[row];
         return COLUMN(metric->name, metric->unit, metric->decimals, metric->sampled);
@@ -187,6 +192,7 @@ struct pl_error *pl_native_writer_append(struct pl_native_writer *writer, bool l
     PL_TRY(write_rows(writer, PL_SECTION_STACKS, profile->stacks.count, 2));
     PL_TRY(write_rows(writer, PL_SECTION_THREADS, profile->threads.count, 4));
     PL_TRY(write_rows(writer, PL_SECTION_LABELS, profile->labels.count, 3));
+    PL_TRY(write_rows(writer, PL_SECTION_SOURCES, profile->sources.count, 3));
     PL_TRY(write_rows(writer, PL_SECTION_METRICS, metrics, 4));
     PL_TRY(write_rows(writer, PL_SECTION_SAMPLES, profile->samples.count, PL_NATIVE_SAMPLE_COLUMNS + metrics));
     PL_TRY(write_rows(writer, PL_SECTION_EDGES, profile->edges.count, PL_NATIVE_EDGE_COLUMNS + metrics));
