@@ -151,8 +151,8 @@ void pl_go_table_close(struct pl_go_table *table)
     free(table);
 }
 
-/* The function's record, or nothing; and how far into the function the address is. */
-static struct pl_bytes find_function(const struct pl_go_table *table, uint64_t elf_addr, uint64_t *pc)
+/* Which function holds the address, counting from 1; or 0. */
+static uint64_t function_rank(const struct pl_go_table *table, uint64_t elf_addr)
 {
     /* Pairs of entry and record offset, with one more entry for the end of the last function. */
     uint64_t offset = elf_addr - table->text_addr, low = 0, high = table->function_count + 1;
@@ -163,10 +163,17 @@ static struct pl_bytes find_function(const struct pl_go_table *table, uint64_t e
         else
             high = middle;
     }
-    if (!low || low > table->function_count)
+    return low > table->function_count ? 0 : low;
+}
+
+/* The function's record, or nothing; and how far into the function the address is. */
+static struct pl_bytes find_function(const struct pl_go_table *table, uint64_t elf_addr, uint64_t *pc)
+{
+    uint64_t rank = function_rank(table, elf_addr);
+    if (!rank)
         return pl_bytes_of(NULL, 0);
-    *pc = offset - u32_at(table->functions, (low - 1) * 8);
-    return pl_bytes_skip(table->functions, u32_at(table->functions, (low - 1) * 8 + 4));
+    *pc = elf_addr - table->text_addr - u32_at(table->functions, (rank - 1) * 8);
+    return pl_bytes_skip(table->functions, u32_at(table->functions, (rank - 1) * 8 + 4));
 }
 
 /* A table is a list of changes to a value, each with the length of code that it then holds for. -1 is none. */
@@ -233,6 +240,15 @@ void pl_go_table_find(const struct pl_go_table *table, uint64_t elf_addr, pl_sou
             return;
         pc = u32_at(call, layout->call_parent_pc);
     }
+}
+
+bool pl_go_table_extent(const struct pl_go_table *table, uint64_t elf_addr, struct pl_extent *out)
+{
+    uint64_t rank = function_rank(table, elf_addr);
+    if (rank)
+        *out = (struct pl_extent){table->text_addr + u32_at(table->functions, (rank - 1) * 8),
+                                  table->text_addr + u32_at(table->functions, rank * 8)};
+    return rank;
 }
 
 bool pl_go_table_frame(const struct pl_go_table *table, uint64_t elf_addr, struct pl_go_frame *out)

@@ -2,6 +2,7 @@
  * Go 1.18 and later are read. */
 #pragma once
 
+#include "binary/extents.h"
 #include "binary/source_frame.h"
 
 struct pl_elf;
@@ -13,6 +14,9 @@ void pl_go_table_close(struct pl_go_table *table); /* Accepts NULL. */
 
 /* Appends to `out`; nothing if the address isn't Go code. */
 void pl_go_table_find(const struct pl_go_table *table, uint64_t elf_addr, pl_source_frames *out);
+
+/* Where the function that holds `elf_addr` starts, and where the next does. */
+bool pl_go_table_extent(const struct pl_go_table *table, uint64_t elf_addr, struct pl_extent *out);
 
 struct pl_go_frame {
     const char *function;

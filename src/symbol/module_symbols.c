@@ -115,6 +115,23 @@ void pl_module_symbols_find(struct pl_module_symbols *symbols, uint64_t elf_addr
     }
 }
 
+bool pl_module_symbols_extent(struct pl_module_symbols *symbols, uint64_t elf_addr, struct pl_extent *out)
+{
+    uint64_t start;
+    const struct pl_symbol *symbol = find_symbol(symbols, elf_addr, &start);
+    if (symbol && symbol->size) {
+        *out = (struct pl_extent){symbol->start, symbol->start + symbol->size};
+        return true;
+    }
+    if (symbols->go && pl_go_table_extent(symbols->go, elf_addr, out))
+        return true;
+    size_t rank = PL_VEC_RANK(&symbols->extents, start, elf_addr);
+    if (!rank || elf_addr >= symbols->extents.items[rank - 1].end)
+        return false;
+    *out = symbols->extents.items[rank - 1];
+    return true;
+}
+
 void pl_symbol_answer_set(struct pl_symbol_answer *answer, const char *name, uint64_t function_addr)
 {
     *answer = (struct pl_symbol_answer){.frames = answer->frames, .function_addr = function_addr};

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "binary/debug_files.h"
+#include "binary/extents.h"
 #include "binary/source_frame.h"
 #include "model/profile.h"
 
@@ -30,3 +31,6 @@ struct pl_module_symbols *pl_module_symbols_open(struct pl_elf *elf, const struc
 void pl_module_symbols_close(struct pl_module_symbols *symbols); /* Accepts NULL. */
 
 void pl_module_symbols_find(struct pl_module_symbols *symbols, uint64_t elf_addr, struct pl_symbol_answer *answer);
+
+/* The run of code around `elf_addr` that is all of one function. False if nothing says where that starts and ends. */
+bool pl_module_symbols_extent(struct pl_module_symbols *symbols, uint64_t elf_addr, struct pl_extent *out);
