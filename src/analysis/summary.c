@@ -53,7 +53,7 @@ static void sum_waits(const struct pl_profile *profile, struct pl_summary *summa
 
 struct pl_summary pl_summary_of(const struct pl_profile *profile)
 {
-    struct pl_summary summary = {0};
+    struct pl_summary summary = {.lacks_cpu = !pl_profile_find_metric(profile, PL_METRIC_CPU)};
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -61,7 +61,7 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
         summary.samples += count;
         summary.ends[profile->samples.end[i]] += count;
         summary.cpu_ns += cpu_ns;
-        summary.not_sampled_ns += count ? 0 : cpu_ns;
+        summary.not_sampled_ns += count || profile->samples.thread[i] ? 0 : cpu_ns;
     }
     uint32_t decimals = counts ? counts->decimals : 0;
     summary.truncated = to_whole(summary.samples - summary.ends[PL_END_ROOT], decimals);
@@ -73,18 +73,32 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
     return summary;
 }
 
+static bool are_counted(const struct pl_profile *profile, const struct pl_metric *metric,
+                        const struct pl_metric *counts)
+{
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (metric->values[i] && counts->values[i])
+            return true;
+    }
+    return false;
+}
+
 /* Kish's effective sample size, where a row may stand for many draws of one weight. */
 double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
 {
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
+    if (counts && !pl_profile_has_waits(profile) && !are_counted(profile, metric, counts))
+        counts = NULL; /* Then each row is a draw. */
     double count_unit = counts ? pow(10, counts->decimals) : 1, sum = 0, squares = 0;
     /* Waits are looked for at the sampling rate. */
     double period_ns = (double)PL_SECOND / (profile->run.rate_hz ? profile->run.rate_hz : ASSUMED_RATE_HZ);
     bool has_waits = pl_profile_has_waits(profile);
+    bool is_count = pl_bytes_ends_with(pl_profile_bytes(profile, metric->name), PL_LITERAL("_samples"));
     for (size_t i = 0; metric->sampled && i < profile->samples.count; i++) {
-        double value = fabs((double)metric->values[i]),
-               draws = counts ? fabs((double)counts->values[i]) / count_unit : 1;
+        double value = fabs((double)metric->values[i]), draws = counts ? fabs((double)counts->values[i]) / count_unit
+                                                                : is_count ? value
+                                                                           : 1;
         if (draws == 0 && has_waits && !cpu->values[i])
             draws = value / period_ns;
         sum += draws > 0 ? value : 0;
@@ -104,6 +118,10 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
     }
     if (pl_profile_has_waits(profile))
         return pl_verdict_of(profile, NULL, cpu).metric;
+    for (size_t i = 0; !cpu && i < profile->metrics.count; i++) {
+        if (pl_metric_total(profile, &profile->metrics.items[i]))
+            return &profile->metrics.items[i];
+    }
     return cpu ? cpu : profile->metrics.items;
 }
 

@@ -10,6 +10,7 @@ struct pl_summary {
     int64_t wait_ns, truncated_wait_ns; /* Likewise. */
     int64_t idle_left_out_ns;
     size_t processes, threads;
+    bool lacks_cpu;
 };
 
 struct pl_summary pl_summary_of(const struct pl_profile *profile);

@@ -26,7 +26,10 @@ static void add_share(struct pl_buffer *out, int64_t part, int64_t whole)
 
 void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, const struct pl_run *run)
 {
-    if (run->duration_ns) {
+    if (run->duration_ns && summary->lacks_cpu) {
+        pl_amount_add_duration(out, (int64_t)run->duration_ns);
+        pl_buffer_add_text(out, ", ");
+    } else if (run->duration_ns) {
         pl_amount_add_duration(out, summary->cpu_ns);
         pl_buffer_add_text(out, summary->cpu_ns ? " of CPU " : " s of CPU ");
         if (summary->wait_ns > summary->cpu_ns / 50) {
