@@ -9,6 +9,7 @@
 
 enum {
     ZSTD_LEVEL = 3,
+    GZIP_LEVEL = 6,
     XZ_MEMORY_LIMIT = 256 << 20,
     GZIP_ONLY = 15 + 16
 };
@@ -172,6 +173,17 @@ void pl_zstd_compress(struct pl_bytes raw, struct pl_buffer *out)
     if (ZSTD_isError(size))
         abort(); /* With room for the bound, only running out of memory fails. */
     out->size += size;
+}
+
+void pl_gzip_compress(struct pl_bytes raw, struct pl_buffer *out)
+{
+    struct libdeflate_compressor *state = libdeflate_alloc_compressor(GZIP_LEVEL);
+    if (!state)
+        abort(); /* As every allocation does. */
+    size_t bound = libdeflate_gzip_compress_bound(state, raw.size);
+    uint8_t *room = pl_buffer_room(out, bound);
+    out->size += libdeflate_gzip_compress(state, raw.size ? raw.data : room, raw.size, room, bound);
+    libdeflate_free_compressor(state);
 }
 
 bool pl_inflate_block(bool is_zstd, struct pl_bytes packed, size_t size, struct pl_buffer *out)

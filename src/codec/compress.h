@@ -1,4 +1,4 @@
-/* Compression: zstd blocks out; gzip, zstd and xz streams in. */
+/* Compression: zstd and gzip blocks out; gzip, zstd and xz streams in. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,6 +6,9 @@
 
 /* Appends `raw` to `out` as one zstd frame. */
 void pl_zstd_compress(struct pl_bytes raw, struct pl_buffer *out);
+
+/* Appends `raw` to `out` as one gzip member. */
+void pl_gzip_compress(struct pl_bytes raw, struct pl_buffer *out);
 
 /* The CRC-32 of gzip, which .gnu_debuglink uses too. */
 uint32_t pl_crc32(struct pl_bytes bytes);

@@ -1,0 +1,157 @@
+#include "format/pprof/frames.h"
+
+#include "base/regex.h"
+#include "format/pprof/mapping.h"
+
+struct function {
+    uint32_t name, line;
+    uint32_t declared_in, file;
+    bool dropped;
+};
+
+struct resolver {
+    struct pl_pprof_message *message;
+    struct pl_profile *profile;
+    struct pl_pprof_mapping *mappings; /* Row by row, as in the message. */
+    struct function *functions;
+};
+
+static uint32_t line_number(uint64_t number)
+{
+    return number <= UINT32_MAX ? (uint32_t)number : 0; /* Some profilers write -1. */
+}
+
+/* pprof matches a name without its parameters, or the dot that PowerPC puts before it. */
+static struct pl_bytes bare_name(struct pl_bytes name)
+{
+    const struct pl_bytes not_parameters[] = {PL_LITERAL("(anonymous namespace)"), PL_LITERAL("operator()")};
+    name = pl_bytes_skip(name, pl_bytes_starts_with(name, PL_LITERAL(".")));
+    size_t end = 0;
+    for (size_t step = 1; end < name.size && step; end += step) {
+        step = name.data[end] != '(';
+        for (size_t i = 0; i < PL_COUNT(not_parameters); i++) {
+            if (pl_bytes_starts_with(pl_bytes_skip(name, end), not_parameters[i]))
+                step = not_parameters[i].size;
+        }
+    }
+    return pl_bytes_take(name, end);
+}
+
+/* Unless there is an error, `dropped` is set for the functions that match drop_frames and not keep_frames. */
+static struct pl_error *mark_dropped(struct resolver *resolver)
+{
+    struct pl_pprof_message *message = resolver->message;
+    uint32_t drop_text = pl_pprof_message_string(message, message->numbers[PROFILE_DROP_FRAMES]);
+    uint32_t keep_text = pl_pprof_message_string(message, message->numbers[PROFILE_KEEP_FRAMES]);
+    if (!drop_text)
+        return NULL;
+    PL_AUTO(pl_regex) drop = NULL;
+    PL_AUTO(pl_regex) keep = NULL;
+    PL_TRY(pl_regex_compile_whole(pl_profile_bytes(resolver->profile, drop_text), &drop));
+    if (keep_text)
+        PL_TRY(pl_regex_compile_whole(pl_profile_bytes(resolver->profile, keep_text), &keep));
+    for (size_t i = 0; i < message->functions.count; i++) {
+        struct function *function = &resolver->functions[i];
+        struct pl_bytes name = bare_name(pl_profile_bytes(resolver->profile, function->name));
+        function->dropped = function->name && pl_regex_matches(drop, name) && !(keep && pl_regex_matches(keep, name));
+    }
+    if (!pl_regex_gave_up(drop) && !(keep && pl_regex_gave_up(keep)))
+        return NULL;
+    for (size_t i = 0; i < message->functions.count; i++)
+        resolver->functions[i].dropped = false;
+    return pl_error_new(PL_ERR_UNSUPPORTED, "it backtracks too much");
+}
+
+/* A line has no file of its own, so a function with code from several files is listed once for each. */
+static void resolve_functions(struct resolver *resolver)
+{
+    struct pl_pprof_message *message = resolver->message;
+    PL_TABLE(struct function) firsts = {0};
+    for (size_t i = 0; i < message->functions.count; i++) {
+        const uint64_t *fields = message->functions.items[i].fields;
+        uint32_t name = pl_pprof_message_string(message, fields[FUNCTION_NAME]);
+        struct function function = {
+            .name = name ? name : pl_pprof_message_string(message, fields[FUNCTION_SYSTEM_NAME]),
+            .line = line_number(fields[FUNCTION_START_LINE]),
+            .file = pl_pprof_message_string(message, fields[FUNCTION_FILE]),
+        };
+        uint32_t first = PL_TABLE_INTERN_KEY(&firsts, function, offsetof(struct function, declared_in));
+        function.declared_in = firsts.items[first].file;
+        resolver->functions[i] = function;
+    }
+    PL_TABLE_FINI(&firsts);
+
+    PL_AUTO(pl_error) err = mark_dropped(resolver);
+    if (err)
+        pl_log(message->read->options->log, PL_LOG_WARNING,
+               "%s: its pattern for frames to drop can't be used (%s); keeping every frame",
+               pl_input_name(message->read->input), err->message);
+}
+
+static void resolve_mappings(struct resolver *resolver)
+{
+    struct pl_pprof_message *message = resolver->message;
+    for (size_t i = 0; i < message->mappings.count; i++) {
+        const uint64_t *fields = message->mappings.items[i].fields;
+        struct pl_module module = {pl_pprof_message_string(message, fields[MAPPING_FILE]),
+                                   pl_pprof_message_string(message, fields[MAPPING_BUILD_ID])};
+        resolver->mappings[i] = pl_pprof_mapping_of(resolver->profile, module, fields[MAPPING_START],
+                                                    fields[MAPPING_LIMIT], fields[MAPPING_OFFSET]);
+    }
+}
+
+/* NULL if it has no name. */
+static const struct function *find_function(struct resolver *resolver, uint64_t id)
+{
+    uint32_t row = PL_TABLE_FIND(&resolver->message->functions, &id, sizeof(id));
+    if (row == PL_NO_ID && id)
+        pl_pprof_message_lacks(resolver->message, "function", id);
+    return row != PL_NO_ID && resolver->functions[row].name ? &resolver->functions[row] : NULL;
+}
+
+static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct pl_pprof_location *location)
+{
+    struct pl_profile *profile = resolver->profile;
+    /* pprof too lets a location name a mapping that isn't there. */
+    uint32_t row = PL_TABLE_FIND(&resolver->message->mappings, &location->mapping, sizeof(location->mapping));
+    struct pl_pprof_mapping mapping = row == PL_NO_ID ? (struct pl_pprof_mapping){0} : resolver->mappings[row];
+    struct pl_frame frame = {location->address ? location->address - mapping.bias : 0, mapping.module};
+    struct pl_pprof_frame result = {.role = PL_PPROF_KEPT};
+
+    for (size_t i = location->line_count; i--;) {
+        struct pl_pprof_line line = resolver->message->lines.items[location->first_line + i];
+        const struct function *function = find_function(resolver, line.function);
+        if (!function)
+            continue;
+        if (function->dropped && result.role == PL_PPROF_KEPT) {
+            result.role = frame.site ? PL_PPROF_LAST : PL_PPROF_DROPPED;
+            if (frame.site)
+                break;
+        }
+        if (location->line_count == 1 && !strcmp(pl_profile_text(profile, function->name), PL_NAME_TRUNCATED))
+            result.role = PL_PPROF_TRUNCATED;
+        uint32_t id = pl_profile_add_function(
+            profile, (struct pl_function){function->name, mapping.module, function->declared_in, function->line});
+        frame.site = pl_profile_add_site(profile, (struct pl_site){id, function->file, line_number(line.number), frame.site});
+        result.calls++;
+    }
+    if (!frame.site) {
+        frame.site = pl_pprof_nameless_site(profile, frame.module, frame.elf_addr);
+        result.calls = 1;
+    }
+    result.frame = pl_profile_add_frame(profile, frame);
+    return result;
+}
+
+struct pl_pprof_frame *pl_pprof_add_frames(struct pl_pprof_message *message)
+{
+    PL_AUTO_FREE struct pl_pprof_mapping *mappings = pl_alloc(message->mappings.count, sizeof(*mappings));
+    PL_AUTO_FREE struct function *functions = pl_alloc(message->functions.count, sizeof(*functions));
+    struct resolver resolver = {message, message->read->profile, mappings, functions};
+    resolve_mappings(&resolver);
+    resolve_functions(&resolver);
+    struct pl_pprof_frame *frames = pl_alloc(message->locations.count, sizeof(*frames));
+    for (size_t i = 0; i < message->locations.count; i++)
+        frames[i] = add_frame(&resolver, &message->locations.items[i]);
+    return frames;
+}
