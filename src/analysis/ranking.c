@@ -1,5 +1,6 @@
 #include "analysis/ranking.h"
 
+#include "analysis/flow.h"
 #include "analysis/summary.h"
 #include "model/call_tree.h"
 
@@ -64,10 +65,10 @@ static uint32_t row_of_site(void *self, uint32_t site)
     return builder->row_of_site[site] - 1;
 }
 
-static void rank_code(struct builder *builder)
+static void rank_stacks(struct builder *builder, const struct pl_metric *metric)
 {
     struct pl_call_keys keys = {.of_site = row_of_site, .self = builder};
-    PL_AUTO(pl_call_tree) tree = pl_call_tree_build(builder->profile, builder->ranking->metric, &keys);
+    PL_AUTO(pl_call_tree) tree = pl_call_tree_build(builder->profile, metric, &keys);
     PL_AUTO_FREE uint32_t *times_on_path = pl_alloc(builder->ranking->rows.count, sizeof(*times_on_path));
     PL_AUTO_IDS path = {0};
     for (size_t i = 1; i < tree->count; i++) {
@@ -82,6 +83,79 @@ static void rank_code(struct builder *builder)
         if (!times_on_path[node->key]++)
             row->total += node->total;
     }
+}
+
+/* Gives a row to each site that has a cost, and returns the rows by site. A call names no line of its callee. */
+static uint32_t *add_edge_rows(struct builder *builder)
+{
+    const struct pl_profile *profile = builder->profile;
+    const struct pl_metric *metric = builder->ranking->metric;
+    PL_AUTO_FREE bool *has_cost = pl_alloc(profile->sites.count, sizeof(*has_cost));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        has_cost[pl_flow_site_of(profile, i)] |= metric->values[i] != 0;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        struct pl_edge edge = profile->edges.items[i];
+        if (metric->edge_values.items[i] <= 0 || !edge.callee)
+            continue;
+        has_cost[edge.caller] = true;
+        has_cost[edge.callee] |= builder->ranking->by != PL_BY_LINE;
+    }
+    uint32_t *rows = pl_alloc(profile->sites.count, sizeof(*rows));
+    for (uint32_t site = 1; site < profile->sites.count; site++) {
+        if (has_cost[site]) {
+            rows[site] = row_of_site(builder, site);
+            builder->ranking->rows.items[rows[site]].inlined = false;
+        }
+    }
+    return rows;
+}
+
+static void take_costs(struct pl_rank_row *row, const struct pl_flow_node *node)
+{
+    row->self = node->self;
+    row->total = node->total;
+    row->at_most = node->at_most;
+}
+
+/* A line costs what it does itself and what it calls, but never more than its function. */
+static void total_lines(struct builder *builder, const struct pl_flow *flow, const uint32_t *row_of)
+{
+    const struct pl_profile *profile = builder->profile;
+    const struct pl_metric *metric = builder->ranking->metric;
+    struct pl_rank_row *rows = builder->ranking->rows.items;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t site = metric->values[i] ? pl_flow_site_of(profile, i) : 0;
+        if (site)
+            rows[row_of[site]].total = rows[row_of[site]].self += metric->values[i];
+    }
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        struct pl_edge edge = profile->edges.items[i];
+        int64_t cost = metric->edge_values.items[i];
+        if (cost <= 0 || !edge.caller || !edge.callee)
+            continue;
+        uint32_t caller = profile->sites.items[edge.caller].function;
+        struct pl_rank_row *row = &rows[row_of[edge.caller]];
+        row->total = (int64_t)PL_MIN((__int128)row->total + cost, flow->nodes[caller].total);
+        row->at_most |= pl_flow_is_recursive(flow, caller, profile->sites.items[edge.callee].function);
+    }
+}
+
+static void rank_edges(struct builder *builder)
+{
+    const struct pl_profile *profile = builder->profile;
+    struct pl_ranking *ranking = builder->ranking;
+    PL_AUTO_FREE uint32_t *row_of = add_edge_rows(builder);
+    bool by_group = ranking->by == PL_BY_FILE || ranking->by == PL_BY_MODULE;
+    /* Sites without a row point at the first, which must exist. */
+    PL_AUTO(pl_flow) flow = by_group ? pl_flow_of_groups(profile, ranking->metric, row_of, ranking->rows.count + 1)
+                                     : pl_flow_of_functions(profile, ranking->metric);
+    if (ranking->by == PL_BY_LINE) {
+        total_lines(builder, flow, row_of);
+    } else {
+        for (size_t i = 0; i < ranking->rows.count; i++)
+            take_costs(&ranking->rows.items[i], &flow->nodes[by_group ? i : builder->identities.items[i].owner]);
+    }
+    rank_stacks(builder, &flow->stacked);
 }
 
 /* A thread or process goes by the last name that it had. Each program that a process ran has a row. */
@@ -137,8 +211,10 @@ struct pl_ranking *pl_ranking_build(const struct pl_profile *profile, const stru
     struct builder builder = {.profile = profile, .ranking = ranking, .row_of_site = known};
     if (by == PL_BY_THREAD || by == PL_BY_PROCESS)
         rank_threads(&builder);
+    else if (pl_flow_exists(metric))
+        rank_edges(&builder);
     else
-        rank_code(&builder);
+        rank_stacks(&builder, metric);
     PL_TABLE_FINI(&builder.identities);
     PL_VEC_SORT(&ranking->rows, order == PL_SORT_SELF ? by_self : by_total);
     return ranking;

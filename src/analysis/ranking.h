@@ -23,6 +23,7 @@ struct pl_rank_row {
     struct pl_bytes name, module, file; /* Borrowed from the profile. */
     uint32_t line, pid, tid;
     bool inlined;        /* Wherever it was seen. */
+    bool at_most;        /* The total is only an upper bound; see flow.h. */
     int64_t self, total; /* A sample counts once in `total`, however often the row is on its stack. */
 };
 

@@ -21,8 +21,9 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_TRY(choose_format(arguments, &format));
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric = NULL;
-    /* Our own format keeps the waits as they were recorded; which of them are idle is judged at each reading. */
-    PL_TRY(pl_files_load(arguments, &profile, format == &pl_format_native ? NULL : &metric));
+    /* Our own format keeps waits and edges as they were recorded; which waits are idle is judged at each reading. */
+    PL_TRY(format == &pl_format_native ? pl_files_load_as_recorded(arguments, &profile, NULL)
+                                       : pl_files_load(arguments, &profile, &metric));
     /* Whatever reads a format without units takes its numbers for counts of samples. */
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     if (counts && !pl_arguments_text(arguments, "metric"))

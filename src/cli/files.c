@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/estimate.h"
 #include "analysis/filter.h"
 #include "analysis/idle.h"
 #include "analysis/summary.h"
@@ -15,8 +16,11 @@ static struct pl_error *read_filter(const struct pl_arguments *arguments, struct
     const struct {
         const char *name;
         pl_texts *texts;
-    } lists[] = {{"focus", &filter->focus}, {"ignore", &filter->ignore}, {"hide", &filter->hide},
-                 {"thread", &filter->threads}, {"label", &filter->labels}};
+    } lists[] = {{"focus", &filter->focus},
+                 {"ignore", &filter->ignore},
+                 {"hide", &filter->hide},
+                 {"thread", &filter->threads},
+                 {"label", &filter->labels}};
     for (size_t i = 0; i < arguments->words.count; i++) {
         const struct pl_word *word = &arguments->words.items[i];
         for (size_t j = 0; j < PL_COUNT(lists) && !word->is_operand; j++) {
@@ -42,8 +46,27 @@ static struct pl_error *read_file(const char *path, struct pl_profile *profile)
     return pl_profile_read(profile, input, &pl_console);
 }
 
-struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
-                                     struct pl_profile **out, const struct pl_metric **metric)
+/* Edges tell of the whole run, so they no longer hold once samples or frames are taken out. */
+static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_stacks, struct pl_profile *profile)
+{
+    bool reads_stacks = filter->focus.count || filter->ignore.count || filter->hide.count;
+    bool narrows =
+        reads_stacks || filter->threads.count || filter->labels.count || filter->since_ns || filter->until_ns;
+    if (needs_stacks || narrows)
+        pl_estimate_stacks(profile);
+    PL_TRY(pl_filter_apply(filter, profile));
+    if (narrows && profile->edges.count) {
+        pl_estimate_forget_edges(profile);
+        pl_log(&pl_console, PL_LOG_NOTE, "calls were counted for the whole run, so the filters leave their counts out");
+    }
+    if (pl_estimate_was_made(profile))
+        pl_log(&pl_console, PL_LOG_NOTE, "the profile holds calls but no stacks, so %s an estimate",
+               profile->edges.count ? "the cost of any path of calls is" : "every filtered figure is");
+    return NULL;
+}
+
+static struct pl_error *load(const struct pl_arguments *arguments, const char *const *paths, bool needs_stacks,
+                             struct pl_profile **out, const struct pl_metric **metric)
 {
     __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
     PL_TRY(read_filter(arguments, &filter));
@@ -55,7 +78,7 @@ struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
     if (pl_arguments_text(arguments, "reasons"))
         pl_waits_add_reason_frames(profile);
-    PL_TRY(pl_filter_apply(&filter, profile));
+    PL_TRY(apply_filter(&filter, needs_stacks, profile));
     if (profile->run.filtered && !profile->samples.count)
         pl_log(&pl_console, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
     if (metric)
@@ -64,10 +87,28 @@ struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const
     return NULL;
 }
 
-struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out, const struct pl_metric **metric)
+static const char *const *paths_of(const struct pl_arguments *arguments)
 {
     static const char *const default_paths[] = {PL_DEFAULT_PROFILE, NULL};
-    return pl_files_load_these(arguments, arguments->operand_count ? (const char *const *)arguments->operands : default_paths, out, metric);
+    return arguments->operand_count ? (const char *const *)arguments->operands : default_paths;
+}
+
+struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
+                                     struct pl_profile **out, const struct pl_metric **metric)
+{
+    return load(arguments, paths, true, out, metric);
+}
+
+struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
+                               const struct pl_metric **metric)
+{
+    return load(arguments, paths_of(arguments), true, out, metric);
+}
+
+struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
+                                           const struct pl_metric **metric)
+{
+    return load(arguments, paths_of(arguments), false, out, metric);
 }
 
 static bool is_same_file(const char *path, const char *other)
@@ -81,11 +122,13 @@ struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, cons
     bool is_input = path && !arguments->operand_count && is_same_file(path, PL_DEFAULT_PROFILE);
     for (size_t i = 0; path && i < arguments->words.count; i++) {
         const struct pl_word *word = &arguments->words.items[i];
-        bool names_input = word->is_operand || (word->option->argument && !strcmp(word->option->argument, PL_ARGUMENT_FILES));
+        bool names_input =
+            word->is_operand || (word->option->argument && !strcmp(word->option->argument, PL_ARGUMENT_FILES));
         is_input |= names_input && is_same_file(path, word->text);
     }
     if (is_input)
-        return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o", path);
+        return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o",
+                            path);
     return pl_output_open(path, out);
 }
 

@@ -36,6 +36,11 @@ PL_MUST_USE struct pl_error *pl_files_load(const struct pl_arguments *arguments,
 PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                                  struct pl_profile **out, const struct pl_metric **metric);
 
+/* Those two give estimated stacks to a source that holds none, and say so on standard error (analysis/estimate.h). This
+ * does so only if a filter needs them. It is for commands that work from the edges. */
+PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
+                                                       const struct pl_metric **metric);
+
 /* Opens `path` for a result, unless it is one of the files that the operands name. */
 PL_MUST_USE struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path,
                                                   struct pl_output **out);

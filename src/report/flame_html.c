@@ -1,5 +1,6 @@
 #include "report/flame_html.h"
 
+#include "analysis/estimate.h"
 #include "base/text.h"
 #include "codec/json_writer.h"
 #include "model/amount.h"
@@ -49,6 +50,8 @@ void pl_flame_html(struct pl_buffer *out, const struct pl_profile *profile, cons
     PL_AUTO_BUFFER headline = {0};
     struct pl_summary summary = pl_summary_of(profile);
     pl_info_headline(&headline, &summary, &profile->run);
+    if (pl_estimate_was_made(profile))
+        pl_buffer_add_text(&headline, ". An estimate: the profile holds calls, but no stacks.");
 
     pl_buffer_add_text(out, pl_web_page_before_data);
     struct pl_json json = {.out = out};
