@@ -96,7 +96,7 @@ static const char *const *paths_of(const struct pl_arguments *arguments)
 struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                      struct pl_profile **out, const struct pl_metric **metric)
 {
-    return load(arguments, paths, true, out, metric);
+    return load(arguments, paths, false, out, metric);
 }
 
 struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,

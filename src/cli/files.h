@@ -32,14 +32,13 @@
  * The caller owns *out. With a NULL `metric` the profile is to be written whole, and idle time stays as recorded. */
 PL_MUST_USE struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
                                            const struct pl_metric **metric);
-/* The same for these files. `paths` ends with NULL. */
-PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
-                                                 struct pl_profile **out, const struct pl_metric **metric);
-
-/* Those two give estimated stacks to a source that holds none, and say so on standard error (analysis/estimate.h). This
+/* That gives estimated stacks to a source that holds none, and says so on standard error (analysis/estimate.h). This
  * does so only if a filter needs them. It is for commands that work from the edges. */
 PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
                                                        const struct pl_metric **metric);
+/* The same as the last, for these files. `paths` ends with NULL. */
+PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
+                                                 struct pl_profile **out, const struct pl_metric **metric);
 
 /* Opens `path` for a result, unless it is one of the files that the operands name. */
 PL_MUST_USE struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path,

@@ -214,6 +214,7 @@ static struct pl_profile *load_diamond(__typeof__(pl_files_load) *load, char *op
 
     char *words[] = {(char[]){"top"}, path, option, value, NULL};
     struct pl_arguments arguments;
+    optind = 0; /* Makes getopt start afresh. */
     assert_ok(pl_arguments_parse(&pl_command_top, option ? 4 : 2, words, &arguments));
     struct pl_profile *profile;
     const struct pl_metric *metric;
@@ -332,8 +333,11 @@ TEST(a_very_long_chain_of_calls)
         add_call(profile, caller, callee, 1, length - i);
     }
     pl_estimate_stacks(profile);
-    pl_estimate_forget_edges(profile);
-    assert_int_equal(row_of(profile, PL_BY_FUNCTION, "f0", 0).total, length);
+    assert_int_equal(profile->samples.count, length);
+    int depth = 0;
+    for (uint32_t stack = profile->samples.stack[length - 1]; stack; stack = profile->stacks.items[stack].parent)
+        depth++;
+    assert_int_equal(depth, length + 1);
 }
 
 int main(void)
