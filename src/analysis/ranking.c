@@ -102,11 +102,11 @@ static uint32_t *add_edge_rows(struct builder *builder)
     }
     uint32_t *rows = pl_alloc(profile->sites.count, sizeof(*rows));
     for (uint32_t site = 1; site < profile->sites.count; site++) {
-        if (has_cost[site]) {
+        if (has_cost[site])
             rows[site] = row_of_site(builder, site);
-            builder->ranking->rows.items[rows[site]].inlined = false;
-        }
     }
+    for (size_t i = 0; i < builder->ranking->rows.count; i++)
+        builder->ranking->rows.items[i].inlined = false;
     return rows;
 }
 

@@ -100,7 +100,7 @@ static void write_graph(struct pl_buffer *out, const struct pl_scale *scale, con
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
-    struct request request;
+    struct request request = {0};
     PL_TRY(read_request(arguments, &request));
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;

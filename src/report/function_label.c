@@ -34,6 +34,7 @@ struct pl_function_labels *pl_function_labels_new(const struct pl_profile *profi
         uint32_t first;
     };
     PL_TABLE(struct look) looks = {0};
+    PL_VEC_RESERVE(&looks, profile->functions.count);
     for (uint32_t i = 1; i < profile->functions.count; i++) {
         const struct pl_function *function = &profile->functions.items[i];
         struct pl_bytes basename = pl_text_basename(path_of(profile, function));
