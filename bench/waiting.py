@@ -52,7 +52,25 @@ def redis(engine: str) -> Iterator[int]:
 def seconds_to_serve(port: int) -> float:
     """Without pipelining the client is the slower of the two, and would hide what the server loses."""
     began = time.monotonic()
-    run(["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-n", str(REQUESTS), "-c", "50", "-P", "16", "-e", "-q", "incr", "n"])
+    run(
+        [
+            "redis-benchmark",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(port),
+            "-n",
+            str(REQUESTS),
+            "-c",
+            "50",
+            "-P",
+            "16",
+            "-e",
+            "-q",
+            "incr",
+            "n",
+        ]
+    )
     return time.monotonic() - began
 
 

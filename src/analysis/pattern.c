@@ -50,14 +50,17 @@ struct pl_error *pl_pattern_compile(const struct pl_profile *profile, const char
     PCRE2_SIZE offset = 0;
     /* As an expression, "[unknown]" would match any name with one of those letters. */
     size_t size = strlen(text);
-    bool is_stand_in = size > 4 && *text == '[' && text[size - 1] == ']' && strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_: ") == size - 2;
+    bool is_stand_in = size > 4 && *text == '[' && text[size - 1] == ']' &&
+                       strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_: ") == size - 2;
     if (!is_stand_in)
-        pattern->code = pcre2_compile((PCRE2_SPTR)text, size, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
+        pattern->code =
+            pcre2_compile((PCRE2_SPTR)text, size, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
     if (!is_stand_in && !pattern->code && !is_a_name_in(profile, text)) {
         PCRE2_UCHAR message[128];
         pcre2_get_error_message(code, message, sizeof(message));
-        return pl_error_new(PL_ERR_USAGE, "\"%s\" is no regular expression: %s, at character %zu; put \\Q before plain text",
-                            text, message, (size_t)offset);
+        return pl_error_new(PL_ERR_USAGE,
+                            "\"%s\" is no regular expression: %s, at character %zu; put \\Q before plain text", text,
+                            message, (size_t)offset);
     }
     pattern->match = pcre2_match_data_create(1, NULL);
     pattern->limits = pcre2_match_context_create(NULL);
@@ -81,13 +84,16 @@ bool pl_pattern_matches(struct pl_pattern *pattern, struct pl_bytes text)
 {
     PCRE2_SPTR subject = text.size ? text.data : (PCRE2_SPTR) "";
     return pl_bytes_equal(text, pl_bytes_text(pattern->text)) ||
-           (pattern->code && pcre2_match(pattern->code, subject, text.size, 0, 0, pattern->match, pattern->limits) >= 0);
+           (pattern->code &&
+            pcre2_match(pattern->code, subject, text.size, 0, 0, pattern->match, pattern->limits) >= 0);
 }
 
 bool pl_pattern_matches_function(struct pl_pattern *pattern, const struct pl_profile *profile, uint32_t function)
 {
     const struct pl_function *row = &profile->functions.items[function];
-    const uint32_t strings[] = {[NAME] = row->name, [FILE_PATH] = row->file, [MODULE_PATH] = profile->modules.items[row->module].path};
+    const uint32_t strings[] = {
+        [NAME] = row->name, [FILE_PATH] = row->file, [MODULE_PATH] = profile->modules.items[row->module].path};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a failed compilation for a success. */
     return pl_pattern_matches(pattern, pl_profile_bytes(profile, strings[pattern->subject]));
 }
 
@@ -95,8 +101,9 @@ bool pl_pattern_matches_anything_of(struct pl_pattern *pattern, const struct pl_
 {
     const struct pl_function *row = &profile->functions.items[function];
     return pl_pattern_matches_function(pattern, profile, function) ||
-           (pattern->subject == NAME && (pl_pattern_matches(pattern, pl_profile_bytes(profile, row->file)) ||
-            pl_pattern_matches(pattern, pl_profile_bytes(profile, profile->modules.items[row->module].path))));
+           (pattern->subject == NAME &&
+            (pl_pattern_matches(pattern, pl_profile_bytes(profile, row->file)) ||
+             pl_pattern_matches(pattern, pl_profile_bytes(profile, profile->modules.items[row->module].path))));
 }
 
 static struct pl_error *suggest(const struct pl_profile *profile, const char *text)

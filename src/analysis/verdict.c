@@ -62,7 +62,9 @@ struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct p
     if (metric) {
         verdict.metric = metric;
     } else if (pl_profile_has_waits(profile) && fallback != pl_profile_find_metric(profile, PL_METRIC_SAMPLES)) {
-        verdict.metric = verdict.kind == PL_VERDICT_CPU_BOUND ? cpu : pl_profile_find_metric(profile, PL_METRIC_WALL);
+        const struct pl_metric *apt =
+            verdict.kind == PL_VERDICT_CPU_BOUND ? cpu : pl_profile_find_metric(profile, PL_METRIC_WALL);
+        verdict.metric = apt ? apt : fallback;
     }
 
     verdict.draws = pl_metric_draws(profile, verdict.metric);

@@ -65,6 +65,8 @@ static inline uint32_t pl_index_find(const struct pl_index *index, const void *r
             id_ = (uint32_t)PL_VEC_PUSH(table, row_); \
             pl_index_add(&(table)->index, pl_hash_key(&row_, key_size), id_); \
         } \
+        if (!(table)->items) \
+            __builtin_unreachable(); \
         id_; \
     })
 

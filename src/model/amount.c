@@ -17,20 +17,27 @@ void pl_amount_add_exact(struct pl_buffer *out, const struct pl_metric *metric, 
     }
 }
 
-void pl_amount_add_duration(struct pl_buffer *out, int64_t ns)
+struct unit {
+    double size;
+    const char *name;
+};
+
+/* To three figures, in the first of three units that it reaches. */
+static void add_in_units(struct pl_buffer *out, int64_t value, const struct unit units[3], const char *least)
 {
-    static const struct {
-        double ns;
-        const char *name;
-    } units[] = {{1e9, "s"}, {1e6, "ms"}, {1e3, "us"}};
-    for (size_t i = 0; i < PL_COUNT(units); i++) {
-        double amount = (double)ns / units[i].ns, size = fabs(amount);
+    for (size_t i = 0; i < 3; i++) {
+        double amount = (double)value / units[i].size, size = fabs(amount);
         if (size >= 0.9995) {
             pl_buffer_printf(out, "%.*f %s", size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2, amount, units[i].name);
             return;
         }
     }
-    pl_buffer_printf(out, ns ? "%" PRId64 " ns" : "%" PRId64, ns);
+    pl_buffer_printf(out, "%" PRId64 "%s", value, value ? least : "");
+}
+
+void pl_amount_add_duration(struct pl_buffer *out, int64_t ns)
+{
+    add_in_units(out, ns, (const struct unit[]){{1e9, "s"}, {1e6, "ms"}, {1e3, "us"}}, " ns");
 }
 
 void pl_amount_add_count(struct pl_buffer *out, int64_t count)
@@ -51,6 +58,8 @@ void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *prof
         pl_amount_add_exact(out, metric, value);
     else if (!strcmp(pl_profile_text(profile, metric->unit), PL_UNIT_NANOSECONDS))
         pl_amount_add_duration(out, value);
+    else if (!strcmp(pl_profile_text(profile, metric->unit), "bytes"))
+        add_in_units(out, value, (const struct unit[]){{1 << 30, "GiB"}, {1 << 20, "MiB"}, {1 << 10, "KiB"}}, " B");
     else
         pl_amount_add_count(out, value);
 }

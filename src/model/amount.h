@@ -7,7 +7,7 @@
 /* The exact number, as JSON and folded stacks write it. */
 void pl_amount_add_exact(struct pl_buffer *out, const struct pl_metric *metric, int64_t value);
 
-/* For people: "1.25 s", "380 ms", "12,345". */
+/* For people: "1.25 s", "380 ms", "1.50 MiB", "12,345". */
 void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_metric *metric,
                             int64_t value);
 void pl_amount_add_duration(struct pl_buffer *out, int64_t ns);

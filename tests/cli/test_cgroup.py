@@ -1,13 +1,11 @@
 """Recording a cgroup, and the whole machine. Nothing here may sample a process outside the cgroups that it makes."""
 
-import os
 import signal
-import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from cgroups import mount_of, new_tree, remove
+from cgroups import mount_of, new_tree
 from harness import TIMEOUT, margin, need, run, started, status_of, wait_until
 
 # Moves the shell into the cgroup that is its first argument, and runs the others there.

@@ -20,7 +20,14 @@ def recording(workshop):
     path = workshop.folder / "busy.jfr"
     settings = ",".join(f"+{event}#enabled=true,+{event}#{setting}" for event, setting in EVENTS.items())
     run(need("javac"), "-encoding", "UTF-8", "-d", workshop.folder, TARGETS / "Busy.java")
-    run("java", f"-XX:StartFlightRecording:filename={path},settings=none,{settings}", "-cp", workshop.folder, "Busy", 800)
+    run(
+        "java",
+        f"-XX:StartFlightRecording:filename={path},settings=none,{settings}",
+        "-cp",
+        workshop.folder,
+        "Busy",
+        800,
+    )
     return path
 
 

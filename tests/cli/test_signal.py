@@ -228,7 +228,7 @@ def test_recorder_is_interrupted_or_killed_at_any_moment(signal_recorder):
     """The command goes on starting programs, which look for a recorder that is no longer there."""
     chance = random.Random(3)
     script = "trap '' INT; echo; for i in 1 2 3 4 5 6 7 8 9; do /bin/true; done; echo finished"
-    for _ in range(50):
+    for _ in range(200):
         ending = chance.choice([signal.SIGINT, signal.SIGKILL])
         with started(*signal_recorder.command("--", "sh", "-c", script)) as plateau:
             plateau.stdout.readline()

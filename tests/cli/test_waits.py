@@ -272,4 +272,7 @@ def test_converting_keeps_idle_time(ptrace_recorder, waits):
     profile = ptrace_recorder.record(waits, "pool", 8, 0.3, "condition")
     run(profile.plateau, "convert", "--to", "plateau", "-o", "copy", profile.path)
     assert profile.info["idle_ns"] > 0
-    assert run(profile.plateau, "waits", "--idle", "copy").stdout == run(profile.plateau, "waits", "--idle", profile.path).stdout
+    assert (
+        run(profile.plateau, "waits", "--idle", "copy").stdout
+        == run(profile.plateau, "waits", "--idle", profile.path).stdout
+    )

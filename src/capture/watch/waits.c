@@ -220,7 +220,7 @@ static void report_queued(struct pl_watch *watch, struct pl_watched *thread, boo
                                       watch->waits->place(watch->waits->self, thread->id.tid, PL_PLACE_NOWHERE)});
 
     thread->queued_mark_ns += queued_ns;
-    size_t count = thread->visits.count, pieces = PL_MIN(count, queued_ns / watch->period_ns);
+    size_t count = thread->visits.count, pieces = PL_MIN(count, queued_ns / PL_MAX(watch->period_ns, UINT64_C(1)));
     for (size_t i = 0; i < pieces; i++) {
         const struct pl_visit *visit =
             &thread->visits.items[pl_random_between(&watch->random, i * count, (i + 1) * count) / pieces];
