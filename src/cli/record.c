@@ -1,8 +1,10 @@
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/console.h"
 #include "cli/explain.h"
 #include "cli/files.h"
@@ -15,12 +17,15 @@
 #define STATUS_AFTER_NS (500 * PL_MS)
 enum {
     DEFAULT_RATE_HZ = 997,
+    RUN_LIMIT = 1000,
     DIAGNOSED_SIZE_LIMIT = 8 << 20
 };
 
 struct session {
-    const char *path;
-    char *const *argv; /* The command, or NULL. */
+    const char *output_name; /* As the user gave it. */
+    char *path;              /* Of this run's file. */
+    int64_t runs, run;       /* Both 0 without --repeat. The first run is 1. */
+    char *const *argv;       /* The command, or NULL. */
     uint64_t duration_ns;
     char *debug_setting;
     PL_VEC(const char *) debug_folders;
@@ -82,10 +87,13 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     PL_TRY(pl_arguments_choice(arguments, "mode", modes, &mode));
     PL_TRY(choose_engine(arguments, &session->options.engine));
     PL_TRY(choose_target(arguments, session));
-    session->path = pl_arguments_text(arguments, "output");
-    if (!session->path)
-        session->path = PL_DEFAULT_PROFILE;
-    if (session->argv && !strcmp(session->path, "-"))
+    PL_TRY(pl_arguments_integer(arguments, "repeat", 1, RUN_LIMIT, &session->runs));
+    if (session->runs && !session->options.capture.launched)
+        return pl_error_new(PL_ERR_USAGE, "--repeat runs a command again, so it can't go with -p, --cgroup or -a");
+    session->output_name = pl_arguments_text(arguments, "output");
+    if (!session->output_name)
+        session->output_name = PL_DEFAULT_PROFILE;
+    if (session->argv && !strcmp(session->output_name, "-"))
         return pl_error_new(PL_ERR_USAGE, "standard output is the command's, so -o needs a file");
 
     if (rate_hz > PL_RATE_LIMIT_HZ)
@@ -226,7 +234,8 @@ static struct pl_error *record(struct session *session, int *status)
     }
     tell_result(session);
     pl_recording_free(PL_MOVE(session->recording));
-    diagnose(session->path);
+    if (session->run == session->runs)
+        diagnose(session->path);
     if (session->argv && !target_ended)
         pl_log(&pl_console, PL_LOG_NOTE, "the command goes on unrecorded; Ctrl-C ends it");
     *status = session->argv ? pl_target_reap(&session->target) : PL_EXIT_DONE;
@@ -242,6 +251,63 @@ static struct pl_error *find_target(struct session *session)
                         : pl_target_group(&session->target, capture->cgroup, session->argv);
 }
 
+/* "base.plateau" becomes "base.MIDDLE.plateau". The caller frees it. */
+static char *name_with(const char *path, const char *middle)
+{
+    const char *name = (const char *)pl_text_basename(pl_bytes_text(path)).data;
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    size_t stem = dot && dot != name ? (size_t)(dot - path) : strlen(path);
+    return pl_sprintf("%.*s.%s%s", (int)stem, path, middle, path + stem);
+}
+
+static char *path_of_run(const struct session *session, int64_t run)
+{
+    PL_AUTO_FREE char *number = pl_sprintf("%d", (int)run);
+    return run ? name_with(session->output_name, number) : pl_strdup(session->output_name);
+}
+
+static struct pl_error *record_run(struct session *session, int *status)
+{
+    free(session->path);
+    session->path = path_of_run(session, session->run);
+    *status = session->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
+    PL_TRY(session->run > 1 ? pl_target_prepare_again(&session->target) : find_target(session));
+    PL_AUTO(pl_output) output = NULL;
+    PL_TRY(pl_output_open(session->path, &output));
+    session->options.output = output;
+    struct pl_error *err = record(session, status);
+    pl_recording_free(PL_MOVE(session->recording));
+    return err;
+}
+
+static void tell_runs(const struct session *session)
+{
+    PL_AUTO_FREE char *pattern = name_with(session->output_name, "*");
+    PL_AUTO_FREE char *next = path_of_run(session, session->run + 1);
+    if (session->run < session->runs)
+        pl_log(&pl_console, PL_LOG_WARNING, "stopped after run %d of %d, which %s", (int)session->run,
+               (int)session->runs, session->target.ending_signal ? "was interrupted" : "failed");
+    else
+        pl_log(&pl_console, PL_LOG_NOTE, "To compare these runs with others: `plateau diff --base %s --new FILE...`",
+               pattern);
+    if (!access(next, F_OK))
+        pl_log(&pl_console, PL_LOG_WARNING, "%s is left from earlier runs, and %s matches it too", next, pattern);
+}
+
+/* A run that failed didn't do the same work as the others, so none follows it. */
+static struct pl_error *record_runs(struct session *session, int *status)
+{
+    do {
+        session->run++;
+        PL_TRY(record_run(session, status));
+        pl_target_watch(&session->target, 0);
+    } while (session->run < session->runs && !*status && !session->target.ending_signal);
+    if (session->run < session->runs && !*status)
+        *status = PL_EXIT_SIGNAL + session->target.ending_signal;
+    tell_runs(session);
+    return NULL;
+}
+
 static struct pl_error *run_session(const struct pl_arguments *arguments, struct session *session, int *status)
 {
     PL_TRY(read_options(arguments, session));
@@ -251,15 +317,7 @@ static struct pl_error *run_session(const struct pl_arguments *arguments, struct
         return err;
     }
 
-    *status = session->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
-    PL_AUTO(pl_output) output = NULL;
-    err = find_target(session);
-    if (!err)
-        err = pl_output_open(session->path, &output);
-    session->options.output = output;
-    if (!err)
-        err = record(session, status);
-    pl_recording_free(session->recording);
+    err = session->runs ? record_runs(session, status) : record_run(session, status);
     pl_target_fini(&session->target);
     return err;
 }
@@ -268,6 +326,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     struct session session = {0};
     struct pl_error *err = run_session(arguments, &session, status);
+    free(session.path);
     free(session.debug_setting);
     free(session.debug_folders.items);
     return err;
@@ -278,6 +337,7 @@ const struct pl_command pl_command_record = {
     .usage = "[OPTIONS] (-- COMMAND... | -p PID | --cgroup DIR | -a)",
     .summary = "sample a program, with its threads and children",
     .examples = "  plateau record -- ./app input.txt\n"
+                "  plateau record --repeat 5 -o base.plateau -- ./app input.txt\n"
                 "  plateau record -p 1234 -d 30 -o server.plateau\n"
                 "  plateau record --cgroup /sys/fs/cgroup/system.slice/nginx.service -d 30\n"
                 "  sudo plateau record -a -- make    # everything, for as long as make runs\n",
@@ -289,6 +349,7 @@ const struct pl_command pl_command_record = {
             {"cgroup", 0, "DIR", "record all that is in a cgroup, such as a container or a service"},
             {"all", 'a', NULL, "record the whole machine; it takes root or CAP_PERFMON"},
             {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
+            {"repeat", 0, "N", "run the command N times, for `plateau diff`: a.plateau becomes a.1.plateau, ..."},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
             {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"},
             {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"},

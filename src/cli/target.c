@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -31,15 +31,35 @@ static struct pl_error *init(struct pl_target *target, char *const *argv)
     return pl_job_init(&target->job, argv);
 }
 
-struct pl_error *pl_target_prepare(struct pl_target *target, char *const *argv)
+static struct pl_error *launch(struct pl_target *target)
 {
-    PL_TRY(init(target, argv));
-    PL_TRY(pl_launch_prepare(argv, &target->job.inherited, &target->launch));
+    PL_TRY(pl_launch_prepare(target->argv, &target->job.inherited, &target->launch));
     target->pid = target->launch.pid;
-    target->description = join_words(argv);
+    target->reaped = false;
+    target->wait_status = 0;
     pl_job_adopt(&target->job, target->pid);
     target->end_fd = pl_descriptor_of_process(target->pid);
     return NULL;
+}
+
+struct pl_error *pl_target_prepare(struct pl_target *target, char *const *argv)
+{
+    PL_TRY(init(target, argv));
+    target->description = join_words(argv);
+    getrlimit(RLIMIT_NOFILE, &target->file_limit);
+    target->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    return launch(target);
+}
+
+struct pl_error *pl_target_prepare_again(struct pl_target *target)
+{
+    pl_launch_abandon(&target->launch);
+    pl_close_cleanup(&target->end_fd);
+    target->end_fd = -1;
+    setrlimit(RLIMIT_NOFILE, &target->file_limit);
+    if (target->input_offset >= 0)
+        lseek(STDIN_FILENO, target->input_offset, SEEK_SET);
+    return launch(target);
 }
 
 struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid)
@@ -87,8 +107,13 @@ enum pl_target_news pl_target_watch(struct pl_target *target, uint64_t timeout_n
     ppoll(watched, PL_COUNT(watched), &timeout, NULL);
 
     bool interrupted = false;
-    for (int signal; watched[1].revents && (signal = pl_job_next_signal(&target->job));)
-        interrupted |= signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+    for (int signal; watched[1].revents && (signal = pl_job_next_signal(&target->job));) {
+        if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) {
+            interrupted = true;
+            /* Under nohup, the command carries on and so should the runs after it. */
+            target->ending_signal = pl_job_ignores(signal) ? target->ending_signal : signal;
+        }
+    }
     if (target->job.stop_signal) {
         pl_console_status(NULL, true);
         pl_job_follow_stop(&target->job);

@@ -1,6 +1,8 @@
 /* The process that a command watches: one that it starts, or one that is running already; or a group of them. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "os/job.h"
 
 struct pl_target {
@@ -14,7 +16,12 @@ struct pl_target {
     int end_fd;
     bool reaped;
     int wait_status;
-    uint64_t cpu_ns; /* Once reaped: its own, and that of the children that it waited for. */
+    uint64_t cpu_ns;   /* Once reaped: its own, and that of the children that it waited for. */
+    int ending_signal; /* The last that asked us to end, or 0. */
+
+    /* As the command first found them. */
+    struct rlimit file_limit;
+    off_t input_offset; /* Negative unless standard input can be rewound. */
 };
 
 /* Each of these takes over this process's signals, and so must come before any thread starts. Call pl_target_fini()
@@ -23,6 +30,8 @@ PL_MUST_USE struct pl_error *pl_target_prepare(struct pl_target *target, char *c
 PL_MUST_USE struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid);
 /* A cgroup, or the whole machine if that is NULL; for as long as a command runs, unless `argv` is NULL. */
 PL_MUST_USE struct pl_error *pl_target_group(struct pl_target *target, const char *cgroup, char *const *argv);
+/* Another run of a command that has been reaped, started as the first was. Every other thread must have ended. */
+PL_MUST_USE struct pl_error *pl_target_prepare_again(struct pl_target *target);
 PL_MUST_USE struct pl_error *pl_target_release(struct pl_target *target);
 void pl_target_fini(struct pl_target *target);
 

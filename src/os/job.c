@@ -24,6 +24,12 @@ static sigset_t set_of(int signal)
     return set;
 }
 
+bool pl_job_ignores(int signal)
+{
+    struct sigaction action;
+    return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
 struct pl_error *pl_job_init(struct pl_job *job, bool has_command)
 {
     *job = (struct pl_job){.witness_fd = -1};
@@ -33,8 +39,7 @@ struct pl_error *pl_job_init(struct pl_job *job, bool has_command)
         sigaddset(&watched, ending_signals[i]);
     for (size_t i = 0; has_command && i < PL_COUNT(passed_signals); i++)
         sigaddset(&watched, passed_signals[i]);
-    struct sigaction hangup;
-    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN && !has_command)
+    if (pl_job_ignores(SIGHUP) && !has_command)
         sigdelset(&watched, SIGHUP); /* Under nohup. */
 
     sigset_t blocked = watched;
@@ -69,7 +74,7 @@ void pl_job_adopt(struct pl_job *job, pid_t command)
 {
     job->command = command;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+    if (job->witness || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return;
     job->witness = fork();
     if (!job->witness)

@@ -23,9 +23,12 @@ struct pl_job {
 /* Takes over this process's signals, and blocks SIGCHLD. Call before any thread starts. With `has_command`, those
  * of job control too. */
 PL_MUST_USE struct pl_error *pl_job_init(struct pl_job *job, bool has_command);
-/* Call before any thread starts. */
+/* Call before any thread starts, and again for each command that follows the first. */
 void pl_job_adopt(struct pl_job *job, pid_t command);
 void pl_job_fini(struct pl_job *job);
+
+/* Whether we were started with this signal ignored, as nohup does. */
+bool pl_job_ignores(int signal);
 
 /* The next signal that we got, or 0. If there is a command, it has been passed on where needed. */
 int pl_job_next_signal(struct pl_job *job);
