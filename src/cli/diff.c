@@ -1,0 +1,138 @@
+#include "report/diff.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "cli/console.h"
+#include "cli/files.h"
+
+enum {
+    DEFAULT_ROWS = 20
+};
+
+struct inputs {
+    PL_VEC(const char *) paths[PL_SIDES];
+    PL_VEC(struct pl_profile *) profiles;
+    struct pl_diff_runs runs;
+};
+
+static void inputs_fini(struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->profiles.count; i++)
+        pl_profile_free(inputs->profiles.items[i]);
+    free(inputs->profiles.items);
+    free(inputs->runs.items);
+    for (size_t side = 0; side < PL_SIDES; side++)
+        free(inputs->paths[side].items);
+}
+
+static struct pl_error *sort_paths(const struct pl_arguments *arguments, struct inputs *inputs)
+{
+    bool has_sides = pl_arguments_text(arguments, "base") || pl_arguments_text(arguments, "new");
+    if (!has_sides && arguments->operand_count != PL_SIDES)
+        return pl_error_new(PL_ERR_USAGE, "give two profiles, BASE and NEW, or several with --base and --new");
+    for (size_t side = 0; !has_sides && side < PL_SIDES; side++)
+        PL_VEC_PUSH(&inputs->paths[side], arguments->operands[side]);
+    for (size_t i = 0; has_sides && i < arguments->words.count; i++) {
+        const struct pl_word *word = &arguments->words.items[i];
+        const char *option = word->option ? word->option->name : "";
+        if (!strcmp(option, "base"))
+            PL_VEC_PUSH(&inputs->paths[PL_SIDE_BASE], word->text);
+        else if (!strcmp(option, "new"))
+            PL_VEC_PUSH(&inputs->paths[PL_SIDE_NEW], word->text);
+        else if (word->is_operand)
+            return pl_error_new(PL_ERR_USAGE, "%s is on neither side; put it straight after --base or --new",
+                                word->text);
+    }
+    if (!inputs->paths[PL_SIDE_BASE].count || !inputs->paths[PL_SIDE_NEW].count)
+        return pl_error_new(PL_ERR_USAGE, "give both --base and --new");
+    return NULL;
+}
+
+static struct pl_error *load_runs(const struct pl_arguments *arguments, struct inputs *inputs)
+{
+    struct pl_diff_runs *runs = &inputs->runs;
+    for (size_t side = 0; side < PL_SIDES; side++)
+        runs->counts[side] = inputs->paths[side].count;
+    runs->items = pl_alloc(pl_diff_runs_count(runs), sizeof(*runs->items));
+    for (size_t side = 0; side < PL_SIDES; side++) {
+        for (size_t i = 0; i < runs->counts[side]; i++) {
+            const char *paths[] = {inputs->paths[side].items[i], NULL};
+            struct pl_profile *profile;
+            const struct pl_metric *metric;
+            PL_TRY(pl_files_load_these(arguments, paths, &profile, &metric));
+            runs->items[PL_VEC_PUSH(&inputs->profiles, profile)] = (struct pl_diff_run){profile, metric};
+        }
+    }
+    return pl_diff_runs_agree(runs, pl_arguments_text(arguments, "metric"));
+}
+
+/* Leaves `*limit` alone if there is none. */
+static struct pl_error *read_limit(const struct pl_arguments *arguments, double *limit)
+{
+    const char *text = pl_arguments_text(arguments, "fail-above");
+    if (!text)
+        return NULL;
+    char *end;
+    double percent = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
+        return pl_error_new(PL_ERR_USAGE, "--fail-above takes a percentage such as 5 or 2.5, not \"%s\"", text);
+    *limit = percent / 100;
+    return NULL;
+}
+
+static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+{
+    static const char *const bases[] = {[PL_BASIS_ABSOLUTE] = "absolute", [PL_BASIS_SHARE] = "share", "auto", NULL};
+    const size_t automatic = PL_COUNT(bases) - 2;
+    bool json = pl_arguments_text(arguments, "json"), markdown = pl_arguments_text(arguments, "markdown");
+    if (json && markdown)
+        return pl_error_new(PL_ERR_USAGE, "give only one of --json and --markdown");
+    int64_t rows = json ? 0 : DEFAULT_ROWS;
+    size_t basis = automatic;
+    PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
+    PL_TRY(pl_arguments_choice(arguments, "basis", bases, &basis));
+    struct pl_diff_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO),
+                                  .basis_was_chosen = basis != automatic};
+    double limit = -1;
+    PL_TRY(read_limit(arguments, &limit));
+
+    __attribute__((cleanup(inputs_fini))) struct inputs inputs = {0};
+    PL_TRY(sort_paths(arguments, &inputs));
+    PL_TRY(load_runs(arguments, &inputs));
+    if (basis == PL_BASIS_ABSOLUTE && pl_diff_runs_differ_in_rate(&inputs.runs))
+        return pl_error_new(PL_ERR_USAGE, "counts of samples taken at different rates don't compare; use --metric cpu, "
+                                          "or --basis share");
+    PL_AUTO(pl_diff) diff = pl_diff_build(&inputs.runs, basis == automatic ? pl_diff_runs_basis(&inputs.runs) : basis);
+    if (limit >= 0)
+        pl_diff_apply_gate(diff, limit);
+    PL_AUTO_BUFFER text = {0};
+    (json ? pl_diff_json : markdown ? pl_diff_markdown : pl_diff_text)(&text, diff, &style);
+    PL_TRY(pl_files_print(&text));
+    if (diff->gate == PL_GATE_TRIPPED)
+        *status = PL_EXIT_REGRESSED;
+    return NULL;
+}
+
+const struct pl_command pl_command_diff = {
+    .name = "diff",
+    .usage = "[OPTIONS] (BASE NEW | --base FILE... --new FILE...)",
+    .summary = "what changed between two versions, and whether it is real",
+    .examples = "  plateau diff profile.plateau.old profile.plateau    the last two recordings\n"
+                "  plateau record --repeat 5 -o base.plateau -- ./old-app\n"
+                "  plateau record --repeat 5 -o new.plateau -- ./new-app\n"
+                "  plateau diff --base base.*.plateau --new new.*.plateau --fail-above 5\n",
+    .options =
+        (const struct pl_option[]){
+            {"base", 0, PL_ARGUMENT_FILES, "runs from before the change, one in each file"},
+            {"new", 0, PL_ARGUMENT_FILES, "runs from after it"},
+            {"basis", 0, "BASIS", "absolute, share, or auto (default): absolute for whole runs of a command"},
+            {"fail-above", 0, "PERCENT", "exit with 3 on a significant regression of more than this much of the whole"},
+            {"rows", 'n', "N", "how many rows to show; 0 is all (default 20, and all in JSON)"},
+            {"markdown", 0, NULL, "print Markdown, for a pull request"},
+            PL_OPTIONS_READING,
+            PL_OPTION_JSON,
+            {0},
+        },
+    .run = run,
+};
