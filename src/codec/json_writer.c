@@ -1,7 +1,5 @@
 #include "codec/json_writer.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 
 struct pl_buffer *pl_json_raw(struct pl_json *json, const char *key)
@@ -52,7 +50,15 @@ void pl_json_text(struct pl_json *json, const char *key, const char *text)
 
 void pl_json_int(struct pl_json *json, const char *key, int64_t value)
 {
-    pl_buffer_printf(pl_json_raw(json, key), "%" PRId64, value);
+    /* Some formats are little but integers, and printf() would take most of the time. */
+    char text[sizeof("-9223372036854775808")], *end = text + sizeof(text), *at = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        *--at = '-';
+    pl_buffer_add(pl_json_raw(json, key), pl_bytes_of(at, (size_t)(end - at)));
 }
 
 void pl_json_double(struct pl_json *json, const char *key, double value)

@@ -1,0 +1,66 @@
+/* What the formats that are JSON share: telling them apart, and turning their numbers into the model's.
+ *
+ * Keys come in any order, and the first that tells the format may lie anywhere in the file. So one loop reads the
+ * outer object, and hands its members to the dialect that the first telling key belongs to. */
+#pragma once
+
+#include "codec/json_reader.h"
+#include "format/format.h"
+#include "format/tally.h"
+
+#define PL_JSON_UNIT_BYTES "bytes"
+/* Our addition to formats that have no place for it: the name of the metric that the weights came from. */
+#define PL_JSON_METRIC_KEY "plateauMetric"
+
+struct pl_json_sign {
+    const char *key;
+    enum pl_json_kind kind;
+    bool shared; /* It is in the outer object's "shared". */
+};
+
+struct pl_json_dialect {
+    const struct pl_json_sign *signs; /* Ends with a NULL key. Every member that matters must be here. */
+    void *(*begin)(struct pl_read *read);
+    void (*read_member)(void *self, struct pl_json_reader *json, bool shared); /* Only those in `signs`. */
+    struct pl_error *(*finish)(void *self); /* Adds to the profile. `run.cut` is set by then. */
+    void (*end)(void *self);
+};
+
+extern const struct pl_json_dialect pl_dialect_v8, pl_dialect_speedscope, pl_dialect_firefox;
+extern const struct pl_format pl_format_cpuprofile, pl_format_heapprofile, pl_format_speedscope, pl_format_firefox;
+
+/* Whether `head` starts a JSON document whose first telling key is this dialect's; for NULL, one that has none yet. */
+bool pl_document_matches(struct pl_bytes head, const struct pl_json_dialect *dialect);
+
+/* Reads any dialect. */
+PL_MUST_USE struct pl_error *pl_document_read(struct pl_read *read);
+
+/* The error for a file without a part that it needs. */
+PL_MUST_USE struct pl_error *pl_document_lacks(const struct pl_read *read, const char *part);
+
+typedef PL_VEC(double) pl_numbers;
+
+/* Appends the whole items of an array. */
+void pl_document_read_numbers(struct pl_json_reader *json, pl_numbers *numbers);
+
+/* An id or a line's number; 0 if it is null, negative or too large. */
+static inline uint32_t pl_document_uint(double number)
+{
+    return number > 0 && number < UINT32_MAX ? (uint32_t)number : 0;
+}
+
+/* Rounded, and held between 0 and 2^62 so that two can be added. */
+static inline uint64_t pl_document_ns(double ns)
+{
+    return ns > 0 ? (uint64_t)(int64_t)PL_MIN(__builtin_rint(ns), 0x1p62) : 0;
+}
+
+/* Adds to a row's value, keeping up to PL_DECIMALS_LIMIT decimals. Null counts as 0. */
+PL_MUST_USE struct pl_error *pl_document_add_value(struct pl_profile *profile, size_t row, uint32_t metric,
+                                                   double value);
+
+/* "(anonymous) FILE:LINE:COLUMN", so that such functions stay apart even where only names are shown. */
+uint32_t pl_document_anonymous_name(struct pl_profile *profile, uint32_t file, uint32_t line, uint32_t column);
+
+/* A script's URL as a string; a file: URL becomes a path, so that the source can be opened. */
+uint32_t pl_document_add_script(struct pl_profile *profile, struct pl_bytes url);

@@ -1,0 +1,334 @@
+/* V8's .cpuprofile and .heapprofile: Profiler.Profile and HeapProfiler.SamplingHeapProfile in the Chrome DevTools
+ * Protocol. Both may have "head" and "samples", so only the nodes tell which one a file is. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "format/json/v8_tree.h"
+
+struct reader {
+    struct pl_read *read;
+    struct pl_v8_tree tree;
+    pl_ids samples;   /* Nodes' ids, and later their indexes. */
+    pl_numbers times; /* In microseconds. */
+    double start, end;
+    bool has_head, has_deltas, has_all_samples;
+
+    struct pl_tally tally;
+    uint32_t thread, idle_name;
+    uint32_t counts, cpu, wall;
+    bool timed;
+};
+
+static void *v8_begin(struct pl_read *read)
+{
+    struct reader *reader = PL_NEW(struct reader);
+    reader->read = read;
+    reader->tree.profile = reader->tally.profile = read->profile;
+    return reader;
+}
+
+static void v8_end(void *self)
+{
+    struct reader *reader = self;
+    pl_v8_tree_fini(&reader->tree);
+    pl_ids_fini(&reader->samples);
+    pl_tally_fini(&reader->tally);
+    free(reader->times.items);
+    free(reader);
+}
+
+/* An id in a CPU profile, and an object in a heap profile. */
+static uint32_t read_sample(struct pl_json_reader *json)
+{
+    if (pl_json_peek(json) != PL_JSON_OBJECT)
+        return pl_document_uint(pl_json_read_number(json));
+    uint32_t id = 0;
+    for (pl_json_enter(json, '{'); pl_json_next_key(json);) {
+        if (PL_JSON_KEY_IS(json, "nodeId"))
+            id = pl_document_uint(pl_json_read_number(json));
+        else
+            pl_json_skip(json);
+    }
+    return id;
+}
+
+static void v8_read_member(void *self, struct pl_json_reader *json, __attribute__((unused)) bool shared)
+{
+    struct reader *reader = self;
+    if (PL_JSON_KEY_IS(json, "nodes")) {
+        for (pl_json_enter(json, '['); pl_json_next_item(json);)
+            pl_v8_tree_read(&reader->tree, json);
+    } else if (PL_JSON_KEY_IS(json, "head")) {
+        reader->has_head = true;
+        pl_v8_tree_read(&reader->tree, json);
+    } else if (PL_JSON_KEY_IS(json, "samples")) {
+        for (pl_json_enter(json, '['); pl_json_next_item(json);) {
+            uint32_t id = read_sample(json);
+            if (!json->stopped)
+                PL_VEC_PUSH(&reader->samples, id);
+        }
+        reader->has_all_samples = !json->stopped;
+    } else if (PL_JSON_KEY_IS(json, "startTime")) {
+        reader->start = pl_json_read_number(json);
+    } else if (PL_JSON_KEY_IS(json, "endTime")) {
+        reader->end = pl_json_read_number(json);
+    } else {
+        reader->has_deltas = PL_JSON_KEY_IS(json, "timeDeltas");
+        reader->times.count = 0;
+        pl_document_read_numbers(json, &reader->times);
+    }
+}
+
+/* The samples are only counted: selfSize is V8's own estimate from them. */
+static struct pl_error *add_heap(struct reader *reader)
+{
+    struct pl_profile *profile = reader->read->profile;
+    const struct pl_v8_tree *tree = &reader->tree;
+    bool counted = reader->has_all_samples && reader->samples.count;
+    uint32_t bytes;
+    PL_TRY(pl_profile_add_metric(profile, "inuse_space", PL_JSON_UNIT_BYTES, true, &bytes));
+    if (counted)
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &reader->counts));
+    for (size_t i = 0; i < reader->samples.count; i++) {
+        uint32_t node = pl_v8_tree_find(tree, reader->samples.items[i]);
+        if (node != PL_NO_ID)
+            tree->nodes.items[node].hits++;
+        else
+            reader->read->run.lost++; /* Allocated while V8 was writing out the tree. */
+    }
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct pl_v8_node *node = &tree->nodes.items[i];
+        if (!(node->bytes > 0) && node->hits == 0)
+            continue;
+        size_t row;
+        PL_TRY(pl_tally_add(&reader->tally, (struct pl_sample){.stack = node->stack}, &row));
+        PL_TRY(pl_document_add_value(profile, row, bytes, node->bytes));
+        if (counted)
+            PL_TRY(pl_document_add_value(profile, row, reader->counts, node->hits));
+    }
+    return NULL;
+}
+
+static struct pl_error *add_metrics(struct reader *reader, double interval_ns)
+{
+    struct pl_profile *profile = reader->read->profile;
+    reader->timed = interval_ns > 0;
+    if (reader->timed) {
+        reader->read->run.rate_hz = pl_document_uint(round((double)PL_SECOND / interval_ns));
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CPU, PL_UNIT_NANOSECONDS, true, &reader->cpu));
+        PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WALL, PL_UNIT_NANOSECONDS, true, &reader->wall));
+    }
+    return pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &reader->counts);
+}
+
+static struct pl_error *add_row(struct reader *reader, const struct pl_v8_node *node, struct pl_sample sample,
+                                int64_t count, uint64_t ns)
+{
+    struct pl_profile *profile = reader->read->profile;
+    sample.thread = reader->thread;
+    size_t row;
+    PL_TRY(pl_tally_add(&reader->tally, sample, &row));
+    if (reader->timed && node->name != reader->idle_name)
+        PL_TRY(pl_profile_add_value(profile, row, reader->cpu, (int64_t)ns, 0));
+    if (reader->timed)
+        PL_TRY(pl_profile_add_value(profile, row, reader->wall, (int64_t)ns, 0));
+    return pl_profile_add_value(profile, row, reader->counts, count, 0);
+}
+
+/* Without a list of samples, each hit stands for an equal part of the run. */
+static struct pl_error *add_hits(struct reader *reader, double all_hits)
+{
+    const struct pl_v8_tree *tree = &reader->tree;
+    double interval_ns = all_hits > 0 ? (double)reader->read->run.duration_ns / all_hits : 0;
+    PL_TRY(add_metrics(reader, interval_ns));
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct pl_v8_node *node = &tree->nodes.items[i];
+        double left = node->hits;
+        for (uint32_t tick = 0; left > 0; tick++) {
+            struct pl_v8_tick part = tick < node->tick_count ? tree->ticks.items[node->first_tick + tick]
+                                                             : (struct pl_v8_tick){0, UINT32_MAX};
+            double hits = PL_MIN(left, part.count);
+            struct pl_sample sample = {.stack = pl_v8_tree_stack_at(tree, node, part.line)};
+            PL_TRY(add_row(reader, node, sample, (int64_t)hits, pl_document_ns(hits * interval_ns)));
+            left -= hits;
+        }
+    }
+    return NULL;
+}
+
+/* Makes the times count from the start. Samples that have none follow at the mean interval, which is returned. */
+static double settle_times(struct reader *reader)
+{
+    pl_numbers *times = &reader->times;
+    size_t known = PL_MIN(times->count, reader->samples.count);
+    double first = INFINITY, last = 0, clock = 0, origin = known ? times->items[0] : 0;
+    for (size_t i = 0; i < known; i++) {
+        if (!isnan(times->items[i]))
+            clock = reader->has_deltas ? clock + times->items[i] : times->items[i] - origin;
+        times->items[i] = (double)pl_document_ns(clock * PL_US);
+        first = PL_MIN(first, times->items[i]);
+        last = PL_MAX(last, times->items[i]);
+    }
+    double interval_ns = known > 1 ? (last - first) / (double)(known - 1)
+                                   : (double)reader->read->run.duration_ns / (double)reader->samples.count;
+    PL_VEC_RESIZE(times, reader->samples.count);
+    for (size_t i = known; i < times->count; i++)
+        times->items[i] = i ? last += interval_ns : 0;
+    return interval_ns;
+}
+
+static int by_time(const void *left, const void *right, void *times)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = PL_ORDER(((const double *)times)[a], ((const double *)times)[b]);
+    return order ? order : PL_ORDER(a, b);
+}
+
+/* V8 merges samples from two queues, so some come late. They are seldom far out, which suits an insertion sort. */
+static uint32_t *order_by_time(const pl_numbers *times)
+{
+    uint32_t *order = pl_alloc(times->count, sizeof(*order));
+    size_t moves_left = 8 * times->count;
+    for (uint32_t i = 0; i < times->count; i++) {
+        uint32_t at = i;
+        for (; at && moves_left && times->items[order[at - 1]] > times->items[i]; at--, moves_left--)
+            order[at] = order[at - 1];
+        order[at] = i;
+    }
+    if (!moves_left)
+        qsort_r(order, times->count, sizeof(*order), by_time, times->items);
+    return order;
+}
+
+/* The file says how often each line of a node was hit, but not when. So its samples are dealt to the lines in turn. */
+struct dealer {
+    double samples, dealt, ticks, ticks_passed;
+    uint32_t next_tick, stack;
+};
+
+static uint32_t deal_stack(const struct pl_v8_tree *tree, const struct pl_v8_node *node, struct dealer *dealer)
+{
+    if (!node->tick_count)
+        return node->stack;
+    const struct pl_v8_tick *ticks = &tree->ticks.items[node->first_tick];
+    for (uint32_t i = 0; !dealer->next_tick && i < node->tick_count; i++)
+        dealer->ticks += ticks[i].count;
+    double position = (dealer->dealt++ + 0.5) * dealer->ticks / dealer->samples;
+    while (dealer->ticks_passed < position && dealer->next_tick < node->tick_count) {
+        dealer->ticks_passed += ticks[dealer->next_tick].count;
+        dealer->stack = pl_v8_tree_stack_at(tree, node, ticks[dealer->next_tick++].line);
+    }
+    return dealer->stack;
+}
+
+/* As in Chrome's DevTools, a sample lasts until the next, and the last one for the mean interval. */
+static struct pl_error *add_samples(struct reader *reader)
+{
+    const struct pl_v8_tree *tree = &reader->tree;
+    struct pl_run *run = &reader->read->run;
+    uint32_t *nodes = reader->samples.items;
+    size_t count = reader->samples.count;
+    PL_AUTO_FREE struct dealer *dealers = pl_alloc(tree->nodes.count, sizeof(*dealers));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t node = pl_v8_tree_find(tree, nodes[i]);
+        if (node == PL_NO_ID && run->cut)
+            return pl_document_lacks(reader->read, "last node");
+        if (node == PL_NO_ID)
+            return pl_error_new(PL_ERR_CORRUPT, "sample %zu is of node %u, which isn't there; the file is damaged",
+                                i + 1, nodes[i]);
+        dealers[nodes[i] = node].samples++;
+    }
+    double interval_ns = settle_times(reader);
+    PL_TRY(add_metrics(reader, interval_ns));
+    PL_AUTO_FREE uint32_t *order = order_by_time(&reader->times);
+    const double *times = reader->times.items;
+    uint64_t end_ns = pl_document_ns(times[order[count - 1]] + interval_ns);
+    if (run->duration_ns > pl_document_ns(times[order[count - 1]]))
+        end_ns = PL_MIN(end_ns, run->duration_ns);
+    else
+        run->duration_ns = end_ns;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = nodes[order[i]];
+        const struct pl_v8_node *node = &tree->nodes.items[index];
+        struct pl_sample sample = {pl_document_ns(times[order[i]]), .stack = deal_stack(tree, node, &dealers[index])};
+        uint64_t next_ns = i + 1 < count ? pl_document_ns(times[order[i + 1]]) : end_ns;
+        PL_TRY(add_row(reader, node, sample, 1, next_ns - sample.time_ns));
+    }
+    return NULL;
+}
+
+static struct pl_error *v8_finish(void *self)
+{
+    struct reader *reader = self;
+    struct pl_read *read = reader->read;
+    struct pl_v8_tree *tree = &reader->tree;
+    double hits = 0;
+    bool has_names = false;
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        hits += tree->nodes.items[i].hits;
+        has_names |= tree->nodes.items[i].name || tree->nodes.items[i].file;
+    }
+    if (!has_names)
+        return pl_document_lacks(read, "call frames");
+    PL_TRY(pl_v8_tree_link(tree));
+    read->run.format =
+        pl_profile_add_text(read->profile, tree->has_sizes ? pl_format_heapprofile.name : pl_format_cpuprofile.name);
+    if (tree->has_sizes)
+        return add_heap(reader);
+
+    uint32_t name = pl_profile_add_text(read->profile, "JavaScript");
+    reader->thread = pl_profile_add_thread(read->profile, (struct pl_thread){.name = name, .process_name = name});
+    reader->idle_name = pl_profile_add_text(read->profile, "(idle)");
+    /* The form with a "head" gives its start and end in seconds. */
+    double unit_ns = reader->has_head && !reader->has_deltas ? PL_SECOND : PL_US;
+    read->run.duration_ns = pl_document_ns((reader->end - reader->start) * unit_ns);
+    if (reader->samples.count && (reader->has_all_samples || hits == 0))
+        return add_samples(reader);
+    return add_hits(reader, hits);
+}
+
+const struct pl_json_dialect pl_dialect_v8 = {
+    .signs =
+        (const struct pl_json_sign[]){
+            {"nodes", PL_JSON_ARRAY},
+            {"head", PL_JSON_OBJECT},
+            {"samples", PL_JSON_ARRAY},
+            {"timeDeltas", PL_JSON_ARRAY},
+            {"timestamps", PL_JSON_ARRAY},
+            {"startTime", PL_JSON_NUMBER},
+            {"endTime", PL_JSON_NUMBER},
+            {0},
+        },
+    .begin = v8_begin,
+    .read_member = v8_read_member,
+    .finish = v8_finish,
+    .end = v8_end,
+};
+
+static bool mentions_sizes(struct pl_bytes head)
+{
+    struct pl_bytes key = PL_LITERAL("\"selfSize\"");
+    return memmem(head.data, head.size, key.data, key.size);
+}
+
+static bool cpuprofile_matches(struct pl_bytes head)
+{
+    return pl_document_matches(head, &pl_dialect_v8) && !mentions_sizes(head);
+}
+
+static bool heapprofile_matches(struct pl_bytes head)
+{
+    return pl_document_matches(head, &pl_dialect_v8) && mentions_sizes(head);
+}
+
+const struct pl_format pl_format_cpuprofile = {
+    .name = "cpuprofile",
+    .matches = cpuprofile_matches,
+    .read = pl_document_read,
+};
+
+const struct pl_format pl_format_heapprofile = {
+    .name = "heapprofile",
+    .matches = heapprofile_matches,
+    .read = pl_document_read,
+};
