@@ -4,6 +4,7 @@
 
 #include "base/pid_map.h"
 #include "record/space.h"
+#include "record/stack_end.h"
 
 struct process {
     pid_t pid;
@@ -162,11 +163,6 @@ static void on_ended(void *self, pid_t tid)
 static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struct thread *thread,
                                          const struct pl_raw_sample *sample)
 {
-    static const enum pl_stack_end ends[] = {
-        [PL_WALK_ROOT] = PL_END_ROOT,         [PL_WALK_NO_MEMORY] = PL_END_NO_MEMORY,
-        [PL_WALK_NO_RULE] = PL_END_NO_RULE,   [PL_WALK_BAD_FRAME] = PL_END_BAD_FRAME,
-        [PL_WALK_TOO_DEEP] = PL_END_TOO_DEEP,
-    };
     struct pl_unwinder *unwinder = &tracker->unwinder;
     unwinder->frames.count = 0;
     if (sample->user == PL_USER_ABSENT) /* The kernel's frames are then all the stack there is. */
@@ -186,7 +182,7 @@ static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struc
         result = pl_unwind(unwinder, &input);
     }
     if (sample->user != PL_USER_FOREIGN)
-        return ends[result];
+        return pl_stack_end_of(result);
     unwinder->frames.count = PL_MIN(unwinder->frames.count, (size_t)1);
     return PL_END_FOREIGN;
 }

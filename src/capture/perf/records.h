@@ -16,5 +16,10 @@ static inline size_t pl_perf_time_offset(struct perf_event_header header)
     return header.type == PERF_RECORD_SAMPLE ? sizeof(header) + 8 : header.size - (size_t)8;
 }
 
+/* Sets the sample's chains from one that has the kernel's addresses and then the user's, each part after a marker. */
+void pl_perf_chain_split(struct pl_bytes chain, struct pl_raw_sample *sample);
+/* Sets `user` and `in_syscall` from the rest of the sample, and from the PERF_SAMPLE_REGS_ABI of its registers. */
+void pl_perf_sample_classify(struct pl_raw_sample *sample, uint64_t abi);
+
 /* Passes the record on to the sink, unless it is of no interest or damaged. */
 void pl_perf_record_report(struct pl_bytes record, bool among_samples, const struct pl_sink *sink);

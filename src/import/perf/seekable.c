@@ -1,0 +1,58 @@
+#include "import/perf/seekable.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "os/remote.h"
+
+enum {
+    COMPARED_SIZE = 64 << 10,
+    IN_MEMORY_LIMIT = 4 << 20
+};
+
+static int reopen(struct pl_input *input)
+{
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(-1, pl_input_name(input));
+    struct pl_bytes head = pl_bytes_take(pl_input_peek(input, COMPARED_SIZE), COMPARED_SIZE);
+    PL_AUTO_FREE uint8_t *stored = pl_alloc(1, COMPARED_SIZE);
+    ssize_t size = fd < 0 ? -1 : pread(fd, stored, COMPARED_SIZE, 0);
+    return size > 0 && pl_bytes_equal(head, pl_bytes_of(stored, (size_t)size)) ? pl_move_fd(&fd) : -1;
+}
+
+static struct pl_error *copy_to_disk(struct pl_seekable *file, struct pl_input *input)
+{
+    const char *setting = getenv("TMPDIR"), *folder = setting && *setting ? setting : "/tmp";
+    PL_AUTO_FREE char *path = pl_sprintf("%s/plateau-XXXXXX", folder);
+    file->fd = mkostemp(path, O_CLOEXEC);
+    int number = file->fd < 0 ? errno : 0;
+    if (!number)
+        unlink(path);
+    for (struct pl_bytes block; !number && (block = pl_input_peek(input, 1)).size;) {
+        ssize_t size = TEMP_FAILURE_RETRY(write(file->fd, block.data, block.size));
+        number = size < 0 ? errno : 0;
+        pl_input_consume(input, (size_t)PL_MAX(size, 0));
+    }
+    if (number)
+        return pl_error_advise(pl_error_system(number, "can't keep a copy of it in %s", folder),
+                               "set TMPDIR, or name the file itself, uncompressed");
+    PL_AUTO_FREE char *link = pl_sprintf("/proc/self/fd/%d", file->fd);
+    return pl_input_open(link, &file->copy);
+}
+
+struct pl_error *pl_seekable_init(struct pl_seekable *file, struct pl_input *input)
+{
+    file->fd = reopen(input);
+    if (file->fd >= 0)
+        return NULL;
+    struct pl_bytes start = pl_input_peek(input, IN_MEMORY_LIMIT);
+    if (start.size < IN_MEMORY_LIMIT)
+        file->fd = pl_file_from_bytes(start);
+    return file->fd >= 0 ? NULL : copy_to_disk(file, input);
+}
+
+void pl_seekable_fini(struct pl_seekable *file)
+{
+    pl_close_cleanup(&file->fd);
+    pl_input_close(file->copy);
+}
