@@ -115,7 +115,7 @@ static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct p
     /* pprof too lets a location name a mapping that isn't there. */
     uint32_t row = PL_TABLE_FIND(&resolver->message->mappings, &location->mapping, sizeof(location->mapping));
     struct pl_pprof_mapping mapping = row == PL_NO_ID ? (struct pl_pprof_mapping){0} : resolver->mappings[row];
-    struct pl_frame frame = {location->address ? location->address - mapping.bias : 0, mapping.module};
+    struct pl_frame frame = {pl_pprof_elf_addr(mapping, location->address), mapping.module};
     struct pl_pprof_frame result = {.role = PL_PPROF_KEPT};
 
     for (size_t i = location->line_count; i--;) {
@@ -135,10 +135,8 @@ static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct p
         frame.site = pl_profile_add_site(profile, (struct pl_site){id, function->file, line_number(line.number), frame.site});
         result.calls++;
     }
-    if (!frame.site) {
-        frame.site = pl_pprof_nameless_site(profile, frame.module, frame.elf_addr);
-        result.calls = 1;
-    }
+    if (!frame.site)
+        return (struct pl_pprof_frame){pl_pprof_add_nameless_frame(profile, mapping, location->address), 1};
     result.frame = pl_profile_add_frame(profile, frame);
     return result;
 }

@@ -34,8 +34,7 @@ PL_MUST_USE struct pl_error *pl_gperftools_add_metric(struct pl_gperftools *file
 /* Reads to the end of the file. */
 PL_MUST_USE struct pl_error *pl_gperftools_read_mappings(struct pl_gperftools *file, struct pl_lines *lines);
 
-/* NULL if there is none. */
-const struct pl_pprof_mapping *pl_gperftools_find_mapping(const struct pl_gperftools *file, uint64_t proc_addr);
+struct pl_pprof_mapping pl_gperftools_mapping_at(const struct pl_gperftools *file, uint64_t proc_addr);
 
 /* Adds a sample with `file->stack`. Its callers' addresses must already be inside their calls. */
 PL_MUST_USE struct pl_error *pl_gperftools_add_sample(struct pl_gperftools *file, struct pl_held_sample held);

@@ -70,9 +70,9 @@ static struct pl_error *read_record(struct pl_gperftools *file, const struct hea
 static bool could_be_handler(const struct pl_gperftools *file, uint64_t proc_addr)
 {
     const struct pl_profile *profile = file->read->profile;
-    const struct pl_pprof_mapping *mapping = pl_gperftools_find_mapping(file, proc_addr);
+    uint32_t module = pl_gperftools_mapping_at(file, proc_addr).module;
     struct pl_bytes name =
-        pl_text_basename(pl_profile_bytes(profile, profile->modules.items[mapping ? mapping->module : 0].path));
+        pl_text_basename(pl_profile_bytes(profile, profile->modules.items[module].path));
     return pl_bytes_starts_with(name, PL_LITERAL("libpthread")) ||
            pl_bytes_starts_with(name, PL_LITERAL("libprofiler")) ||
            pl_bytes_starts_with(name, PL_LITERAL("libtcmalloc_and_profiler"));

@@ -6,7 +6,7 @@
 /* A zeroed one stands for no mapping. */
 struct pl_pprof_mapping {
     uint64_t start, limit;
-    uint64_t bias; /* A process's address, less this, is the file's. */
+    uint64_t bias; /* A process's address, less this, is an offset in the file. Kernel addresses stay. */
     uint32_t module;
 };
 
@@ -14,5 +14,9 @@ struct pl_pprof_mapping {
 struct pl_pprof_mapping pl_pprof_mapping_of(struct pl_profile *profile, struct pl_module module, uint64_t start,
                                             uint64_t limit, uint64_t file_offset);
 
-/* The site of an address that has no symbol: "module+0xADDRESS", or "0xADDRESS" where no file is known. */
-uint32_t pl_pprof_nameless_site(struct pl_profile *profile, uint32_t module, uint64_t elf_addr);
+/* The likeliest address, as the file numbers it. */
+uint64_t pl_pprof_elf_addr(struct pl_pprof_mapping mapping, uint64_t proc_addr);
+
+/* A frame with no symbol keeps its offset in the file instead, from which it can be named once the file is found.
+ * Its site is "module+0xADDRESS", or "0xADDRESS" where no file is known. */
+uint32_t pl_pprof_add_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping, uint64_t proc_addr);
