@@ -23,6 +23,7 @@ void pl_perf_kernel_add_mapping(struct pl_perf_kernel *kernel, const struct pl_m
     };
     if (!strncmp(mapping->path, CORE_NAME, strlen(CORE_NAME))) {
         kernel->core = (struct pl_mapping){mapping->start, mapping->end, mapping->file_offset};
+        snprintf(kernel->anchor, sizeof(kernel->anchor), "%s", mapping->path + strlen(CORE_NAME));
         kernel->build_id.size = 0;
         pl_buffer_add(&kernel->build_id, mapping->build_id);
     } else if (kernel->modules.count < MODULE_LIMIT) {
@@ -47,10 +48,22 @@ static bool is_running_build(const struct pl_perf_kernel *kernel, const struct p
 }
 
 /* Each boot puts the kernel at a random address, unless that is turned off, and then the names hold anyway. */
-static bool is_at_same_address(struct pl_perf_kernel *kernel)
+static bool is_at_same_address(const struct pl_perf_kernel *kernel)
 {
-    uint64_t address = kernel->core.file_offset;
-    return pl_kernel_names_find(&kernel->names, address) && !pl_kallsyms_find(kernel->names.table, address - 1);
+    FILE *list = fopen("/proc/kallsyms", "re");
+    if (!list)
+        return false;
+    PL_AUTO_FREE char *ending = pl_sprintf(" %s\n", kernel->anchor);
+    char line[256];
+    uint64_t address = 0;
+    while (fgets(line, sizeof(line), list)) { /* It is among the first. */
+        if (pl_bytes_ends_with(pl_bytes_text(line), pl_bytes_text(ending))) {
+            address = strtoull(line, NULL, 16);
+            break;
+        }
+    }
+    fclose(list);
+    return address == kernel->core.file_offset;
 }
 
 static const char *find_obstacle(struct pl_perf_kernel *kernel, const struct pl_perf_header *header)

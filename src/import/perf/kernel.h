@@ -8,7 +8,8 @@
 
 /* A zeroed one is ready. */
 struct pl_perf_kernel {
-    struct pl_mapping core; /* Its file offset is the address at which its code starts. */
+    struct pl_mapping core; /* Its file offset is the address of the symbol `anchor`. */
+    char anchor[32];
     struct pl_buffer build_id;
     pl_code_map modules;
 
