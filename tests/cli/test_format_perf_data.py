@@ -58,34 +58,37 @@ def chains_by_perf():
 @pytest.mark.parametrize("options", ["--call-graph dwarf", "--call-graph dwarf -z", "-g", "-g -z -o -"])
 def test_stacks_are_those_that_perf_finds(record, build_once, options):
     flags = [] if "dwarf" in options else ["-O0"]
-    profile = record(f"-e cpu-clock {options}", "sh", "-c", f"exec {build_once('threads.c', *flags)} 3 0.05 >/dev/null")
+    profile = record(f"-e cpu-clock:u {options}", "sh", "-c", f"exec {build_once('threads.c', *flags)} 3 0.05 >/dev/null")
     chains = chains_by_perf()
     assert profile.samples == len(chains) > 100
     assert profile.info["complete"]
+    stacks, threads = profile.stacks(), totals(profile, "samples", "--by", "thread")
     for name in "worker_0", "worker_1", "worker_2":
-        assert profile.count(name) >= sum(name in chain for chain in chains) > 10
-        assert profile.count(name) <= sum(name in chain for chain in chains) + 0.02 * len(chains)
-        assert any(name in thread for thread in totals(profile, "samples", "--by", "thread"))
+        ours = sum(count for stack, count in stacks.items() if name in stack[1:])
+        theirs = sum(name in chain[1:] for chain in chains)
+        assert theirs > 10
+        assert ours == pytest.approx(theirs, abs=2)
+        assert name in str(threads)
     if "dwarf" in options:
         assert profile.info["truncated"] < 0.05 * profile.samples
 
 
 def test_lines_inlining_and_children(record, build_once):
     program = build_once("hot_main.c", "hot.c", "-no-pie")
-    profile = record("-e cpu-clock --call-graph dwarf", "sh", "-c", f"{program} 0.1; true")
+    profile = record("-e cpu-clock:u --call-graph dwarf", "sh", "-c", f"{program} 0.1; true")
     assert profile.count("main", "hot", "inner") > 0.8 * profile.samples
     assert profile.hottest_line("inner") == ("hot.c", line_of("hot.c", "spin"))
     assert profile.hottest_line("main", "total") == ("hot_main.c", line_of("hot_main.c", "call"))
 
 
 def test_a_stack_beyond_its_copy_is_marked(record, build_once):
-    profile = record("-e cpu-clock --call-graph dwarf,1024", build_once("deep.c"), 500, 0.1)
+    profile = record("-e cpu-clock:u --call-graph dwarf,1024", build_once("deep.c"), 500, 0.1)
     assert profile.info["truncated_by"]["no_memory"] > 0.8 * profile.samples
 
 
 def test_libraries_that_take_turns_at_one_address(record, build_once):
     first, second = (build_once("hot.c", "-shared", "-fPIC", f"-DHOT={name}") for name in ("first", "second"))
-    profile = record("-e cpu-clock --call-graph dwarf", build_once("swap.c"), 0.06, first, "first", second, "second")
+    profile = record("-e cpu-clock:u --call-graph dwarf", build_once("swap.c"), 0.06, first, "first", second, "second")
     assert min(profile.count("main", "first"), profile.count("main", "second")) > 0.3 * profile.samples
 
 
