@@ -4,12 +4,15 @@ enum {
     SNIFF_SIZE = 64 << 10
 };
 
+uint8_t pl_line_end_of(struct pl_bytes head)
+{
+    head = pl_bytes_take(head, SNIFF_SIZE);
+    return head.size && !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size - 1) ? '\r' : '\n';
+}
+
 void pl_lines_init(struct pl_lines *lines, struct pl_input *input)
 {
-    *lines = (struct pl_lines){.input = input, .line_end = '\n'};
-    struct pl_bytes head = pl_input_peek(input, SNIFF_SIZE);
-    if (head.size && !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size - 1))
-        lines->line_end = '\r';
+    *lines = (struct pl_lines){.input = input, .line_end = pl_line_end_of(pl_input_peek(input, SNIFF_SIZE))};
 }
 
 static bool find_line(struct pl_lines *lines, struct pl_bytes *line)

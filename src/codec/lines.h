@@ -14,6 +14,9 @@ struct pl_lines {
     uint8_t line_end;
 };
 
+/* The byte that ends lines in a text that starts with `head`. */
+uint8_t pl_line_end_of(struct pl_bytes head);
+
 void pl_lines_init(struct pl_lines *lines, struct pl_input *input);
 
 /* False at the end. `*line` is valid until the next call. */

@@ -37,9 +37,9 @@ def test_table(plateau):
     assert run(plateau, "top", "-n", "2", "-", input=STACKS).stdout == (
         "100 samples\n"
         "\n"
-        "     self  self%     total total%  function\n"
-        "       90  90.0%        90  90.0%  h\n"
-        "       10  10.0%        10  10.0%  f\n"
+        "     self  self%         sum%    total total%        function\n"
+        "       90  90.0% ±7.4   90.0%       90  90.0% ±7.4   h\n"
+        "       10  10.0% ±7.4  100.0%       10  10.0% ±7.4   f\n"
         "\n"
         "2 of 4 rows; -n 0 shows all.\n"
     )

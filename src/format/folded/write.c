@@ -1,6 +1,7 @@
 #include "format/folded.h"
 
 #include "base/text.h"
+#include "format/folded/syntax.h"
 #include "model/amount.h"
 #include "model/call_tree.h"
 
@@ -45,6 +46,7 @@ static struct pl_error *write_lines(const struct pl_write *write, const struct p
     struct pl_buffer *out = pl_output_buffer(write->output);
     PL_AUTO_BUFFER path = {0};
     PL_AUTO_FREE size_t *path_size = pl_alloc(tree->count, sizeof(*path_size)); /* By depth. */
+    bool is_first = true;
     for (size_t i = 1; i < tree->count; i++) {
         const struct pl_call_node *node = &tree->nodes[i];
         path.size = path_size[node->depth - 1];
@@ -55,7 +57,10 @@ static struct pl_error *write_lines(const struct pl_write *write, const struct p
         if (!node->self)
             continue;
         pl_buffer_add(out, pl_buffer_bytes(&path));
-        pl_buffer_add_byte(out, ' ');
+        /* If every leaf ended in a number, the file would pass for one with two counts. A wider gap prevents that. */
+        bool widen = is_first && pl_folded_parse_line(pl_buffer_bytes(&path), false).kind == PL_FOLDED_STACK;
+        pl_buffer_add_text(out, widen ? "  " : " ");
+        is_first = false;
         pl_amount_add_exact(out, write->metric, node->self);
         pl_buffer_add_byte(out, '\n');
         PL_TRY(pl_output_spill(write->output));
