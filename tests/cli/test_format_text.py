@@ -103,7 +103,7 @@ def test_a_real_second_event_and_data_addresses(plateau, perf_record):
     recording = perf_record("two", "-e", "cpu-clock:u,page-faults/period=1/u", "-d")
     text = script(recording, "-F", "+addr")
     (faults,) = (name for name in info(plateau, text)["metrics"] if name.startswith("page-faults"))
-    assert sum(own(plateau, text, "--metric", faults).values()) == text.count(" page-faults") > 0
+    assert sum(row["self"] for row in rows(plateau, text, "--metric", faults)) == text.count(" page-faults") > 0
     assert folded(plateau, text, "--metric", faults) == folded(plateau, script(recording), "--metric", faults)
 
 

@@ -3,12 +3,10 @@
 
 #include "codec/blocks.h"
 #include "format/folded/syntax.h"
-#include "format/tally.h"
+#include "format/spellings.h"
+#include "model/builder.h"
 
 #define METRIC_BEFORE "before"
-enum {
-    SPELLING_LIMIT = 1 << 18
-};
 
 /* What a frame's text means in the profile. */
 struct step {
@@ -31,18 +29,26 @@ struct entry {
 };
 
 struct worker {
-    struct pl_strings spellings;
+    struct pl_spellings spellings;
     PL_VEC(struct step) steps; /* By spelling. */
     PL_VEC(struct entry) entries;
-    pl_ids frames; /* The spellings that the entries add, end to end. */
-    pl_ids ends;   /* Where each frame of the last stack ends in its text. */
+    PL_VEC(struct pl_bytes) pieces; /* The frames that the entries add, end to end. */
+    pl_ids frames;                  /* Their spellings. */
+    pl_ids ends;                    /* Where each frame of the last stack ends in its text. */
+};
+
+struct row {
+    uint32_t stack, thread, end;
+    uint32_t plus_one;
 };
 
 struct reader {
     struct pl_read *read;
     struct pl_folded_dialect dialect;
     uint32_t samples, before; /* Metrics. */
-    struct pl_tally tally;
+    /* Most stacks have one row, and new stacks come in order, so an array finds those without missing the cache. */
+    pl_ids row_of_stack; /* Plus one. */
+    PL_TABLE(struct row) other_rows;
     PL_VEC(struct position) path; /* Of the last stack, by depth. */
     uint64_t stacks;
     struct entry last; /* If it has no line end, it waits here until we know whether the input was cut. */
@@ -72,7 +78,7 @@ static void split_stack(struct worker *worker, struct entry *entry, struct pl_by
     for (size_t at = ends->count ? ends->items[ends->count - 1] + 1 : 0; at < stack.size; entry->added++) {
         struct pl_bytes text = pl_bytes_skip(stack, at);
         text.size = pl_folded_frame_size(text);
-        PL_VEC_PUSH(&worker->frames, pl_strings_intern(&worker->spellings, text));
+        PL_VEC_PUSH(&worker->pieces, text);
         PL_VEC_PUSH(ends, (uint32_t)(at + text.size));
         at += text.size + 1;
     }
@@ -82,12 +88,9 @@ static void parse_block(const void *self, void *state, struct pl_block *block)
 {
     const struct reader *reader = self;
     struct worker *worker = state;
-    if (worker->steps.count > SPELLING_LIMIT) {
-        pl_strings_fini(&worker->spellings);
-        worker->spellings = (struct pl_strings){0};
+    if (pl_spellings_trim(&worker->spellings))
         worker->steps.count = 0;
-    }
-    worker->entries.count = worker->frames.count = 0;
+    worker->entries.count = worker->pieces.count = 0;
     struct pl_bytes previous = {0};
     for (struct pl_bytes text; pl_block_next(block, &text);) {
         struct entry entry = {pl_folded_parse_line(text, reader->dialect.differential), block->lines,
@@ -99,6 +102,8 @@ static void parse_block(const void *self, void *state, struct pl_block *block)
         if (entry.line.kind != PL_FOLDED_COMMENT)
             PL_VEC_PUSH(&worker->entries, entry);
     }
+    PL_VEC_RESERVE(&worker->frames, worker->pieces.count);
+    pl_spellings_number(&worker->spellings, worker->pieces.items, worker->pieces.count, worker->frames.items);
 }
 
 static struct step step_for(struct reader *reader, struct pl_bytes spelling)
@@ -157,20 +162,34 @@ static void follow(struct reader *reader, struct worker *worker, const struct en
     for (size_t i = 0; i < entry->added; i++) {
         uint32_t spelling = worker->frames.items[first_frame + i];
         while (spelling >= worker->steps.count)
-            PL_VEC_PUSH(&worker->steps, step_for(reader, pl_strings_get(&worker->spellings, worker->steps.count)));
+            PL_VEC_PUSH(&worker->steps, step_for(reader, pl_spellings_get(&worker->spellings, worker->steps.count)));
         at = take_step(reader->read->profile, at, &worker->steps.items[spelling]);
         reader->path.items[reader->path.count++] = at;
     }
 }
 
+/* Equal stacks share a row, so memory follows the distinct stacks. */
+static size_t row_for(struct reader *reader, struct position at)
+{
+    struct pl_profile *profile = reader->read->profile;
+    if (at.stack >= reader->row_of_stack.count)
+        PL_VEC_RESIZE(&reader->row_of_stack, profile->stacks.count);
+    uint32_t *row = &reader->row_of_stack.items[at.stack];
+    if (*row && (profile->samples.thread[*row - 1] != at.thread || profile->samples.end[*row - 1] != at.end)) {
+        struct row key = {at.stack, at.thread, at.end};
+        uint32_t id = PL_TABLE_INTERN_KEY(&reader->other_rows, key, offsetof(struct row, plus_one));
+        row = &reader->other_rows.items[id].plus_one;
+    }
+    if (!*row)
+        *row = (uint32_t)pl_profile_add_sample(profile, (struct pl_sample){0, at.thread, at.stack, 0, at.end}) + 1;
+    return *row - 1;
+}
+
 static struct pl_error *count_path(struct reader *reader, const struct pl_folded_line *line)
 {
     struct pl_profile *profile = reader->read->profile;
-    struct position at = reader->path.items[reader->path.count - 1];
-    size_t row;
+    size_t row = row_for(reader, reader->path.items[reader->path.count - 1]);
     reader->stacks++;
-    PL_TRY(
-        pl_tally_add(&reader->tally, (struct pl_sample){.thread = at.thread, .stack = at.stack, .end = at.end}, &row));
     if (reader->dialect.differential)
         PL_TRY(pl_profile_add_value(profile, row, reader->before, line->before.value, line->before.decimals));
     return pl_profile_add_value(profile, row, reader->samples, line->count.value, line->count.decimals);
@@ -207,9 +226,10 @@ static struct pl_error *merge_block(void *self, void *state, uint64_t lines_befo
 static void worker_fini(void *state)
 {
     struct worker *worker = state;
-    pl_strings_fini(&worker->spellings);
+    pl_spellings_fini(&worker->spellings);
     free(worker->steps.items);
     free(worker->entries.items);
+    free(worker->pieces.items);
     pl_ids_fini(&worker->frames);
     pl_ids_fini(&worker->ends);
 }
@@ -239,11 +259,12 @@ static struct pl_error *read_stacks(struct reader *reader)
 
 static struct pl_error *folded_read(struct pl_read *read)
 {
-    struct reader reader = {.read = read, .tally.profile = read->profile};
+    struct reader reader = {.read = read};
     struct pl_bytes head = pl_bytes_take(pl_input_peek(read->input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
     pl_folded_judge(head, head.size < PL_FORMAT_HEAD_SIZE, &reader.dialect);
     struct pl_error *err = read_stacks(&reader);
-    pl_tally_fini(&reader.tally);
+    pl_ids_fini(&reader.row_of_stack);
+    PL_TABLE_FINI(&reader.other_rows);
     free(reader.path.items);
     return err;
 }

@@ -6,16 +6,7 @@
 #include "codec/words.h"
 #include "format/format.h"
 #include "format/perf_script/samples.h"
-
-enum {
-    SPELLING_LIMIT = 1 << 18
-};
-
-/* One for each line. */
-struct token {
-    enum pl_script_line kind;
-    uint32_t index; /* In `headings`, `notes` or, for a frame or a source line, `spellings`. */
-};
+#include "format/spellings.h"
 
 /* A distinct text is parsed once, by the first merge that meets it. */
 struct meaning {
@@ -28,16 +19,13 @@ struct meaning {
     struct pl_script_call call;
 };
 
-struct heading {
-    struct pl_script_heading fields;
-    uint32_t frame; /* A spelling, or 0. */
-};
-
 struct worker {
-    struct pl_strings spellings;
-    PL_VEC(struct meaning) meanings; /* By spelling. */
-    PL_VEC(struct token) tokens;
-    PL_VEC(struct heading) headings;
+    struct pl_spellings spellings;
+    PL_VEC(struct meaning) meanings;   /* By spelling. */
+    PL_VEC(enum pl_script_line) kinds; /* By line, as are the next two. */
+    PL_VEC(struct pl_bytes) pieces;    /* Its frame or source line, if it has one. */
+    pl_ids numbers;                    /* That piece's spelling. */
+    PL_VEC(struct pl_script_heading) headings;
     PL_VEC(struct pl_bytes) notes;
     bool unfinished;
 };
@@ -59,28 +47,25 @@ static void parse_block(const void *self, void *state, struct pl_block *block)
 {
     const struct reader *reader = self;
     struct worker *worker = state;
-    if (worker->meanings.count > SPELLING_LIMIT) {
-        pl_strings_fini(&worker->spellings);
-        worker->spellings = (struct pl_strings){0};
+    if (pl_spellings_trim(&worker->spellings))
         worker->meanings.count = 0;
-    }
-    worker->tokens.count = worker->headings.count = worker->notes.count = 0;
+    worker->kinds.count = worker->pieces.count = worker->headings.count = worker->notes.count = 0;
     for (struct pl_bytes line; pl_block_next(block, &line);) {
         struct pl_script_heading heading;
-        struct token token = {pl_script_classify(line, &reader->layout, &heading)};
-        if (block->unfinished && line.data[0] == '\t' && token.kind == PL_SCRIPT_GAP)
-            token.kind = PL_SCRIPT_UNREADABLE; /* It was cut in a frame's padding. */
-        if (token.kind == PL_SCRIPT_FRAME || token.kind == PL_SCRIPT_SOURCE) {
-            token.index = pl_strings_intern(&worker->spellings, line);
-        } else if (token.kind == PL_SCRIPT_HEADING) {
-            token.index = (uint32_t)PL_VEC_PUSH(
-                &worker->headings, (struct heading){heading, pl_strings_intern(&worker->spellings, heading.frame)});
-        } else if (token.kind == PL_SCRIPT_NOTE) {
-            token.index = (uint32_t)PL_VEC_PUSH(&worker->notes, line);
-        }
-        PL_VEC_PUSH(&worker->tokens, token);
+        enum pl_script_line kind = pl_script_classify(line, &reader->layout, &heading);
+        if (kind == PL_SCRIPT_HEADING)
+            PL_VEC_PUSH(&worker->headings, heading);
+        else if (kind == PL_SCRIPT_NOTE)
+            PL_VEC_PUSH(&worker->notes, line);
+        else if (kind == PL_SCRIPT_GAP && block->unfinished && line.data[0] == '\t')
+            kind = PL_SCRIPT_UNREADABLE; /* It was cut in a frame's padding. */
+        line.size = kind == PL_SCRIPT_FRAME || kind == PL_SCRIPT_SOURCE ? line.size : 0;
+        PL_VEC_PUSH(&worker->kinds, kind);
+        PL_VEC_PUSH(&worker->pieces, kind == PL_SCRIPT_HEADING ? heading.frame : line);
     }
-    PL_VEC_RESIZE(&worker->meanings, pl_strings_count(&worker->spellings));
+    PL_VEC_RESERVE(&worker->numbers, worker->pieces.count);
+    pl_spellings_number(&worker->spellings, worker->pieces.items, worker->pieces.count, worker->numbers.items);
+    PL_VEC_RESIZE(&worker->meanings, pl_spellings_count(&worker->spellings));
     worker->unfinished = block->unfinished;
 }
 
@@ -108,7 +93,7 @@ static const struct pl_script_call *call_for(struct reader *reader, struct worke
     struct meaning *meaning = &worker->meanings.items[spelling];
     if (meaning->state == NOT_PARSED || meaning->state == AS_SOURCE) {
         struct pl_script_frame frame;
-        if (!pl_script_parse_frame(pl_strings_get(&worker->spellings, spelling), &frame))
+        if (!pl_script_parse_frame(pl_spellings_get(&worker->spellings, spelling), &frame))
             return NULL;
         *meaning = (struct meaning){frame.module.size ? AS_FRAME_IN_MODULE : AS_FRAME,
                                     pl_script_add_call(reader->read->profile, &frame)};
@@ -138,7 +123,7 @@ static bool take_source(struct reader *reader, struct worker *worker, uint32_t s
     struct meaning *meaning = &worker->meanings.items[spelling];
     if (meaning->state != AS_SOURCE) {
         struct pl_script_source source;
-        pl_script_parse_source(pl_strings_get(&worker->spellings, spelling), &source);
+        pl_script_parse_source(pl_spellings_get(&worker->spellings, spelling), &source);
         uint32_t file = pl_profile_add_bytes(reader->read->profile, source.file);
         *meaning = (struct meaning){AS_SOURCE, {.file = file, .line = source.line, .inlined = source.inlined}};
     }
@@ -172,12 +157,12 @@ static void take_note(struct pl_read *read, struct pl_bytes line)
         read->run.rate_hz = (uint32_t)number;
 }
 
-static struct pl_error *take_heading(struct reader *reader, struct worker *worker, const struct heading *heading,
-                                     uint64_t number)
+static struct pl_error *take_heading(struct reader *reader, struct worker *worker,
+                                     const struct pl_script_heading *heading, uint32_t spelling, uint64_t number)
 {
     PL_TRY(close_sample(reader));
-    open_sample(reader, &heading->fields, number);
-    const struct pl_script_call *call = heading->frame ? call_for(reader, worker, heading->frame) : NULL;
+    open_sample(reader, heading, number);
+    const struct pl_script_call *call = spelling ? call_for(reader, worker, spelling) : NULL;
     if (call)
         PL_VEC_PUSH(&reader->samples.calls, *call);
     return NULL;
@@ -196,34 +181,37 @@ static struct pl_error *merge_block(void *self, void *state, uint64_t lines_befo
     struct reader *reader = self;
     struct worker *worker = state;
     bool taken = true;
-    for (size_t i = 0; i < worker->tokens.count; i++) {
-        struct token token = worker->tokens.items[i];
+    for (size_t i = 0, headings = 0, notes = 0; i < worker->kinds.count; i++) {
+        enum pl_script_line kind = worker->kinds.items[i];
+        uint32_t spelling = worker->numbers.items[i];
         uint64_t number = lines_before + i + 1;
-        taken = token.kind != PL_SCRIPT_UNREADABLE;
-        if (token.kind == PL_SCRIPT_FRAME)
-            taken = take_frame(reader, worker, token.index, number);
-        else if (token.kind == PL_SCRIPT_SOURCE)
-            taken = take_source(reader, worker, token.index);
-        else if (token.kind == PL_SCRIPT_HEADING)
-            PL_TRY(take_heading(reader, worker, &worker->headings.items[token.index], number));
-        else if (token.kind == PL_SCRIPT_NOTE)
-            take_note(reader->read, worker->notes.items[token.index]);
-        else if (token.kind == PL_SCRIPT_GAP)
+        taken = kind != PL_SCRIPT_UNREADABLE;
+        if (kind == PL_SCRIPT_FRAME)
+            taken = take_frame(reader, worker, spelling, number);
+        else if (kind == PL_SCRIPT_SOURCE)
+            taken = take_source(reader, worker, spelling);
+        else if (kind == PL_SCRIPT_HEADING)
+            PL_TRY(take_heading(reader, worker, &worker->headings.items[headings++], spelling, number));
+        else if (kind == PL_SCRIPT_NOTE)
+            take_note(reader->read, worker->notes.items[notes++]);
+        else if (kind == PL_SCRIPT_GAP)
             PL_TRY(close_sample(reader));
         if (!taken)
             pl_read_skip_line(reader->read, number);
     }
     if (worker->unfinished)
-        reader->read->run.cut |= !taken || looks_cut(reader, worker->tokens.items[worker->tokens.count - 1].kind);
+        reader->read->run.cut |= !taken || looks_cut(reader, worker->kinds.items[worker->kinds.count - 1]);
     return NULL;
 }
 
 static void worker_fini(void *state)
 {
     struct worker *worker = state;
-    pl_strings_fini(&worker->spellings);
+    pl_spellings_fini(&worker->spellings);
     free(worker->meanings.items);
-    free(worker->tokens.items);
+    free(worker->kinds.items);
+    free(worker->pieces.items);
+    pl_ids_fini(&worker->numbers);
     free(worker->headings.items);
     free(worker->notes.items);
 }
