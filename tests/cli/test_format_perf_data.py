@@ -261,6 +261,14 @@ def test_chains_raw_data_and_the_cpus_record_of_calls(plateau, order):
     assert "/gone/a (not found)" in warning
 
 
+def test_the_first_event_with_samples_is_counted_and_shown(plateau):
+    out = Writer(USUAL | ID, configs=(0, 1, 3))
+    for time, event in enumerate([2, 2, 1, 2], 1):
+        out.sample(time, period=5, event=event)
+    profile = out.profile(plateau)
+    assert (profile.samples, profile.top()["metric"], profile.top()["total"]) == (1, "instructions", 5)
+
+
 def test_another_cpus_stack_copies_are_not_unwound(plateau):
     out = Writer(USUAL | REGS | STACK)
     out.add(80, out.pack("QI", 6, 12) + b"aarch64".ljust(12, b"\0"))

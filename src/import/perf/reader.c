@@ -29,6 +29,7 @@ struct reader {
 
     pl_ids metric_of_event; /* PL_NO_ID for one that only carries other records. */
     uint32_t counted_event, count_metric;
+    size_t earlier_metrics; /* Those of files read before. */
     bool has_time;
     uint64_t first_ns, damaged;
     uint64_t overflowed, overflowed_by_event, discarded;
@@ -54,10 +55,6 @@ static struct pl_error *add_metrics(struct reader *reader)
                        !strcmp(pl_buffer_text(&name), "offcpu-time");
         PL_TRY(pl_profile_add_metric(profile, pl_buffer_text(&name), is_time ? PL_UNIT_NANOSECONDS : PL_UNIT_COUNT,
                                      true, &reader->metric_of_event.items[index]));
-        if (reader->counted_event == PL_NO_ID) {
-            reader->counted_event = index;
-            reader->read->run.rate_hz = event->by_frequency ? (uint32_t)event->period : 0;
-        }
     }
     return pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &reader->count_metric);
 }
@@ -88,6 +85,27 @@ static struct pl_error *add_readings(struct reader *reader, size_t row, const st
     return NULL;
 }
 
+/* "samples" is of the first event that has any. On a CPU with two kinds of core, the first of all may have none. */
+static void count_from_now(struct reader *reader, uint32_t event)
+{
+    struct pl_profile *profile = reader->read->profile;
+    for (size_t i = profile->samples.count - reader->tally.keys.count; i < profile->samples.count; i++)
+        profile->metrics.items[reader->count_metric].values[i] = 0;
+    reader->counted_event = event;
+    const struct pl_perf_event *counted = &reader->header.events.items[event];
+    reader->read->run.rate_hz = counted->by_frequency ? (uint32_t)counted->period : 0;
+}
+
+static void make_counted_event_default(struct reader *reader)
+{
+    if (reader->earlier_metrics || reader->counted_event == PL_NO_ID)
+        return;
+    struct pl_metric *metrics = reader->read->profile->metrics.items, first = metrics[0];
+    uint32_t counted = reader->metric_of_event.items[reader->counted_event];
+    metrics[0] = metrics[counted];
+    metrics[counted] = first;
+}
+
 /* perf dates its totals of off-CPU time at the end of time. */
 static uint64_t time_since_start(struct reader *reader, uint64_t time_ns)
 {
@@ -111,6 +129,8 @@ static struct pl_error *take_sample(struct reader *reader, struct pl_bytes recor
     }
     if (reader->metric_of_event.count < reader->header.events.count)
         PL_TRY(add_metrics(reader));
+    if (sample.event < reader->counted_event && reader->metric_of_event.items[sample.event] != PL_NO_ID)
+        count_from_now(reader, sample.event);
 
     pl_code_map *map;
     struct pl_sample place = {.time_ns = time_since_start(reader, sample.raw.time_ns),
@@ -182,6 +202,7 @@ static struct pl_error *read_all(struct reader *reader)
     if (!header->events.count)
         return pl_error_new(PL_ERR_CORRUPT, "it ends before it describes any event; see whether `perf record` failed");
     PL_TRY(add_metrics(reader));
+    make_counted_event_default(reader);
 
     read->run.command = pl_profile_add_bytes(read->profile, pl_strings_get(&header->strings, header->command));
     read->run.lost = PL_MAX(reader->overflowed, reader->overflowed_by_event) + reader->discarded;
@@ -201,6 +222,7 @@ static bool is_big_endian(struct pl_bytes head)
 static struct pl_error *perf_data_read(struct pl_read *read)
 {
     struct reader reader = {.read = read, .tally.profile = read->profile, .counted_event = PL_NO_ID};
+    reader.earlier_metrics = read->profile->metrics.count;
     reader.header.is_swapped = is_big_endian(pl_input_peek(read->input, 8));
     reader.code = pl_perf_code_new(read, &reader.header);
     reader.tasks = (struct pl_perf_tasks){read->profile, reader.code};
