@@ -58,7 +58,9 @@ def chains_by_perf():
 @pytest.mark.parametrize("options", ["--call-graph dwarf", "--call-graph dwarf -z", "-g", "-g -z -o -"])
 def test_stacks_are_those_that_perf_finds(record, build_once, options):
     flags = [] if "dwarf" in options else ["-O0"]
-    profile = record(f"-e cpu-clock:u {options}", "sh", "-c", f"exec {build_once('threads.c', *flags)} 3 0.05 >/dev/null")
+    profile = record(
+        f"-e cpu-clock:u {options}", "sh", "-c", f"exec {build_once('threads.c', *flags)} 3 0.05 >/dev/null"
+    )
     chains = chains_by_perf()
     assert profile.samples == len(chains) > 100
     assert profile.info["complete"]
