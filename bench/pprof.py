@@ -5,8 +5,8 @@ The exit status is 0 even where a target is missed: it is a measurement.
 
 import argparse
 import gzip
-import os
 import random
+import resource
 import subprocess
 import tempfile
 import time
@@ -16,8 +16,8 @@ from statistics import median
 
 from harness import PLATEAU, run, show
 
-FUNCTIONS, CALLS_IN_EACH, LAYERS = 20000, 4, 40
-SAMPLES = 200000
+SAMPLES, SAMPLES_FOR_EACH_FUNCTION = 200000, 10
+CALLS_IN_EACH, LAYERS = 4, 40
 
 
 def varint(number: int) -> bytes:
@@ -35,8 +35,9 @@ def numbers(*values: int) -> bytes:
 def write_profile(path: Path, samples: int) -> None:
     """Stacks are walks down a layered call graph, in which one call of each function is much hotter than the others.
     One location in five has an inlined call. The strings come last, as Go writes them."""
-    chance, width = random.Random(1), FUNCTIONS // LAYERS
-    locations = FUNCTIONS * CALLS_IN_EACH
+    functions = samples // SAMPLES_FOR_EACH_FUNCTION
+    chance, width = random.Random(1), functions // LAYERS
+    locations = functions * CALLS_IN_EACH
     callees = [(call // CALLS_IN_EACH // width + 1) * width + chance.randrange(width) for call in range(locations)]
     ids = [varint(call + 1) for call in range(locations)]
     parts = [field(1, numbers(1, 2)), field(1, numbers(3, 4)), field(3, numbers(1, 0x400000, 0x4000000, 0, 5, 0, 1))]
@@ -48,12 +49,12 @@ def write_profile(path: Path, samples: int) -> None:
         count = chance.randint(1, 3)
         parts.append(field(2, field(1, b"".join(reversed(stack))) + field(2, varint(count) + varint(count * 10**7))))
     for call in range(locations):
-        inlined = field(4, numbers(chance.randrange(FUNCTIONS) + 1, 7)) if call % 5 == 0 else b""
+        inlined = field(4, numbers(chance.randrange(functions) + 1, 7)) if call % 5 == 0 else b""
         line = field(4, numbers(call // CALLS_IN_EACH + 1, 10 + call % CALLS_IN_EACH))
         parts.append(field(4, numbers(call + 1, 1, 0x400000 + 16 * call) + inlined + line))
-    parts += [field(5, numbers(i + 1, 7 + i, 7 + i, 6, 5)) for i in range(FUNCTIONS)]
+    parts += [field(5, numbers(i + 1, 7 + i, 7 + i, 6, 5)) for i in range(functions)]
     strings = ["", "samples", "count", "cpu", "nanoseconds", "/srv/server", "server.go"]
-    strings += [f"example.com/service/package{i % 97}.(*Type{i % 13}).Method{i}" for i in range(FUNCTIONS)]
+    strings += [f"example.com/service/package{i % 97}.(*Type{i % 13}).Method{i}" for i in range(functions)]
     parts += [field(6, text.encode()) for text in strings]
     path.write_bytes(gzip.compress(b"".join(parts), 1))
 
@@ -65,14 +66,18 @@ class Cost:
     peak_kib: int
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(*command: str) -> Cost:
     """A child's peak memory starts at its parent's, so the command is a grandchild."""
-    began = time.monotonic()
+    began, used = time.monotonic(), children_cpu_seconds()
     done = subprocess.run(
         ["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
     )
-    seconds, now = time.monotonic() - began, os.times()
-    return Cost(seconds, now.children_user + now.children_system, int(done.stderr.split()[-1]))
+    return Cost(time.monotonic() - began, children_cpu_seconds() - used, int(done.stderr.split()[-1]))
 
 
 def main() -> None:
@@ -92,7 +97,7 @@ def main() -> None:
     ratio = median(ours.peak_kib / peer.peak_kib for ours, _, peer in costs)
     show("pprof: memory, against pprof -top", f"{ratio:.2f}", "at most 0.5", ratio <= 0.5)
     ratio = median(ours.cpu_seconds / tenth.cpu_seconds for ours, tenth, _ in costs)
-    show("pprof: CPU time for ten times the samples", f"{ratio:.1f}", "at most 11", ratio <= 11)
+    show("pprof: CPU time for ten times the input", f"{ratio:.1f}", "at most 11", ratio <= 11)
 
 
 if __name__ == "__main__":

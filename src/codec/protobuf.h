@@ -21,17 +21,24 @@ struct pl_proto_field {
     struct pl_bytes bytes; /* What follows the tag and any length. So one varint reads as a packed list of one. */
 };
 
-/* pl_cursor_varint(), with a short cut for the small numbers that fill packed lists. */
+/* pl_cursor_varint(), without a branch on the length for numbers of up to four bytes, which fill packed lists. */
 static inline uint64_t pl_proto_varint(struct pl_cursor *in)
 {
-    if (pl_cursor_left(in) >= 2) {
-        uint32_t low = in->bytes.data[in->offset], high = in->bytes.data[in->offset + 1];
-        if (!(low & high & 0x80)) {
-            in->offset += 1 + (low >> 7);
-            return (low & 0x7f) | (high << 7 & -(low >> 7));
-        }
+    uint32_t word = UINT32_MAX;
+    if (pl_cursor_left(in) >= sizeof(word))
+        memcpy(&word, in->bytes.data + in->offset, sizeof(word));
+    uint32_t last_bytes = ~word & 0x80808080;
+    if (!last_bytes) {
+        if (pl_cursor_left(in) && in->bytes.data[in->offset] < 0x80)
+            return in->bytes.data[in->offset++];
+        struct pl_cursor copy = *in; /* So that the caller's can stay in registers. */
+        uint64_t value = pl_cursor_varint(&copy);
+        *in = copy;
+        return value;
     }
-    return pl_cursor_varint(in);
+    in->offset += (unsigned)__builtin_ctz(last_bytes) / 8 + 1;
+    word &= last_bytes ^ (last_bytes - 1);
+    return (word & 0x7f) | (word >> 1 & 0x7f << 7) | (word >> 2 & 0x7f << 14) | (word >> 3 & 0x7f << 21);
 }
 
 /* The next field of a message in memory. False at its end, and at damage, which sets `in->failed`. */

@@ -163,7 +163,9 @@ def test_the_wire_format_against_protoc(plateau):
     samples += f"sample {{at: {[1] * 20000} value: 5}}"
     written = Path(convert(plateau, saved(encoded(COUNTS + samples + plain_locations("f") + " future: 1"))))
     text = run("protoc", "--decode=Profile", *PROTOC, input=gzip.decompress(written.read_bytes()), text=False).stdout
-    found = [(part.count(b" at: 1\n"), int(re.search(rb"value: (.*)", part)[1])) for part in text.split(b"sample {")[1:]]
+    found = [
+        (part.count(b" at: 1\n"), int(re.search(rb"value: (.*)", part)[1])) for part in text.split(b"sample {")[1:]
+    ]
     assert sorted(found) == [*enumerate(values, 1), (20000, 5)]
 
 

@@ -132,7 +132,8 @@ static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct p
             result.role = PL_PPROF_TRUNCATED;
         uint32_t id = pl_profile_add_function(
             profile, (struct pl_function){function->name, mapping.module, function->declared_in, function->line});
-        frame.site = pl_profile_add_site(profile, (struct pl_site){id, function->file, line_number(line.number), frame.site});
+        frame.site =
+            pl_profile_add_site(profile, (struct pl_site){id, function->file, line_number(line.number), frame.site});
         result.calls++;
     }
     if (!frame.site)

@@ -173,7 +173,8 @@ struct pl_error *pl_gperftools_read_mappings(struct pl_gperftools *file, struct 
 struct pl_pprof_mapping pl_gperftools_mapping_at(const struct pl_gperftools *file, uint64_t proc_addr)
 {
     size_t rank = PL_VEC_RANK(&file->mappings, start, proc_addr);
-    return rank && proc_addr < file->mappings.items[rank - 1].limit ? file->mappings.items[rank - 1] : (struct pl_pprof_mapping){0};
+    return rank && proc_addr < file->mappings.items[rank - 1].limit ? file->mappings.items[rank - 1]
+                                                                    : (struct pl_pprof_mapping){0};
 }
 
 static uint32_t frame_at(struct pl_gperftools *file, uint64_t proc_addr)
@@ -181,7 +182,8 @@ static uint32_t frame_at(struct pl_gperftools *file, uint64_t proc_addr)
     uint32_t id = PL_TABLE_INTERN_KEY(&file->frames, (struct pl_gperftools_frame){proc_addr}, sizeof(proc_addr));
     struct pl_gperftools_frame *known = &file->frames.items[id];
     if (!known->frame)
-        known->frame = pl_pprof_add_nameless_frame(file->read->profile, pl_gperftools_mapping_at(file, proc_addr), proc_addr);
+        known->frame =
+            pl_pprof_add_nameless_frame(file->read->profile, pl_gperftools_mapping_at(file, proc_addr), proc_addr);
     return (uint32_t)known->frame;
 }
 

@@ -48,8 +48,10 @@ static struct pl_error *read_record(struct pl_gperftools *file, const struct hea
     struct pl_cursor in = pl_cursor_over(pl_input_peek(input, 2 * header->word_size));
     uint64_t count = read_word(&in, header), depth = read_word(&in, header), address = 0;
     if (depth > PL_HELD_DEPTH_LIMIT)
-        return pl_error_new(PL_ERR_CORRUPT, "a stack is said to be %" PRIu64 " frames deep, and the limit is %d; "
-                            "the file is damaged", depth, PL_HELD_DEPTH_LIMIT);
+        return pl_error_new(PL_ERR_CORRUPT,
+                            "a stack is said to be %" PRIu64 " frames deep, and the limit is %d; "
+                            "the file is damaged",
+                            depth, PL_HELD_DEPTH_LIMIT);
     in.bytes = pl_input_peek(input, (2 + depth) * header->word_size);
     pl_held_begin(&file->samples);
     for (uint64_t i = 0; i < depth && !in.failed; i++) {
@@ -71,8 +73,7 @@ static bool could_be_handler(const struct pl_gperftools *file, uint64_t proc_add
 {
     const struct pl_profile *profile = file->read->profile;
     uint32_t module = pl_gperftools_mapping_at(file, proc_addr).module;
-    struct pl_bytes name =
-        pl_text_basename(pl_profile_bytes(profile, profile->modules.items[module].path));
+    struct pl_bytes name = pl_text_basename(pl_profile_bytes(profile, profile->modules.items[module].path));
     return pl_bytes_starts_with(name, PL_LITERAL("libpthread")) ||
            pl_bytes_starts_with(name, PL_LITERAL("libprofiler")) ||
            pl_bytes_starts_with(name, PL_LITERAL("libtcmalloc_and_profiler"));

@@ -174,7 +174,8 @@ static bool read_setting(struct pl_bytes line, struct header *header, struct pl_
     if (take_setting(line, "ms since reset", &ms))
         return !__builtin_mul_overflow(ms, 1000000, &run->duration_ns);
     return take_setting(line, "cycles/second", &header->cycles_per_second) ||
-           take_setting(line, "sampling period", &header->period) || take_setting(line, "discarded samples", &run->lost);
+           take_setting(line, "sampling period", &header->period) ||
+           take_setting(line, "discarded samples", &run->lost);
 }
 
 /* Each is a return address, even the first. */

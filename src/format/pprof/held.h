@@ -17,6 +17,7 @@ struct pl_held {
     PL_VEC(int64_t) values; /* `width` for each sample. */
     size_t width;           /* Set it before the first sample. */
     size_t key_bytes;
+    uint64_t *order; /* Or NULL. Each has a sample's number in its lowest bits. */
     /* The sample being read. It begins with pl_held_begin(); append the stack to it as varints, leaf first. */
     struct pl_buffer key;
 };
@@ -38,6 +39,10 @@ static inline size_t pl_held_count(const struct pl_held *held)
 {
     return pl_strings_count(&held->keys) - 1;
 }
+
+/* Call once all are added. It reorders them so that stacks with the same callers are mostly neighbours, which keeps the
+ * work on their tree in the processor's cache. */
+void pl_held_gather(struct pl_held *held);
 
 /* Replaces the contents of `stack`. */
 PL_MUST_USE struct pl_error *pl_held_get(const struct pl_held *held, size_t index, pl_held_stack *stack,

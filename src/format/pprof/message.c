@@ -114,7 +114,8 @@ static struct pl_error *read_sample(struct pl_pprof_message *message, struct pl_
     do { \
         size_t known_ = (table)->count; \
         PL_TRY(check_room(known_, ROW_LIMIT, what)); \
-        return PL_TABLE_INTERN_KEY(table, row, sizeof(uint64_t)) == known_ ? NULL : joined("two " what " have one id"); \
+        return PL_TABLE_INTERN_KEY(table, row, sizeof(uint64_t)) == known_ ? NULL \
+                                                                           : joined("two " what " have one id"); \
     } while (0)
 
 static struct pl_error *read_location(struct pl_pprof_message *message, struct pl_bytes bytes)

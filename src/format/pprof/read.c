@@ -17,6 +17,13 @@ struct label_set {
     uint32_t labels, thread;
 };
 
+/* How things stood after one location of a stack. */
+struct step {
+    uint64_t location;
+    uint32_t stack;
+    bool truncated, has_kept, ended;
+};
+
 struct reader {
     struct pl_pprof_message message;
     struct pl_profile *profile;
@@ -25,6 +32,7 @@ struct reader {
     struct pl_pprof_frame *frames;
     bool ids_are_rows; /* Locations are numbered from 1, in order, as most producers have them. */
     pl_held_stack stack;
+    PL_VEC(struct step) path; /* The last stack, from its root: the next mostly starts the same. */
     size_t calls;
 };
 
@@ -35,6 +43,7 @@ static void reader_fini(struct reader *reader)
     free(reader->label_sets.items);
     free(reader->frames);
     free(reader->stack.items);
+    free(reader->path.items);
 }
 
 static const char *text_at(struct reader *reader, uint64_t index)
@@ -197,25 +206,40 @@ static struct pl_pprof_frame frame_at(struct reader *reader, uint64_t id)
 }
 
 /* As in pprof, nothing is dropped until a frame has been kept, so that no stack vanishes. */
-static void add_stack(struct reader *reader, struct pl_sample *sample)
+static struct step take_step(struct reader *reader, struct step step, uint64_t location)
 {
-    struct pl_profile *profile = reader->profile;
-    bool has_kept = false;
-    for (size_t i = reader->stack.count; i--;) {
-        struct pl_pprof_frame frame = frame_at(reader, reader->stack.items[i]);
-        if (frame.role == PL_PPROF_TRUNCATED && !sample->stack) {
-            sample->end = PL_END_UNSTATED;
-            continue;
-        }
-        if (frame.role == PL_PPROF_DROPPED && has_kept)
-            break;
-        size_t known = profile->stacks.count;
-        sample->stack = pl_profile_add_stack(profile, sample->stack, frame.frame);
-        reader->calls += (profile->stacks.count - known) * frame.calls;
-        if (frame.role == PL_PPROF_LAST && has_kept)
-            break;
-        has_kept |= frame.role == PL_PPROF_KEPT;
+    struct pl_pprof_frame frame = frame_at(reader, location);
+    step.location = location;
+    if (frame.role == PL_PPROF_KEPT) {
+        step.has_kept = true;
+    } else if (frame.role == PL_PPROF_TRUNCATED) {
+        step.truncated |= !step.stack;
+        if (!step.stack)
+            return step;
+    } else {
+        step.ended = step.has_kept;
+        if (step.ended && frame.role == PL_PPROF_DROPPED)
+            return step;
     }
+    size_t known = reader->profile->stacks.count;
+    step.stack = pl_profile_add_stack(reader->profile, step.stack, frame.frame);
+    reader->calls += step.stack == known ? frame.calls : 0;
+    return step;
+}
+
+static struct step add_stack(struct reader *reader)
+{
+    const uint64_t *locations = reader->stack.items;
+    size_t left = reader->stack.count, depth = 0;
+    PL_VEC_RESERVE(&reader->path, left);
+    struct step *path = reader->path.items;
+    for (; left && depth < reader->path.count && path[depth].location == locations[left - 1]; left--)
+        depth++;
+    struct step step = depth ? path[depth - 1] : (struct step){0};
+    while (left && !step.ended)
+        path[depth++] = step = take_step(reader, step, locations[--left]);
+    reader->path.count = depth;
+    return step;
 }
 
 static struct pl_error *add_sample(struct reader *reader, size_t index)
@@ -223,8 +247,8 @@ static struct pl_error *add_sample(struct reader *reader, size_t index)
     struct pl_held_sample held;
     PL_TRY(pl_held_get(&reader->message.samples, index, &reader->stack, &held));
     struct label_set set = reader->label_sets.items[held.tag];
-    struct pl_sample sample = {.thread = set.thread, .labels = set.labels};
-    add_stack(reader, &sample);
+    struct step leaf = add_stack(reader);
+    struct pl_sample sample = {0, set.thread, leaf.stack, set.labels, leaf.truncated ? PL_END_UNSTATED : PL_END_ROOT};
     size_t row = pl_profile_add_sample(reader->profile, sample);
     for (size_t i = 0; i < reader->columns.count; i++) {
         struct column column = reader->columns.items[i];
@@ -263,6 +287,7 @@ static struct pl_error *pprof_read(struct pl_read *read)
     reader.ids_are_rows = true;
     for (size_t i = 0; i < message->locations.count; i++)
         reader.ids_are_rows &= message->locations.items[i].id == i + 1;
+    pl_held_gather(&message->samples);
     for (size_t i = 0; i < pl_held_count(&message->samples) && !message->dangling; i++)
         PL_TRY(add_sample(&reader, i));
     return PL_MOVE(message->dangling);

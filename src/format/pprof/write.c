@@ -59,7 +59,8 @@ static void group_samples(struct writer *writer)
     const struct pl_samples *samples = &writer->profile->samples;
     size_t width = writer->profile->metrics.count;
     for (size_t i = 0; i < samples->count; i++) {
-        struct group group = {samples->stack[i], samples->thread[i], samples->labels[i], samples->end[i] != PL_END_ROOT};
+        struct group group = {samples->stack[i], samples->thread[i], samples->labels[i],
+                              samples->end[i] != PL_END_ROOT};
         size_t id = PL_TABLE_INTERN(&writer->groups, group);
         PL_VEC_RESIZE(&writer->sums, writer->groups.count * width);
         for (size_t metric = 0; metric < width; metric++)
@@ -122,7 +123,8 @@ static void write_thread_label(struct writer *writer, const char *key, uint32_t 
     }
     if (number)
         add_numbers(writer->out, SAMPLE_LABEL,
-                    (uint64_t[LABEL_FIELDS]){[LABEL_KEY] = add_text(writer, key), [LABEL_NUMBER] = number}, LABEL_FIELDS);
+                    (uint64_t[LABEL_FIELDS]){[LABEL_KEY] = add_text(writer, key), [LABEL_NUMBER] = number},
+                    LABEL_FIELDS);
     else if (name)
         write_label(writer, key, pl_profile_text(profile, name));
 }
@@ -186,14 +188,10 @@ static void write_mapping(struct writer *writer, size_t id, uint32_t number)
 {
     struct pl_module module = writer->profile->modules.items[id];
     uint64_t fields[MAPPING_FIELDS] = {
-        [MAPPING_ID] = number,
-        [MAPPING_START] = module.kind == PL_MODULE_KERNEL ? PL_PPROF_KERNEL_START : 0,
-        [MAPPING_LIMIT] = UINT64_MAX,
-        [MAPPING_FILE] = add_string(writer, module.path),
-        [MAPPING_HAS_FUNCTIONS] = true,
-        [MAPPING_HAS_FILES] = true,
-        [MAPPING_HAS_LINES] = true,
-        [MAPPING_HAS_INLINING] = true,
+        [MAPPING_ID] = number,          [MAPPING_START] = module.kind == PL_MODULE_KERNEL ? PL_PPROF_KERNEL_START : 0,
+        [MAPPING_LIMIT] = UINT64_MAX,   [MAPPING_FILE] = add_string(writer, module.path),
+        [MAPPING_HAS_FUNCTIONS] = true, [MAPPING_HAS_FILES] = true,
+        [MAPPING_HAS_LINES] = true,     [MAPPING_HAS_INLINING] = true,
     };
     fields[MAPPING_BUILD_ID] = add_string(writer, module.build_id);
     add_numbers(writer->out, PROFILE_MAPPING, fields, MAPPING_FIELDS);
@@ -271,7 +269,8 @@ static void write_header(struct writer *writer, const struct pl_metric *shown)
     pl_proto_add_uint(writer->out, PROFILE_TIME_NANOS, run->start_unix_ns);
     pl_proto_add_uint(writer->out, PROFILE_DURATION_NANOS, run->duration_ns);
     if (run->rate_hz) {
-        bool is_wall = pl_profile_find_metric(profile, PL_METRIC_WALL) && !pl_profile_find_metric(profile, PL_METRIC_CPU);
+        bool is_wall =
+            pl_profile_find_metric(profile, PL_METRIC_WALL) && !pl_profile_find_metric(profile, PL_METRIC_CPU);
         write_type(writer, PROFILE_PERIOD_TYPE, is_wall ? PL_METRIC_WALL : PL_METRIC_CPU, PL_UNIT_NANOSECONDS);
         pl_proto_add_uint(writer->out, PROFILE_PERIOD, 1000000000 / run->rate_hz);
     }
