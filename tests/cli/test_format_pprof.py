@@ -198,7 +198,8 @@ def test_mappings_units_and_threads(plateau):
     text = """
         type {name: 'sample' unit: 'count'} type {name: 'wall' unit: 'microseconds'}
         period_type {name: 'wall' unit: 'microseconds'} period: 2000 duration: 5000
-        mapping {id: 7 start: 0x7f0000001000 limit: 0x7f0000009000 offset: 0x1000 file: '/none/libx.so' build_id: 'ab12'}
+        mapping {id: 7 start: 0x7f0000001000 limit: 0x7f0000009000 offset: 0x1000 file: '/none/libx.so'
+                 build_id: 'ab12'}
         mapping {id: 8 start: 0xffffffff81000000 limit: 0xffffffff82000000 file: '[kernel.kallsyms]'}
         function {id: 1 system_name: 'schedule'}
         location {id: 1 address: 0x1234} location {id: 2 mapping: 7 address: 0x7f0000002345}

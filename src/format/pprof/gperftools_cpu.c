@@ -30,7 +30,8 @@ static bool parse_header(struct pl_bytes head, struct header *header)
     for (unsigned kind = 0; kind < 4; kind++) {
         *header = (struct header){kind & 1 ? 4 : 8, kind & 2};
         struct pl_cursor in = pl_cursor_over(head);
-        if (read_word(&in, header) != 0 || read_word(&in, header) != 3)
+        uint64_t count = read_word(&in, header), size = read_word(&in, header);
+        if (count != 0 || size != 3)
             continue;
         header->version = read_word(&in, header);
         header->period_us = read_word(&in, header);
