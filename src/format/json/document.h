@@ -59,6 +59,12 @@ static inline uint64_t pl_document_ns(double ns)
 PL_MUST_USE struct pl_error *pl_document_add_value(struct pl_profile *profile, size_t row, uint32_t metric,
                                                    double value);
 
+static inline bool pl_document_is_anonymous(struct pl_bytes name)
+{
+    return !name.size || pl_bytes_equal(name, PL_LITERAL("(anonymous)")) ||
+           pl_bytes_equal(name, PL_LITERAL("(anonymous function)"));
+}
+
 /* "(anonymous) FILE:LINE:COLUMN", so that such functions stay apart even where only names are shown. */
 uint32_t pl_document_anonymous_name(struct pl_profile *profile, uint32_t file, uint32_t line, uint32_t column);
 

@@ -181,9 +181,9 @@ static uint32_t add_module(struct pl_profile *profile, const struct place *place
 static uint32_t add_site(struct pl_profile *profile, const struct place *place, uint32_t module, uint32_t line)
 {
     uint32_t file = pl_document_add_script(profile, place->file);
-    bool is_anonymous = !place->name.size || pl_bytes_equal(place->name, PL_LITERAL("(anonymous)"));
-    uint32_t name = is_anonymous ? pl_document_anonymous_name(profile, file, place->line, place->column)
-                                 : pl_profile_add_bytes(profile, place->name);
+    uint32_t name = pl_document_is_anonymous(place->name)
+                        ? pl_document_anonymous_name(profile, file, place->line, place->column)
+                        : pl_profile_add_bytes(profile, place->name);
     uint32_t function = pl_profile_add_function(profile, (struct pl_function){name, module, file, place->line});
     return pl_profile_add_site(profile, (struct pl_site){function, file, line});
 }

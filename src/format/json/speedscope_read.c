@@ -74,7 +74,7 @@ static uint32_t add_frame(struct reader *reader, uint32_t name, uint32_t file, u
     struct pl_profile *profile = reader->read->profile;
     struct pl_function function = {.name = name, .file = file};
     struct pl_bytes text = pl_profile_bytes(profile, name), suffix = PL_LITERAL(PL_FOLDED_KERNEL_SUFFIX);
-    if (!name || pl_bytes_equal(text, PL_LITERAL("(anonymous)"))) {
+    if (pl_document_is_anonymous(text)) {
         function.name = pl_document_anonymous_name(profile, file, line, column);
         function.line = line;
     } else if (text.size > suffix.size && pl_bytes_ends_with(text, suffix)) {
@@ -264,7 +264,7 @@ static void read_track(struct reader *reader, struct pl_json_reader *json)
             track->metric_name = pl_profile_add_bytes(profile, pl_json_read_string(json));
         } else if (PL_JSON_KEY_IS(json, "unit")) {
             track->unit = read_unit(json);
-        } else if (PL_JSON_KEY_IS(json, "startValue")) {
+        } else if (PL_JSON_KEY_IS(json, "startValue") && pl_json_peek(json) == PL_JSON_NUMBER) {
             track->start = pl_json_read_number(json);
         } else if (PL_JSON_KEY_IS(json, "weights") && !track->evented) {
             pl_document_read_numbers(json, &track->values);

@@ -128,7 +128,7 @@ struct pl_error *pl_v8_tree_link(struct pl_v8_tree *tree)
         }
         while (path.count) {
             uint32_t at = path.items[--path.count];
-            if (!nodes[at].name)
+            if (pl_document_is_anonymous(pl_profile_bytes(tree->profile, nodes[at].name)))
                 nodes[at].name =
                     pl_document_anonymous_name(tree->profile, nodes[at].file, nodes[at].line, nodes[at].column);
             nodes[at].stack = pl_v8_tree_stack_at(tree, &nodes[at], 0);
