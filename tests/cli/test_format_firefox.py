@@ -43,7 +43,12 @@ def processed(version):
     libs = [{"name": "app", "path": "/bin/app", "codeId": "AB12"}, {"name": "[kernel.kallsyms]"}]
     stacks = {"frame": [0, 1, 2, 3], "prefix": [None, 0, 1, 2]}
     frames = {"func": [0, 1, 2, 3], "address": [16, 32, 32, 48], "line": [3, 8, 13, None], "inlineDepth": [0, 0, 1, 0]}
-    funcs = {"name": [0, 1, 2, 3], "resource": [0, 0, 0, 1], "fileName": [4, 4, 4, None], "lineNumber": [1, 6, 11, None]}
+    funcs = {
+        "name": [0, 1, 2, 3],
+        "resource": [0, 0, 0, 1],
+        "fileName": [4, 4, 4, None],
+        "lineNumber": [1, 6, 11, None],
+    }
     resources = {"lib": [0, 1], "name": [5, 6], "type": [1, 1]}
     tables = {"stackTable": stacks, "frameTable": frames, "funcTable": funcs, "resourceTable": resources}
     samples = {"stack": [2, 3, 0], "time": [10, 11, 15], "weight": [1, 4, 1], "threadCPUDelta": [900, 2000, None]}

@@ -118,7 +118,7 @@ def test_damaged_texts_are_judged_as_python_does(plateau):
     accepted = 0
     for _ in range(200):
         at = chance.randrange(len(whole))
-        text = start + whole[:at] + chance.choice(['', *'{}[]",:.-+e01\\ \t\n']) + whole[at + chance.randint(0, 1) :]
+        text = start + whole[:at] + chance.choice(["", *'{}[]",:.-+e01\\ \t\n']) + whole[at + chance.randint(0, 1) :]
         text += ', "last": "words"}'
         done = run(plateau, "info", "-", input=text, status=None)
         try:
@@ -139,7 +139,9 @@ DEPTH = 200_000
 
 def deep_heap():
     node = '{"callFrame":{"functionName":"f"},"selfSize":0,"children":['
-    return '{"head":' + node * (DEPTH - 1) + '{"callFrame":{"functionName":"f"},"selfSize":1}' + "]}" * (DEPTH - 1) + "}"
+    return (
+        '{"head":' + node * (DEPTH - 1) + '{"callFrame":{"functionName":"f"},"selfSize":1}' + "]}" * (DEPTH - 1) + "}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_deep_stack(plateau, make):
 
 @pytest.mark.parametrize("name", ["speedscope", "firefox"])
 def test_round_trip(plateau, name):
-    text = "[truncated];f 2\n[unknown] 1\nmain;</script>\"é 0.25\nmain;read;vfs_read_[k] 7\n"
+    text = '[truncated];f 2\n[unknown] 1\nmain;</script>"é 0.25\nmain;read;vfs_read_[k] 7\n'
     written = run(plateau, "convert", "--to", name, "-", input=text).stdout
     assert run(plateau, "convert", "--to", "folded", "-", input=written).stdout == text
     info = report(plateau, "info", written)

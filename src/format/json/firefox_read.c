@@ -306,10 +306,13 @@ static struct pl_error *firefox_finish(void *self)
     if (!reader->has_threads)
         return pl_document_lacks(reader->read, "threads");
     bool is_gecko = false;
+    size_t samples = 0;
     for (size_t i = 0; i < file->threads.count; i++) {
         settle_times(reader, &file->threads.items[i]);
+        samples += pl_fx_count(&file->threads.items[i].tables, PL_FX_SAMPLE_STACK);
         is_gecko |= pl_fx_count(&file->threads.items[i].tables, PL_FX_FRAME_LOCATION) > 0;
     }
+    pl_document_expect(&reader->tally, samples, pl_document_ns((reader->last_ms - reader->first_ms) * PL_MS));
     for (size_t i = 0; is_gecko && i < file->processes.count; i++)
         PL_VEC_SORT(&file->processes.items[i].shared.libs, by_start);
     for (size_t i = 0; i < file->threads.count; i++)

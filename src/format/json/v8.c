@@ -247,6 +247,7 @@ static struct pl_error *add_samples(struct reader *reader)
         end_ns = PL_MIN(end_ns, run->duration_ns);
     else
         run->duration_ns = end_ns;
+    pl_document_expect(&reader->tally, count, end_ns);
     for (size_t i = 0; i < count; i++) {
         uint32_t index = nodes[order[i]];
         const struct pl_v8_node *node = &tree->nodes.items[index];

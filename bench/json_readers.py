@@ -82,9 +82,16 @@ def measure(make: Callable[[int], str], blocks: int, rounds: int) -> None:
     what = f"{make.__name__}, {Path('large').stat().st_size / 1e6:.0f} MB"
     (seconds, peak), (small_seconds, _) = (cost([PLATEAU, "top", name], rounds) for name in ("large", "small"))
     peer_seconds, peer_peak = cost(["node", "--max-old-space-size=8000", "-e", PARSE, "large"], rounds)
-    show(f"{what}: time, against JSON.parse", f"{seconds / peer_seconds:.2f}", "at most 1.5", seconds <= 1.5 * peer_seconds)
+    show(
+        f"{what}: time, against JSON.parse",
+        f"{seconds / peer_seconds:.2f}",
+        "at most 1.5",
+        seconds <= 1.5 * peer_seconds,
+    )
     show(f"{what}: memory, against JSON.parse", f"{peak / peer_peak:.2f}", "at most 0.5", peak <= peer_peak / 2)
-    show(f"{what}: time, against a tenth", f"{seconds / small_seconds:.1f}", "at most 11", seconds <= 11 * small_seconds)
+    show(
+        f"{what}: time, against a tenth", f"{seconds / small_seconds:.1f}", "at most 11", seconds <= 11 * small_seconds
+    )
 
 
 def main() -> None:
