@@ -137,7 +137,7 @@ enum pl_json_kind pl_json_peek(struct pl_json_reader *json)
 static bool read_word(struct pl_json_reader *json, const char *word)
 {
     for (const char *letter = word; *letter; letter++, json->at++) {
-        if (!have(json, 1) || *json->at != *letter) {
+        if (!have(json, 1) || *json->at != (uint8_t)*letter) {
             expected(json, word);
             return false;
         }

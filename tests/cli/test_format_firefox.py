@@ -126,6 +126,7 @@ def test_newer_version_warns(plateau):
 
 def test_damage(plateau):
     assert "sample 2: stack 5" in refusal(plateau, gecko(["a"], [[0, 0], [5, 1]]))
+    assert 'has text for "stack"' in refusal(plateau, gecko(["a"], [["0", 0]]))
     circular = processed(49)
     circular["threads"][0]["stackTable"]["prefix"][0] = 3
     assert "the file is damaged" in refusal(plateau, circular)

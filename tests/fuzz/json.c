@@ -37,7 +37,8 @@ static void write_away(const struct pl_profile *profile, const struct pl_format 
 {
     PL_AUTO(pl_output) output = NULL;
     PL_AUTO(pl_error) err = pl_output_open("/dev/null", &output);
-    err = err ? err : format->write(&(struct pl_write){profile, profile->metrics.items, output});
+    if (!err)
+        pl_error_free(format->write(&(struct pl_write){profile, profile->metrics.items, output}));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -67,8 +67,10 @@ static void read_object(struct document *document, unsigned wrappers, bool share
         document->has_key = true;
         if (!document->dialect)
             judge_key(document, shared);
+        if (json->stopped)
+            return;
         bool may_enter = !shared && wrappers < WRAPPER_LIMIT && pl_json_peek(json) == PL_JSON_OBJECT;
-        if (document->state && is_sign_of(document->dialect, json, shared))
+        if (document->dialect && is_sign_of(document->dialect, json, shared))
             document->dialect->read_member(document->state, json, shared);
         else if (may_enter && key_is(json, "shared"))
             read_object(document, wrappers, true);

@@ -55,11 +55,12 @@ static inline uint64_t pl_document_ns(double ns)
     return ns > 0 ? (uint64_t)(int64_t)PL_MIN(__builtin_rint(ns), 0x1p62) : 0;
 }
 
-/* Call before adding any. With millions of samples, a tally left to find its slots' width takes most of the time. */
+/* Call before adding a thread's first. With millions of samples, a tally left to find its slots' width takes most of
+ * the time. */
 static inline void pl_document_expect(struct pl_tally *tally, size_t samples, uint64_t span_ns)
 {
     if (samples > 2000000)
-        tally->slot_ns = span_ns / 256;
+        tally->slot_ns = PL_MAX(tally->slot_ns, span_ns / 256);
 }
 
 /* Adds to a row's value, keeping up to PL_DECIMALS_LIMIT decimals. Null counts as 0. */

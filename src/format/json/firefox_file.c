@@ -174,6 +174,7 @@ static size_t column_for_key(const struct pl_json_reader *json, const char *tabl
 struct rows {
     pl_numbers cells[ROW_WIDTH_LIMIT];
     size_t column_at[ROW_WIDTH_LIMIT]; /* Plus one. */
+    bool has_text[ROW_WIDTH_LIMIT];
     size_t count;
     bool has_schema;
 };
@@ -205,6 +206,7 @@ static void read_rows(struct pl_json_reader *json, struct rows *rows)
                 pl_json_skip(json);
                 continue;
             }
+            rows->has_text[position] |= pl_json_peek(json) == PL_JSON_STRING;
             pad(&rows->cells[position], rows->count);
             PL_VEC_PUSH(&rows->cells[position], read_cell(json));
         }
@@ -230,6 +232,9 @@ static void read_table(struct parser parser, const char *table, struct pl_fx_tab
             pl_json_skip(json);
     }
     for (size_t i = 0; i < ROW_WIDTH_LIMIT; i++) {
+        if (rows.column_at[i] && rows.has_text[i])
+            pl_json_fail(json, "\"%s\", which ends here, has text for \"%s\" in place of a number", table,
+                         column_names[rows.column_at[i] - 1].key);
         if (rows.column_at[i]) {
             pl_numbers *column = &tables->columns[rows.column_at[i] - 1], replaced = *column;
             pad(&rows.cells[i], rows.count);

@@ -109,9 +109,9 @@ static void parse_script(struct pl_bytes text, struct place *place)
     if (cut_number(&url, ":", &line))
         column = last;
     /* A loader's URL is followed by an arrow and the script's. */
-    for (const uint8_t *arrow; (arrow = memmem(url.data, url.size, " -> ", 4)) && arrow + 4 < url.data + url.size;)
+    for (const uint8_t *arrow; url.size && (arrow = memmem(url.data, url.size - 1, " -> ", 4));)
         url = pl_bytes_skip(url, (size_t)(arrow + 4 - url.data));
-    if (name.size || !memchr(url.data, ' ', url.size)) /* A label may end in a number too. */
+    if (name.size || !url.size || !memchr(url.data, ' ', url.size)) /* A label may end in a number too. */
         *place = (struct place){.name = name, .file = url, .line = line, .column = column};
 }
 

@@ -139,7 +139,7 @@ static int64_t stack_row_of(struct writer *writer, uint32_t sample)
         PL_VEC_PUSH(&tables->pending_stacks, key.stack);
         key.stack = profile->stacks.items[key.stack].parent;
     }
-    if (found != PL_NO_ID)
+    if (found < tables->known.count)
         key.row = tables->known.items[found].row;
     else if (key.truncated)
         key.row = push_stand_in(tables, PL_NAME_TRUNCATED);

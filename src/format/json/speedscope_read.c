@@ -230,7 +230,10 @@ static struct pl_error *add_samples(struct reader *reader, bool cut)
     PL_TRY(pl_profile_add_metric(profile, name, track->unit->metric_unit, are_counts || counted, &metric));
     if (counted)
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &counts));
-    double at = scaled(track, track->start);
+    double at = scaled(track, track->start), span = 0;
+    for (size_t i = 0; i < count; i++)
+        span += track->values.items[i];
+    pl_document_expect(&reader->tally, count, pl_document_ns(span * track->unit->ns));
     for (size_t i = 0; i < count; i++) {
         double weight = scaled(track, track->values.items[i]);
         PL_TRY(add_row(reader, track->stacks.items[i], at, weight, metric, &row));
