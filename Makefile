@@ -40,7 +40,7 @@ format:
 	@scripts/provide lint
 	scripts/lint --fix
 
-BENCHES ?= record waiting
+BENCHES ?= record waiting diff
 bench: all
 	@scripts/provide bench
 	@meson compile -C build bench/unwind_speed

@@ -24,7 +24,7 @@ struct group {
 
 /* A stack with a cost in a group. */
 struct member {
-    uint32_t group, stack, lock;
+    uint32_t group, stack, lock, holder;
     int64_t cost;
 };
 
@@ -54,7 +54,8 @@ static void trace_descents(struct study *study)
     PL_AUTO_IDS sites = {0};
     for (size_t i = 1; i < profile->stacks.count; i++) {
         struct descent descent = study->descents[profile->stacks.items[i].parent];
-        for (uint32_t site = profile->frames.items[profile->stacks.items[i].frame].site; site; site = profile->sites.items[site].inlined_into)
+        for (uint32_t site = profile->frames.items[profile->stacks.items[i].frame].site; site;
+             site = profile->sites.items[site].inlined_into)
             PL_VEC_PUSH(&sites, site);
         while (sites.count) {
             uint32_t site = sites.items[--sites.count], function = function_of(study, site);
@@ -66,7 +67,8 @@ static void trace_descents(struct study *study)
                 continue;
             descent.leaf = function;
             descent.callee = descent.callee ? descent.callee : function;
-            descent.cause_function = !descent.cause_function && study->causes[function] ? function : descent.cause_function;
+            descent.cause_function =
+                !descent.cause_function && study->causes[function] ? function : descent.cause_function;
         }
         study->descents[i] = descent;
     }
@@ -75,7 +77,9 @@ static void trace_descents(struct study *study)
 /* The function that a finding is named for. */
 static uint32_t culprit_of(const struct descent *descent)
 {
-    return descent->cause_function ? descent->cause_function : descent->own_site && descent->callee ? descent->callee : descent->leaf;
+    return descent->cause_function                ? descent->cause_function
+           : descent->own_site && descent->callee ? descent->callee
+                                                  : descent->leaf;
 }
 
 static void gather_groups(struct study *study, const struct pl_verdict *verdict)
@@ -90,11 +94,13 @@ static void gather_groups(struct study *study, const struct pl_verdict *verdict)
         if (!descent->leaf)
             continue;
         uint32_t reason = pl_profile_has_waits(profile) ? pl_profile_label(profile, i, PL_LABEL_REASON) : 0;
-        uint32_t cause = reason ? pl_cause_of_wait(pl_profile_text(profile, reason)) : study->causes[descent->cause_function];
+        uint32_t cause =
+            reason ? pl_cause_of_wait(pl_profile_text(profile, reason)) : study->causes[descent->cause_function];
         struct group key = {function_of(study, descent->own_site), cause, cause ? 0 : culprit_of(descent)};
         uint32_t group = PL_TABLE_INTERN_KEY(&study->groups, key, 3 * sizeof(uint32_t));
-        struct member member = {group, profile->samples.stack[i], pl_profile_label(profile, i, PL_LABEL_LOCK)};
-        uint32_t id = PL_TABLE_INTERN_KEY(&study->members, member, 3 * sizeof(uint32_t));
+        struct member member = {group, profile->samples.stack[i], pl_profile_label(profile, i, PL_LABEL_LOCK),
+                                pl_profile_label(profile, i, PL_LABEL_HOLDER_TID)};
+        uint32_t id = PL_TABLE_INTERN_KEY(&study->members, member, offsetof(struct member, cost));
         study->groups.items[group].cost += cost;
         study->members.items[id].cost += cost;
     }
@@ -120,7 +126,8 @@ static void assign_findings(struct study *study)
     PL_AUTO_FREE uint32_t *spread_of = pl_alloc(study->groups.count, sizeof(*spread_of));
     for (size_t i = 0; i < study->groups.count; i++) {
         const struct group *group = &study->groups.items[i];
-        spread_of[i] = PL_TABLE_INTERN_KEY(&spreads, ((struct spread){group->cause, group->callee}), offsetof(struct spread, cost));
+        spread_of[i] = PL_TABLE_INTERN_KEY(&spreads, ((struct spread){group->cause, group->callee}),
+                                           offsetof(struct spread, cost));
         struct spread *spread = &spreads.items[spread_of[i]];
         spread->cost += group->cost;
         spread->largest = PL_MAX(spread->largest, group->cost);
@@ -228,7 +235,8 @@ static int64_t total_under(const struct study *study, uint32_t function)
     PL_AUTO_FREE bool *passes = pl_alloc(profile->stacks.count, sizeof(bool));
     for (size_t i = 1; i < profile->stacks.count; i++) {
         passes[i] = passes[profile->stacks.items[i].parent];
-        for (uint32_t site = profile->frames.items[profile->stacks.items[i].frame].site; site; site = profile->sites.items[site].inlined_into)
+        for (uint32_t site = profile->frames.items[profile->stacks.items[i].frame].site; site;
+             site = profile->sites.items[site].inlined_into)
             passes[i] |= function_of(study, site) == function;
     }
     int64_t total = 0;
@@ -237,19 +245,37 @@ static int64_t total_under(const struct study *study, uint32_t function)
     return total;
 }
 
-static void find_holder(const struct study *study, uint32_t lock, struct pl_finding *finding)
+/* Processes may each have a lock at one address, so a lock goes with its holder. */
+static uint64_t holding_key(uint32_t lock, uint32_t tid)
+{
+    return (uint64_t)lock << 32 | tid;
+}
+
+static void find_holder(const struct study *study, uint32_t id, struct pl_finding *finding)
 {
     const struct pl_profile *profile = study->profile;
     const struct pl_metric *held = pl_profile_find_metric(profile, PL_METRIC_HELD);
-    tally names = {0}, lines = {0};
-    for (size_t i = 0; held && i < profile->samples.count; i++) {
-        if (!held->values[i] || pl_profile_label(profile, i, PL_LABEL_LOCK) != lock)
+    PL_TABLE(uint64_t) awaited = {0};
+    for (size_t i = 0; i < study->members.count; i++) {
+        const struct member *member = &study->members.items[i];
+        if (member->holder && study->groups.items[member->group].finding == id)
+            PL_TABLE_INTERN(
+                &awaited,
+                holding_key(member->lock, (uint32_t)strtoul(pl_profile_text(profile, member->holder), NULL, 10)));
+    }
+    tally threads = {0}, lines = {0};
+    for (size_t i = 0; held && awaited.count && i < profile->samples.count; i++) {
+        uint32_t thread = profile->samples.thread[i];
+        uint64_t key = holding_key(pl_profile_label(profile, i, PL_LABEL_LOCK), profile->threads.items[thread].tid);
+        if (!held->values[i] || PL_TABLE_FIND(&awaited, &key, sizeof(key)) == PL_NO_ID)
             continue;
         finding->held_total += held->values[i];
-        tally_add(&names, profile->threads.items[profile->samples.thread[i]].name, held->values[i]);
+        tally_add(&threads, thread, held->values[i]);
         tally_line(study, &lines, study->descents[profile->samples.stack[i]].own_site, held->values[i]);
     }
-    finding->holder = largest(&names).site;
+    PL_TABLE_FINI(&awaited);
+    struct pl_part holder = largest(&threads);
+    finding->holder = holder.cost > finding->held_total / 2 ? profile->threads.items[holder.site].name : 0;
     pl_parts parts = by_function(study, &lines);
     finding->holding = parts.count ? parts.items[0] : (struct pl_part){0};
     free(parts.items);
@@ -257,7 +283,7 @@ static void find_holder(const struct study *study, uint32_t lock, struct pl_find
 
 static void describe(const struct study *study, uint32_t id, struct pl_finding *finding)
 {
-    tally culprits = {0}, lines = {0}, callers = {0}, recursive_calls = {0}, locks = {0};
+    tally culprits = {0}, lines = {0}, callers = {0}, recursive_calls = {0};
     double recursive_cost = 0, depths = 0;
     for (size_t i = 0; i < study->members.count; i++) {
         const struct member *member = &study->members.items[i];
@@ -265,9 +291,9 @@ static void describe(const struct study *study, uint32_t id, struct pl_finding *
             continue;
         const struct descent *descent = &study->descents[member->stack];
         tally_add(&culprits, culprit_of(descent), member->cost);
-        tally_add(&locks, member->lock, member->cost);
         tally_line(study, &lines, descent->own_site, member->cost);
-        struct ancestry ancestry = descent->own_site && !finding->is_scattered ? ancestry_of(study, member->stack) : (struct ancestry){0};
+        struct ancestry ancestry =
+            descent->own_site && !finding->is_scattered ? ancestry_of(study, member->stack) : (struct ancestry){0};
         tally_line(study, &callers, ancestry.caller, member->cost);
         tally_line(study, &recursive_calls, ancestry.recursive_call, member->cost);
         recursive_cost += ancestry.recursive_call ? (double)member->cost : 0;
@@ -285,9 +311,7 @@ static void describe(const struct study *study, uint32_t id, struct pl_finding *
         finding->own_site = recursive_call;
         finding->recursion_depth = (unsigned)(depths / (double)finding->cost + 0.5);
     }
-    uint32_t lock = largest(&locks).site;
-    if (lock)
-        find_holder(study, lock, finding);
+    find_holder(study, id, finding);
 }
 
 static void keep_largest(struct study *study, size_t most)

@@ -26,7 +26,7 @@ struct pl_finding {
     unsigned recursion_depth; /* How deep that mostly is in itself, if it recurses; `own_site` is then the call. */
 
     /* For a lock. */
-    uint32_t holder; /* A thread's name, or 0. */
+    uint32_t holder; /* The name of a thread that mostly had it, or 0. */
     struct pl_part holding;
     int64_t held_total;
 };

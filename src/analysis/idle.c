@@ -7,7 +7,7 @@ enum {
     POOL_THREADS = 4,      /* So many threads that wait in one place are a pool. */
     DAEMON_PROCESSES = 8,  /* With so many processes that do nothing, it is a machine's profile, not a program's. */
     WORKLESS_ONE_IN = 100, /* A thread that runs for less of its time does no work. */
-    OTHER_WORK_ONE_IN = 4,
+    OTHER_WORK_ONE_IN = 5,
 };
 
 enum verdict {
@@ -32,12 +32,31 @@ struct study {
     const int64_t *cpu, *wait;
     PL_TABLE(struct life) lives;
     uint32_t *life_of_thread;
-    uint8_t *verdict_of_stack;
+    uint32_t *place_of_stack; /* Merged files have equal stacks under different ids. */
+    uint8_t *verdict_of_place;
+    uint64_t span_ns; /* Of the longest run. */
 };
 
 static struct life *life_of(const struct study *study, size_t sample)
 {
     return &study->lives.items[study->life_of_thread[study->profile->samples.thread[sample]]];
+}
+
+static uint32_t place_of(const struct study *study, size_t sample)
+{
+    return study->place_of_stack[study->profile->samples.stack[sample]];
+}
+
+static void find_places(struct study *study)
+{
+    const struct pl_profile *profile = study->profile;
+    PL_TABLE(struct pl_stack) places = {0};
+    PL_VEC_RESIZE(&places, 1);
+    for (uint32_t i = 1; i < profile->stacks.count; i++) {
+        struct pl_stack place = {study->place_of_stack[profile->stacks.items[i].parent], pl_calls_of(profile, i).site};
+        study->place_of_stack[i] = PL_TABLE_INTERN(&places, place);
+    }
+    PL_TABLE_FINI(&places);
 }
 
 static bool has_label(const struct pl_profile *profile, size_t sample, const char *key, const char *value)
@@ -63,6 +82,7 @@ static void gather_lives(struct study *study)
         life->cpu_ns += study->cpu[i];
         life->wait_ns += study->wait[i];
         uint64_t end_ns = profile->samples.time_ns[i] + (uint64_t)study->wait[i];
+        study->span_ns = PL_MAX(study->span_ns, end_ns);
         /* On its way out a thread may block for a moment somewhere else. */
         bool is_brief = life->last_wait && study->wait[i] < study->wait[life->last_wait - 1] / WORKLESS_ONE_IN;
         if (end_ns >= life->last_wait_end_ns && !is_brief && is_blocked(study, i)) {
@@ -74,6 +94,12 @@ static void gather_lives(struct study *study)
         struct life *life = life_of(study, i);
         life->cpu_since_ns += profile->samples.time_ns[i] > life->last_wait_end_ns ? study->cpu[i] : 0;
     }
+}
+
+/* Threads that come and go, one after another, are no pool. */
+static bool is_lasting(const struct study *study, const struct life *life)
+{
+    return (uint64_t)life->wait_ns > study->span_ns / 2;
 }
 
 static bool does_no_work(const struct life *life)
@@ -110,24 +136,29 @@ static void judge_lives(struct study *study)
     for (size_t i = 0; i < study->lives.count; i++) {
         const struct life *life = &study->lives.items[i];
         if (life->last_wait)
-            sharers[profile->samples.stack[life->last_wait - 1]]++;
-        daemons +=
-            life->pid == life->tid && does_no_work(life) && (uint64_t)life->wait_ns > profile->run.duration_ns / 2;
+            sharers[place_of(study, life->last_wait - 1)]++;
+        daemons += life->pid == life->tid && does_no_work(life) && is_lasting(study, life);
     }
     for (size_t i = 0; i < study->lives.count; i++) {
         struct life *life = &study->lives.items[i];
         size_t sample = life->last_wait - 1;
         if (!life->last_wait || !can_be_idle(profile, sample))
             continue;
-        uint32_t others = sharers[profile->samples.stack[sample]] - 1;
+        uint32_t others = sharers[place_of(study, sample)] - 1;
         bool is_main = life->pid == life->tid, is_workless = does_no_work(life);
         bool ends_there = life->cpu_since_ns < life->wait_ns / WORKLESS_ONE_IN;
         if (!is_main && awaits_work(profile, sample) && (is_workless || (others && ends_there)))
             life->verdict = PARKED;
-        else if ((is_workless && others + 1 >= POOL_THREADS) || (is_main && is_workless && daemons >= DAEMON_PROCESSES))
+        else if (is_workless && is_lasting(study, life) &&
+                 (others + 1 >= POOL_THREADS || (is_main && daemons >= DAEMON_PROCESSES)))
             life->verdict = PERHAPS_PARKED;
-        uint8_t *of_stack = &study->verdict_of_stack[profile->samples.stack[sample]];
-        *of_stack = PL_MAX(*of_stack, life->verdict);
+        uint8_t *of_place = &study->verdict_of_place[place_of(study, sample)];
+        *of_place = PL_MAX(*of_place, life->verdict);
+    }
+    const struct pl_metric *held = pl_profile_find_metric(profile, PL_METRIC_HELD);
+    for (size_t i = 0; held && i < profile->samples.count; i++) {
+        if (held->values[i]) /* Others wait for a thread that is there. */
+            study->verdict_of_place[place_of(study, i)] = ACTIVE;
     }
 }
 
@@ -143,9 +174,9 @@ static void mark_schedulers(struct study *study)
             schedules[i] |= !strcmp(pl_profile_text(profile, profile->functions.items[i].name), names[j]);
     }
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
-        if (study->verdict_of_stack[profile->stacks.items[i].parent] == SCHEDULING ||
+        if (study->verdict_of_place[study->place_of_stack[profile->stacks.items[i].parent]] == SCHEDULING ||
             schedules[profile->sites.items[pl_calls_of(profile, i).site].function])
-            study->verdict_of_stack[i] = SCHEDULING;
+            study->verdict_of_place[study->place_of_stack[i]] = SCHEDULING;
     }
 }
 
@@ -153,7 +184,7 @@ static void mark_schedulers(struct study *study)
 static bool is_parked(const struct study *study, size_t sample, enum verdict least)
 {
     const struct life *life = life_of(study, sample);
-    enum verdict verdict = study->verdict_of_stack[study->profile->samples.stack[sample]];
+    enum verdict verdict = study->verdict_of_place[place_of(study, sample)];
     return verdict >= least && (life->pid != life->tid || life->verdict != ACTIVE || verdict == SCHEDULING) &&
            is_blocked(study, sample);
 }
@@ -164,7 +195,9 @@ static bool has_other_work(const struct study *study)
     const struct pl_profile *profile = study->profile;
     int64_t work_ns = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
-        bool counts = !is_parked(study, i, PERHAPS_PARKED) && !has_label(profile, i, PL_LABEL_REASON, PL_REASON_CHILD);
+        bool counts = !is_parked(study, i, PERHAPS_PARKED) &&
+                      !has_label(profile, i, PL_LABEL_REASON, PL_REASON_CHILD) &&
+                      !has_label(profile, i, PL_LABEL_REASON, PL_REASON_RUNNABLE);
         work_ns += study->cpu[i] + (counts ? study->wait[i] : 0);
     }
     return (uint64_t)work_ns >= profile->run.duration_ns / OTHER_WORK_ONE_IN;
@@ -179,9 +212,15 @@ struct pl_error *pl_idle_set_apart(struct pl_profile *profile, bool keep)
     int64_t *wait = pl_profile_find_metric(profile, PL_METRIC_WAIT)->values;
     int64_t *wall = pl_profile_find_metric(profile, PL_METRIC_WALL)->values;
     PL_AUTO_FREE uint32_t *life_of_thread = pl_alloc(profile->threads.count, sizeof(*life_of_thread));
-    PL_AUTO_FREE uint8_t *verdict_of_stack = pl_alloc(profile->stacks.count, sizeof(*verdict_of_stack));
-    struct study study = {profile, pl_profile_find_metric(profile, PL_METRIC_CPU)->values, wait,
-                          .life_of_thread = life_of_thread, .verdict_of_stack = verdict_of_stack};
+    PL_AUTO_FREE uint32_t *place_of_stack = pl_alloc(profile->stacks.count, sizeof(*place_of_stack));
+    PL_AUTO_FREE uint8_t *verdict_of_place = pl_alloc(profile->stacks.count, sizeof(*verdict_of_place));
+    struct study study = {profile,
+                          pl_profile_find_metric(profile, PL_METRIC_CPU)->values,
+                          wait,
+                          .life_of_thread = life_of_thread,
+                          .place_of_stack = place_of_stack,
+                          .verdict_of_place = verdict_of_place};
+    find_places(&study);
     gather_lives(&study);
     judge_lives(&study);
     mark_schedulers(&study);

@@ -68,6 +68,9 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
     summary.samples = to_whole(summary.samples, decimals);
     for (size_t i = 0; i < PL_END_KINDS; i++)
         summary.ends[i] = to_whole(summary.ends[i], decimals);
+    summary.is_exact = true;
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        summary.is_exact &= !profile->metrics.items[i].sampled;
     count_threads(profile, &summary);
     sum_waits(profile, &summary);
     return summary;
@@ -116,8 +119,10 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
         if (counts->values[i] && !cpu->values[i] && !profile->samples.thread[i])
             return counts;
     }
-    if (pl_profile_has_waits(profile))
-        return pl_verdict_of(profile, NULL, cpu).metric;
+    if (pl_profile_has_waits(profile)) { /* How busy the machine was must not change what a script reads. */
+        struct pl_verdict verdict = pl_verdict_of(profile, NULL, cpu);
+        return verdict.only_queues ? cpu : verdict.metric;
+    }
     for (size_t i = 0; !cpu && i < profile->metrics.count; i++) {
         if (pl_metric_total(profile, &profile->metrics.items[i]))
             return &profile->metrics.items[i];

@@ -11,6 +11,7 @@ struct pl_summary {
     int64_t idle_left_out_ns;
     size_t processes, threads;
     bool lacks_cpu;
+    bool is_exact; /* No metric is sampled. */
 };
 
 struct pl_summary pl_summary_of(const struct pl_profile *profile);

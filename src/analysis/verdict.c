@@ -42,6 +42,8 @@ static void weigh_waits(const struct pl_profile *profile, double cpu_ns, struct 
         blocked_ns += verdict->ignores[role] ? 0 : ns[role];
     if (!profile->run.filtered) /* While all threads are idle, the program is waiting too. */
         blocked_ns = PL_MAX(blocked_ns, duration_ns - cpu_ns - runnable_ns);
+    double queued_ns = verdict->ignores[PL_ROLE_QUEUE] ? 0 : runnable_ns;
+    verdict->only_queues = queued_ns > 0 && cpu_ns >= CPU_BOUND_FROM * (cpu_ns + blocked_ns - queued_ns);
     verdict->running = cpu_ns + blocked_ns > 0 ? cpu_ns / (cpu_ns + blocked_ns) : -1;
     verdict->runnable = runnable_ns > 0 ? runnable_ns / (cpu_ns + runnable_ns) : 0;
 }

@@ -24,6 +24,7 @@ struct pl_verdict {
     double running;                 /* The share of time spent on a CPU; negative if the profile doesn't tell. */
     double runnable;                /* Time spent waiting for a CPU, as a share of that and the time on one. */
     bool ignores[PL_ROLES];         /* Waits that only repeat or stretch what the rest shows. */
+    bool only_queues;               /* It would be CPU-bound, if it got a CPU. */
     double draws;
     uint64_t advised_ns; /* With too few samples: how long to record instead; 0 if unknown. */
 };

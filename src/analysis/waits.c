@@ -4,30 +4,42 @@
 #include "model/builder.h"
 
 enum {
-    CALLS_NAMING_A_LOCK = 10,
-    HOLDERS_LIMIT = 64 /* For each row. The first to be met are kept. */
+    CALLS_NAMING_A_LOCK = 10
 };
 
-static void add_holder(const struct pl_profile *profile, struct pl_wait_row *row, size_t sample, int64_t ns)
+/* What a row's threads waited for one lock while one thread held it. */
+struct link {
+    uint32_t tid, lock, row;
+    uint32_t holder; /* In the row. */
+    int64_t ns;
+};
+
+typedef PL_TABLE(struct link) link_table;
+
+struct holder_index {
+    uint32_t tid, row, index;
+};
+
+typedef PL_TABLE(struct holder_index) holder_table;
+
+static void add_holder(const struct pl_profile *profile, size_t sample, struct link link, struct pl_wait_row *row,
+                       holder_table *holders, link_table *links)
 {
-    struct pl_wait_holder holder = {
-        .pid = profile->threads.items[profile->samples.thread[sample]].pid,
-        .tid = (uint32_t)strtoul(pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_HOLDER_TID)), NULL,
-                                 10),
-        .lock = pl_profile_label(profile, sample, PL_LABEL_LOCK),
-        .name = pl_profile_label(profile, sample, PL_LABEL_HOLDER),
-    };
-    if (!holder.tid)
+    link.tid =
+        (uint32_t)strtoul(pl_profile_text(profile, pl_profile_label(profile, sample, PL_LABEL_HOLDER_TID)), NULL, 10);
+    link.lock = pl_profile_label(profile, sample, PL_LABEL_LOCK);
+    if (!link.tid)
         return;
-    size_t at = 0;
-    while (at < row->holders.count &&
-           memcmp(&row->holders.items[at], &holder, offsetof(struct pl_wait_holder, name)) != 0)
-        at++;
-    if (at == HOLDERS_LIMIT)
-        return;
-    if (at == row->holders.count)
-        PL_VEC_PUSH(&row->holders, holder);
-    row->holders.items[at].ns += ns;
+    struct holder_index key = {link.tid, link.row, (uint32_t)row->holders.count};
+    uint32_t id = PL_TABLE_INTERN_KEY(holders, key, offsetof(struct holder_index, index));
+    link.holder = holders->items[id].index;
+    if (link.holder == row->holders.count)
+        PL_VEC_PUSH(&row->holders, (struct pl_wait_holder){link.tid});
+    row->holders.items[link.holder].name = pl_profile_label(profile, sample, PL_LABEL_HOLDER);
+    row->holders.items[link.holder].ns += link.ns;
+    size_t known = links->count;
+    id = PL_TABLE_INTERN_KEY(links, link, offsetof(struct link, holder));
+    links->items[id].ns += id < known ? link.ns : 0;
 }
 
 static void add_reason(struct pl_waits *waits, uint32_t name, int64_t ns)
@@ -42,8 +54,9 @@ static void add_reason(struct pl_waits *waits, uint32_t name, int64_t ns)
 }
 
 static void add_rows(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile,
-                     const struct pl_metric *metric)
+                     const struct pl_metric *metric, link_table *links)
 {
+    holder_table holders = {0};
     PL_TABLE(struct pl_wait_row) rows = {0};
     PL_TABLE(uint64_t) waiters = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -59,12 +72,13 @@ static void add_rows(struct pl_waits *waits, const struct pl_origins *origins, c
         row->threads += PL_TABLE_INTERN(&waiters, (uint64_t)id << 32 |
                                                       profile->threads.items[profile->samples.thread[i]].tid) == known;
         row->ns += ns;
-        add_holder(profile, row, i, ns);
+        add_holder(profile, i, (struct link){.row = id, .ns = ns}, row, &holders, links);
     }
     for (size_t i = 0; i < rows.count; i++)
         PL_VEC_PUSH(&waits->rows, rows.items[i]);
     PL_TABLE_FINI(&rows);
     PL_TABLE_FINI(&waiters);
+    PL_TABLE_FINI(&holders);
 }
 
 #define DEFINE_LARGEST_FIRST(name, type) \
@@ -79,41 +93,61 @@ DEFINE_LARGEST_FIRST(order_activities, pl_wait_activity)
 
 /* What one thread did at one place while it held one lock. */
 struct holding {
-    uint32_t pid, tid, lock;
+    uint32_t tid, lock;
     struct pl_own_call place;
-    uint32_t unused;
     int64_t ns;
+    uint64_t order; /* Of the first two. */
 };
 
-static void add_activities(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile)
+static int order_holdings(const void *left, const void *right)
+{
+    return PL_ORDER(((const struct holding *)left)->order, ((const struct holding *)right)->order);
+}
+
+static void add_activity(struct pl_wait_holder *holder, struct pl_own_call place, int64_t ns)
+{
+    size_t at = 0;
+    while (at < holder->activities.count && memcmp(&holder->activities.items[at].place, &place, sizeof(place)) != 0)
+        at++;
+    if (at == holder->activities.count)
+        PL_VEC_PUSH(&holder->activities, (struct pl_wait_activity){place});
+    holder->activities.items[at].ns += ns;
+}
+
+/* Each link's time is split as its holder's time with that lock is. */
+static void add_activities(struct pl_waits *waits, const struct pl_origins *origins, const struct pl_profile *profile,
+                           const link_table *links)
 {
     const struct pl_metric *held = pl_profile_find_metric(profile, PL_METRIC_HELD);
     PL_TABLE(struct holding) holdings = {0};
     for (size_t i = 0; held && i < profile->samples.count; i++) {
-        if (!held->values[i])
+        if (held->values[i] <= 0)
             continue;
-        const struct pl_thread *thread = &profile->threads.items[profile->samples.thread[i]];
-        struct holding key = {thread->pid, thread->tid, pl_profile_label(profile, i, PL_LABEL_LOCK),
+        struct holding key = {profile->threads.items[profile->samples.thread[i]].tid,
+                              pl_profile_label(profile, i, PL_LABEL_LOCK),
                               pl_origins_own_call(origins, profile, profile->samples.stack[i])};
+        key.order = (uint64_t)key.tid << 32 | key.lock;
         uint32_t id = PL_TABLE_INTERN_KEY(&holdings, key, offsetof(struct holding, ns));
         holdings.items[id].ns += held->values[i];
     }
+    PL_VEC_SORT(&holdings, order_holdings);
+    for (const struct link *link = links->items; link && link < links->items + links->count; link++) {
+        uint64_t order = (uint64_t)link->tid << 32 | link->lock;
+        size_t first = PL_VEC_RANK(&holdings, order, order - 1), end = PL_VEC_RANK(&holdings, order, order);
+        double held_ns = 0;
+        for (size_t i = first; i < end; i++)
+            held_ns += (double)holdings.items[i].ns;
+        for (size_t i = first; i < end; i++)
+            add_activity(&waits->rows.items[link->row].holders.items[link->holder], holdings.items[i].place,
+                         (int64_t)((double)link->ns * ((double)holdings.items[i].ns / held_ns)));
+    }
+    PL_TABLE_FINI(&holdings);
     for (size_t i = 0; i < waits->rows.count; i++) {
         struct pl_wait_row *row = &waits->rows.items[i];
         PL_VEC_SORT(&row->holders, order_holders);
-        for (size_t j = 0; j < row->holders.count; j++) {
-            struct pl_wait_holder *holder = &row->holders.items[j];
-            for (size_t k = 0; k < holdings.count; k++) {
-                const struct holding *holding = &holdings.items[k];
-                if (holding->pid != holder->pid || holding->tid != holder->tid || holding->lock != holder->lock)
-                    continue;
-                holder->held_ns += holding->ns;
-                PL_VEC_PUSH(&holder->activities, (struct pl_wait_activity){holding->place, holding->ns});
-            }
-            PL_VEC_SORT(&holder->activities, order_activities);
-        }
+        for (size_t j = 0; j < row->holders.count; j++)
+            PL_VEC_SORT(&row->holders.items[j].activities, order_activities);
     }
-    PL_TABLE_FINI(&holdings);
 }
 
 struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct pl_origins *origins,
@@ -125,8 +159,10 @@ struct pl_waits *pl_waits_build(const struct pl_profile *profile, const struct p
             add_reason(waits, pl_profile_label(profile, i, PL_LABEL_REASON), metric->values[i]);
     }
     if (origins) {
-        add_rows(waits, origins, profile, metric);
-        add_activities(waits, origins, profile);
+        link_table links = {0};
+        add_rows(waits, origins, profile, metric, &links);
+        add_activities(waits, origins, profile, &links);
+        PL_TABLE_FINI(&links);
     }
     PL_VEC_SORT(&waits->rows, order_rows);
     PL_VEC_SORT(&waits->reasons, order_reasons);

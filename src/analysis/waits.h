@@ -8,12 +8,10 @@ struct pl_wait_activity {
     int64_t ns;
 };
 
-/* A thread that held the lock; strings are the profile's. */
+/* A thread that held what was waited for; strings are the profile's. */
 struct pl_wait_holder {
-    uint32_t pid, tid, lock;
-    uint32_t name;
+    uint32_t tid, name;
     int64_t ns;
-    int64_t held_ns;                            /* For all that waited, wherever they did. */
     PL_VEC(struct pl_wait_activity) activities; /* Parts of that, largest first. */
 };
 

@@ -16,5 +16,6 @@ static inline uint32_t pl_hash_key(const void *key, size_t size)
         unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
         hash = (uint64_t)product ^ (uint64_t)(product >> 64);
     }
-    return (uint32_t)(hash ^ hash >> 32);
+    /* Without a last round, keys whose halves grow in step, as a deep stack's do, fall into few slots. */
+    return (uint32_t)(hash * 0x9e3779b97f4a7c15 >> 32);
 }

@@ -38,8 +38,8 @@ struct pl_word {
 struct pl_arguments {
     const struct pl_command *command;
     const char *values[PL_OPTION_LIMIT]; /* In the order of the options: NULL if not given, "" for a switch. */
-    PL_VEC(struct pl_word) words; /* In the order in which they were given. */
-    char **operands;                    /* Ends with NULL. */
+    PL_VEC(struct pl_word) words;        /* In the order in which they were given. */
+    char **operands;                     /* Ends with NULL. */
     size_t operand_count;
     bool wants_help;
 };
@@ -54,7 +54,7 @@ struct pl_command {
 };
 
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
-    pl_command_doctor, pl_command_waits, pl_command_explain;
+    pl_command_doctor, pl_command_waits, pl_command_explain, pl_command_list, pl_command_graph, pl_command_diff;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`. Call pl_arguments_fini() also after a failure. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,
@@ -70,7 +70,8 @@ PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arg
 PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name,
                                                   uint64_t *out_ns);
 /* Such as "90", "1.5s", "200ms", "2m" or "1h". It may be 0. */
-PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns);
+PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name,
+                                               uint64_t *out_ns);
 /* The index of the value among `choices`, which ends with NULL. */
 PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
                                                  const char *const *choices, size_t *out);

@@ -36,14 +36,27 @@ static struct pl_error *read_filter(const struct pl_arguments *arguments, struct
     return NULL;
 }
 
-static struct pl_error *read_file(const char *path, struct pl_profile *profile)
+const char **pl_files_debug_folders(const struct pl_arguments *arguments)
+{
+    const char *given = pl_arguments_text(arguments, "debug-dir");
+    PL_AUTO_FREE char *setting = pl_sprintf("%s:" PL_SYSTEM_DEBUG_FOLDER, given ? given : "");
+    size_t size = strlen(setting) + 1, count = 0;
+    const char **folders = pl_alloc(size, sizeof(*folders) + 1);
+    for (char *rest = memcpy(folders + size, setting, size), *folder; (folder = strsep(&rest, ":"));) {
+        if (*folder)
+            folders[count++] = folder;
+    }
+    return folders;
+}
+
+static struct pl_error *read_file(const char *path, const struct pl_read_options *options, struct pl_profile *profile)
 {
     PL_AUTO(pl_input) input = NULL;
     struct pl_error *err = pl_input_open(path, &input);
     if (err && err->number == ENOENT)
         return pl_error_advise(err, "name a profile, or make one with `plateau record -- COMMAND`");
     PL_TRY(err);
-    return pl_profile_read(profile, input, &pl_console);
+    return pl_profile_read_with(profile, input, options);
 }
 
 /* Edges tell of the whole run, so they no longer hold once samples or frames are taken out. */
@@ -71,8 +84,11 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
     PL_TRY(read_filter(arguments, &filter));
     PL_AUTO(pl_profile) profile = pl_profile_new();
+    PL_AUTO_FREE const char **debug_folders = pl_files_debug_folders(arguments);
+    const char *exe = pl_arguments_text(arguments, "exe");
+    struct pl_read_options options = {&pl_console, exe ? exe : getenv("PLATEAU_EXE"), debug_folders};
     for (const char *const *path = paths; *path; path++)
-        PL_TRY(read_file(*path, profile));
+        PL_TRY(read_file(*path, &options, profile));
 
     if (metric)
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));

@@ -6,6 +6,7 @@
 #include "model/profile.h"
 
 #define PL_DEFAULT_PROFILE "profile.plateau"
+#define PL_SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 #define PL_ARGUMENT_FILES "FILE..." /* Of an option that names inputs. */
 
 /* clang-format off */
@@ -20,7 +21,10 @@
     {"label", 0, "KEY[=VALUE]", "only samples with this label, as in reason=lock"}, \
     {"since", 0, "TIME", "only from this long after the start, as in 1.5s or 200ms"}, \
     {"until", 0, "TIME", "only up to then"}, \
-    {"fold-recursion", 0, NULL, "show a recursive function once in each stack"}
+    {"fold-recursion", 0, NULL, "show a recursive function once in each stack"}, \
+    {"exe", 0, "FILE", "the program that was profiled, for gmon.out and other files that hold only addresses"}, \
+    PL_OPTION_DEBUG_DIR
+#define PL_OPTION_DEBUG_DIR {"debug-dir", 0, "DIR[:DIR]", "look here for debug files, before " PL_SYSTEM_DEBUG_FOLDER}
 #define PL_OPTION_OWN {"own", 0, "PATTERN", "your code is just what has such a name, file or module"}
 /* clang-format on */
 #define PL_OPTION_JSON \
@@ -39,6 +43,9 @@ PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments
 /* The same as the last, for these files. `paths` ends with NULL. */
 PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                                  struct pl_profile **out, const struct pl_metric **metric);
+
+/* Those of PL_OPTION_DEBUG_DIR, then the system's, then NULL. One free() releases it all. */
+const char **pl_files_debug_folders(const struct pl_arguments *arguments);
 
 /* Opens `path` for a result, unless it is one of the files that the operands name. */
 PL_MUST_USE struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path,

@@ -6,7 +6,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     (void)status;
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
-    PL_TRY(pl_files_load(arguments, &profile, &metric));
+    PL_TRY(pl_files_load_as_recorded(arguments, &profile, &metric));
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_info_json : pl_info_text)(&text, profile);
     return pl_files_print(&text);

@@ -7,7 +7,6 @@
 #include "cli/files.h"
 #include "source/text.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 enum {
     DEFAULT_FUNCTIONS = 5,
     DEFAULT_CONTEXT = 4
@@ -18,7 +17,8 @@ typedef PL_VEC(char *) paths;
 
 struct request {
     int64_t functions, context;
-    paths source_folders, binaries, debug_folders;
+    paths source_folders, binaries;
+    const char **debug_folders;
 };
 
 /* From every use of the option, split at colons. */
@@ -46,10 +46,9 @@ static struct pl_error *read_request(const struct pl_arguments *arguments, struc
     add_paths(&request->source_folders, arguments, "source-path");
     PL_VEC_PUSH(&request->source_folders, NULL);
     add_paths(&request->binaries, arguments, "binary");
+    add_paths(&request->binaries, arguments, "exe");
     PL_VEC_PUSH(&request->binaries, NULL);
-    add_paths(&request->debug_folders, arguments, "debug-dir");
-    PL_VEC_PUSH(&request->debug_folders, pl_strdup(SYSTEM_DEBUG_FOLDER));
-    PL_VEC_PUSH(&request->debug_folders, NULL);
+    request->debug_folders = pl_files_debug_folders(arguments);
     return NULL;
 }
 
@@ -64,7 +63,7 @@ static void request_fini(struct request *request)
 {
     paths_fini(&request->source_folders);
     paths_fini(&request->binaries);
-    paths_fini(&request->debug_folders);
+    free(request->debug_folders);
 }
 
 static void list_fini(struct pl_list *list)
@@ -80,8 +79,8 @@ static void list_fini(struct pl_list *list)
 
 static void add_assemblies(struct pl_list *list, struct pl_profile *profile, const struct request *request)
 {
-    struct pl_disassembler_options options = {(const char *const *)request->binaries.items,
-                                              (const char *const *)request->debug_folders.items, &pl_console};
+    struct pl_disassembler_options options = {(const char *const *)request->binaries.items, request->debug_folders,
+                                              &pl_console};
     PL_AUTO(pl_disassembler) disassembler = pl_disassembler_new(profile, options);
     for (size_t i = 0; i < list->functions.count; i++) {
         struct pl_listed_function *listed = &list->functions.items[i];
@@ -209,7 +208,6 @@ const struct pl_command pl_command_list = {
             {"source-path", 0, "DIR[:DIR]", "look here for source files, before their recorded paths"},
             {"asm", 0, NULL, "show instructions, with the source between them"},
             {"binary", 0, "PATH[:PATH]", "for --asm: the program or library that ran, or its folder"},
-            {"debug-dir", 0, "DIR[:DIR]", "for --asm: look here for debug files, before " SYSTEM_DEBUG_FOLDER},
             PL_OPTIONS_READING,
             PL_OPTION_JSON,
             {0},

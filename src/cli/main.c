@@ -6,9 +6,6 @@
 #include "cli/console.h"
 #include "cli/files.h"
 
-extern const struct pl_command pl_command_list __attribute__((weak)), pl_command_graph __attribute__((weak)),
-    pl_command_diff __attribute__((weak));
-
 static const struct pl_command *const commands[] = {
     &pl_command_record, &pl_command_explain, &pl_command_top,    &pl_command_list,
     &pl_command_graph,  &pl_command_waits,   &pl_command_flame,  &pl_command_diff,
@@ -18,7 +15,7 @@ static const struct pl_command *const commands[] = {
 static const struct pl_command *find_command(const char *name)
 {
     for (size_t i = 0; name && i < PL_COUNT(commands); i++) {
-        if (commands[i] && !strcmp(commands[i]->name, name))
+        if (!strcmp(commands[i]->name, name))
             return commands[i];
     }
     return NULL;
@@ -34,8 +31,7 @@ static struct pl_error *print_help(const struct pl_command *command)
     pl_buffer_add_text(&text,
                        "plateau: find out why a program is slow\n\nUsage: plateau COMMAND [OPTIONS]\n\nCommands:\n");
     for (size_t i = 0; i < PL_COUNT(commands); i++)
-        if (commands[i])
-            pl_buffer_printf(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        pl_buffer_printf(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     pl_buffer_add_text(&text, "\nStart with:\n  plateau record -- ./app\n  plateau explain\n\n"
                               "`plateau COMMAND --help` lists a command's options.\n");
     return pl_files_print(&text);

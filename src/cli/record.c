@@ -13,7 +13,6 @@
 #include "record/recording.h"
 #include "report/info.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 #define STATUS_AFTER_NS (500 * PL_MS)
 enum {
     DEFAULT_RATE_HZ = 997,
@@ -27,8 +26,7 @@ struct session {
     int64_t runs, run;       /* Both 0 without --repeat. The first run is 1. */
     char *const *argv;       /* The command, or NULL. */
     uint64_t duration_ns;
-    char *debug_setting;
-    PL_VEC(const char *) debug_folders;
+    const char **debug_folders;
     struct pl_recording_options options;
 
     struct pl_target target;
@@ -103,14 +101,7 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     session->options.capture.with_waits = !strcmp(modes[mode], "time");
     session->options.capture.log = &pl_console;
 
-    const char *folders = pl_arguments_text(arguments, "debug-dir");
-    session->debug_setting = pl_sprintf("%s:" SYSTEM_DEBUG_FOLDER, folders ? folders : "");
-    for (char *rest = session->debug_setting, *folder; (folder = strsep(&rest, ":"));) {
-        if (*folder)
-            PL_VEC_PUSH(&session->debug_folders, folder);
-    }
-    PL_VEC_PUSH(&session->debug_folders, NULL);
-    session->options.debug_folders = session->debug_folders.items;
+    session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);
     return NULL;
 }
 
@@ -327,8 +318,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     struct session session = {0};
     struct pl_error *err = run_session(arguments, &session, status);
     free(session.path);
-    free(session.debug_setting);
-    free(session.debug_folders.items);
+    free(session.debug_folders);
     return err;
 }
 
@@ -353,7 +343,7 @@ const struct pl_command pl_command_record = {
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
             {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"},
             {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"},
-            {"debug-dir", 0, "DIR[:DIR]", "look here for debug files, before " SYSTEM_DEBUG_FOLDER},
+            PL_OPTION_DEBUG_DIR,
             {0},
         },
     .takes_command = true,

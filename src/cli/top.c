@@ -9,20 +9,6 @@ enum {
     DEFAULT_ROWS = 20
 };
 
-static void note_bounds(const struct pl_ranking *ranking, size_t rows)
-{
-    size_t count = 0;
-    const struct pl_rank_row *first = NULL;
-    for (size_t i = 0; i < ranking->rows.count && (!rows || i < rows); i++) {
-        if (ranking->rows.items[i].at_most && !count++)
-            first = &ranking->rows.items[i];
-    }
-    if (first)
-        pl_log(&pl_console, PL_LOG_NOTE,
-               "the profile holds no stacks, so totals inside cycles of calls are upper bounds: %zu here, first %.80s",
-               count, (const char *)first->name.data);
-}
-
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
@@ -39,7 +25,6 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     const struct pl_metric *metric;
     PL_TRY(pl_files_load_as_recorded(arguments, &profile, &metric));
     PL_AUTO(pl_ranking) ranking = pl_ranking_build(profile, metric, by, order);
-    note_bounds(ranking, (size_t)rows);
     struct pl_top_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO)};
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_top_json : pl_top_text)(&text, profile, ranking, &style);

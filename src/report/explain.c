@@ -1,5 +1,6 @@
 #include "report/explain.h"
 
+#include "analysis/estimate.h"
 #include "base/text.h"
 #include "model/amount.h"
 #include "report/cost.h"
@@ -149,12 +150,12 @@ static void add_evidence(struct pl_buffer *out, const struct pl_profile *profile
     if (finding->holder) {
         pl_buffer_add_text(out, INDENT "The lock was mostly held by thread \"");
         pl_text_add_printable(out, pl_profile_bytes(profile, finding->holder));
-        pl_buffer_add_byte(out, '"');
-        if (finding->holding.site) {
-            pl_buffer_printf(out, ", and for %.0f%% of the time in ",
-                             percent(finding->holding.cost, finding->held_total));
-            pl_place_add_site(out, profile, finding->holding.site);
-        }
+        pl_buffer_add_text(out, "\".\n");
+    }
+    if (finding->holding.site) {
+        pl_buffer_printf(out, INDENT "For %.0f%% of the time, its holder was in ",
+                         percent(finding->holding.cost, finding->held_total));
+        pl_place_add_site(out, profile, finding->holding.site);
         pl_buffer_add_text(out, ".\n");
     }
     if (finding->cause && finding->cause->advice)
@@ -227,6 +228,8 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
     if (percent(summary.truncated, summary.samples) > 100 * NOTABLE_SHARE)
         pl_buffer_printf(out, "%.0f%% of stacks are truncated, so callers may be missing; `plateau info` says why.\n",
                          percent(summary.truncated, summary.samples));
+    if (pl_estimate_was_made(profile))
+        pl_buffer_add_text(out, "The profile holds calls but no stacks, so each caller's share is an estimate.\n");
     if (is_flat(explanation))
         pl_buffer_add_text(out, "No one place stands out: the cost is spread thin.\n");
     if (first && first->own_site && !profile->sites.items[first->own_site].line && profile->run.engine)
@@ -305,6 +308,7 @@ void pl_explain_json(struct pl_buffer *out, const struct pl_explanation *explana
         pl_json_null(&json, "running");
     else
         pl_json_double(&json, "running", verdict->running);
+    pl_json_bool(&json, "estimated", pl_estimate_was_made(explanation->profile));
     pl_json_int(&json, "advised_duration_ns", (int64_t)verdict->advised_ns);
     pl_json_string(&json, "metric", pl_profile_bytes(explanation->profile, verdict->metric->name));
     pl_amount_add_exact(pl_json_raw(&json, "total"), verdict->metric, explanation->findings->total);

@@ -41,8 +41,9 @@ void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, c
         pl_amount_add_duration(out, (int64_t)run->duration_ns);
         pl_buffer_printf(out, " (%.0f%% of a CPU), ", 100.0 * (double)summary->cpu_ns / (double)run->duration_ns);
     }
-    pl_amount_add_count(out, summary->samples);
-    pl_buffer_add_text(out, summary->samples == 1 ? " sample" : " samples");
+    if (!summary->is_exact)
+        pl_amount_add_count(out, summary->samples);
+    pl_buffer_add_text(out, summary->is_exact ? "counted exactly" : summary->samples == 1 ? " sample" : " samples");
     if (summary->truncated) {
         pl_buffer_add_text(out, ", ");
         pl_amount_add_count(out, summary->truncated);

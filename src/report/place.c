@@ -27,7 +27,7 @@ void pl_place_add_site(struct pl_buffer *out, const struct pl_profile *profile, 
         return;
     pl_buffer_add_text(out, " (");
     pl_text_add_printable(out, pl_text_basename(pl_profile_bytes(profile, site.file)));
-    pl_buffer_printf(out, ":%u)", site.line);
+    pl_buffer_printf(out, "%s%u)", site.file ? ":" : "line ", site.line);
 }
 
 void pl_place_json_fields(struct pl_json *json, const struct pl_profile *profile, uint32_t site_id)

@@ -50,7 +50,8 @@ struct widths {
     size_t name, place;
 };
 
-static struct widths measure(const struct pl_ranking *ranking, const struct pl_scale *scale, const struct pl_top_style *style)
+static struct widths measure(const struct pl_ranking *ranking, const struct pl_scale *scale,
+                             const struct pl_top_style *style)
 {
     struct widths widths = {strlen(subjects[ranking->by]), 0};
     PL_AUTO_BUFFER text = {0};
@@ -63,7 +64,8 @@ static struct widths measure(const struct pl_ranking *ranking, const struct pl_s
         widths.place = PL_MAX(widths.place, pl_columns_width(pl_buffer_bytes(&text)));
     }
     size_t taken = 2 * pl_cost_width(scale) + SUM_WIDTH + 4 + widths.place;
-    if (style->width && taken + PL_MIN(widths.name, (size_t)NAME_WIDTH_LEAST) > style->width) { /* The names come first. */
+    if (style->width &&
+        taken + PL_MIN(widths.name, (size_t)NAME_WIDTH_LEAST) > style->width) { /* The names come first. */
         taken -= widths.place + 2;
         widths.place = 0;
     }
@@ -77,6 +79,13 @@ static void add_notes(struct pl_buffer *out, const struct pl_ranking *ranking, c
 {
     if (shown < ranking->rows.count)
         pl_buffer_printf(out, "\n%zu of %zu rows; -n 0 shows all.\n", shown, ranking->rows.count);
+    bool has_bounds = false;
+    for (size_t i = 0; i < shown; i++)
+        has_bounds |= ranking->rows.items[i].at_most;
+    if (has_bounds)
+        pl_buffer_add_text(
+            out,
+            "\n≤ marks a total that is an upper bound: it is in a cycle of calls, and the profile holds no stacks.\n");
     if (!ranking->rows.count)
         pl_buffer_add_text(out, "\nNothing was sampled under this metric.\n");
     if (summary->not_sampled_ns > summary->cpu_ns / 50)
@@ -110,7 +119,7 @@ void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const 
         pl_cost_add(out, &scale, row->self);
         pl_buffer_printf(out, "%*.1f%%", SUM_WIDTH - 1, 100 * pl_scale_share(&scale, sum));
         pl_cost_add(out, &scale, row->total);
-        pl_buffer_add_text(out, "  ");
+        pl_buffer_add_text(out, row->at_most ? "≤ " : "  ");
         size_t used = add_name(out, row, style->width ? widths.name : SIZE_MAX);
         text.size = 0;
         if (widths.place)
@@ -142,6 +151,7 @@ void pl_top_json(struct pl_buffer *out, const struct pl_profile *profile, const 
         pl_json_string(&json, "file", row->file);
         pl_json_int(&json, "line", row->line);
         pl_json_bool(&json, "inlined", row->inlined);
+        pl_json_bool(&json, "at_most", row->at_most);
         if (ranking->by >= PL_BY_THREAD)
             pl_json_int(&json, "pid", row->pid);
         if (ranking->by == PL_BY_THREAD)

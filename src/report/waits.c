@@ -67,9 +67,9 @@ static void add_holder(struct pl_buffer *out, const struct pl_profile *profile, 
     pl_buffer_printf(out, " (thread %u)%s\n", holder->tid, holder->activities.count ? ", which was in:" : "");
     for (size_t i = 0; i < holder->activities.count && i < ACTIVITIES_SHOWN; i++) {
         const struct pl_wait_activity *activity = &holder->activities.items[i];
-        if (i && activity->ns < holder->held_ns / NEGLIGIBLE_ONE_IN)
+        if (i && activity->ns < holder->ns / NEGLIGIBLE_ONE_IN)
             break;
-        pl_buffer_printf(out, "%*s%3.0f%% ", PLACE_COLUMN + 4, "", percent(activity->ns, holder->held_ns));
+        pl_buffer_printf(out, "%*s%3.0f%% ", PLACE_COLUMN + 4, "", percent(activity->ns, holder->ns));
         add_place(out, profile, activity->place);
         pl_buffer_add_byte(out, '\n');
     }
@@ -132,13 +132,12 @@ static void holder_json(struct pl_json *json, const struct pl_profile *profile, 
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "thread", pl_profile_bytes(profile, holder->name));
     pl_json_int(json, "tid", holder->tid);
-    pl_json_string(json, "lock", pl_profile_bytes(profile, holder->lock));
     pl_json_int(json, "time", holder->ns);
     pl_json_open(json, "doing", '[');
     for (size_t i = 0; i < holder->activities.count; i++) {
         pl_json_open(json, NULL, '{');
         place_json(json, profile, holder->activities.items[i].place);
-        pl_json_double(json, "share", percent(holder->activities.items[i].ns, holder->held_ns) / 100);
+        pl_json_double(json, "share", percent(holder->activities.items[i].ns, holder->ns) / 100);
         pl_json_close(json, '}');
     }
     pl_json_close(json, ']');

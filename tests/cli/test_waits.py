@@ -132,16 +132,17 @@ def test_a_holder_is_caught_in_critical_sections_shorter_than_the_period(request
 
 def test_a_holder_in_another_pid_namespace_is_named(ptrace_recorder, waits):
     profile = ptrace_recorder.record(need("unshare"), "-Urpf", waits, "mix", 2, 20000)
-    assert largest_row(profile, "take_lock")["holders"][0]["thread"] == "partner"
+    assert largest_row(profile, "take_lock")["holders"][0]["doing"][0]["name"] == "doze_with_lock"
 
 
 @pytest.mark.parametrize("how", ["condition", "pipe"])
 def test_500_idle_threads_do_not_bury_the_busy_one(engine, waits, how):
     profile = engine.record(waits, "pool", 500, 1.2, how)
     cpu, wall = totals(profile, "cpu"), totals(profile, "wall")
+    woken = cpu["job"] + largest_row(profile, "job")["time"]
     assert cpu["busy"] == pytest.approx(1.2e9, rel=0.1)
     assert cpu["park"] < 0.02 * cpu["busy"]
-    assert wall["job"] == pytest.approx(0.2e9, rel=0.5), "the one that gets a job is seen to wake"
+    assert woken == pytest.approx(0.2e9, rel=0.5), "the one that gets a job is seen to wake"
     assert default_top(profile)["rows"][0]["name"] == "busy"
     assert not [row for row in report(profile)["rows"] if row["name"] == "park" and row["reason"] != "runnable"]
 
@@ -156,6 +157,18 @@ def test_many_that_wait_in_one_place_are_not_idle_if_nothing_else_goes_on(ptrace
     profile = ptrace_recorder.record("sh", "-c", "for i in 1 2 3 4 5; do sleep 0.4 & done; wait")
     assert profile.info["idle_ns"] == 0
     assert report(profile)["reasons"][0] == {"reason": "sleep", "time": pytest.approx(2e9, rel=0.1)}
+
+
+def test_threads_that_end_before_their_turn_are_counted_and_are_no_pool(engine, waits):
+    profile = engine.record(waits, "brief", 3000, 2500)
+    assert profile.info["idle_ns"] == 0
+    assert totals(profile, "wait")["nap"] == pytest.approx(told(profile)["nap"], rel=0.3)
+    assert {row["reason"] for row in report(profile)["rows"] if row["name"] == "brief" and row["time"] > 50e6} <= {"child", "runnable"}
+
+
+def test_a_parked_thread_is_seen_to_wake_after_an_exec(ptrace_recorder, waits):
+    profile = ptrace_recorder.record(waits, "pool", 20, 0.7, "pipe", "again", "pool", 20, 0.7, "pipe")
+    assert totals(profile, "cpu")["job"] == pytest.approx(0.2e9, rel=0.25)
 
 
 def test_time_without_a_cpu_is_a_class_of_its_own(engine, build_once):
@@ -272,6 +285,8 @@ def test_converting_keeps_idle_time(ptrace_recorder, waits):
     profile = ptrace_recorder.record(waits, "pool", 8, 0.3, "condition")
     run(profile.plateau, "convert", "--to", "plateau", "-o", "copy", profile.path)
     assert profile.info["idle_ns"] > 0
+    twice = json.loads(run(profile.plateau, "info", "--json", "copy", profile.path).stdout)
+    assert twice["idle_ns"] == 2 * profile.info["idle_ns"]
     assert (
         run(profile.plateau, "waits", "--idle", "copy").stdout
         == run(profile.plateau, "waits", "--idle", profile.path).stdout

@@ -1,6 +1,7 @@
 /* Whatever a reader accepts, every report must cope with. */
 #pragma once
 
+#include "analysis/estimate.h"
 #include "analysis/filter.h"
 #include "analysis/idle.h"
 #include "fuzz.h"
@@ -26,6 +27,8 @@ static inline void diagnose(struct pl_buffer *out, const struct pl_profile *prof
 static inline void report_on(struct pl_profile *profile)
 {
     PL_AUTO_BUFFER out = {0};
+    if (profile->edges.count % 2)
+        pl_estimate_stacks(profile);
     pl_error_free(pl_idle_set_apart(profile, false));
     if (profile->samples.count % 4 == 3)
         pl_error_free(pl_filter_apply(&(struct pl_filter){.since_ns = 1000, .fold_recursion = true}, profile));

@@ -1,4 +1,5 @@
-/* Programs that wait. Each prints how long its parts really took, in nanoseconds, as NAME=TIME. */
+/* Programs that wait. Each prints how long its parts really took, in nanoseconds, as NAME=TIME. Arguments after the
+ * fourth are for running it again by exec. */
 #include <alloca.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -344,6 +345,29 @@ NOINLINE void pool(int threads, double seconds)
     KEEP_FRAME();
 }
 
+/* ---- brief THREADS UNIT_US: 50 threads at a time sleep once, and end ---- */
+
+static _Atomic long napped_ns;
+
+static void *nap_once(void *unused)
+{
+    double napped = 0;
+    TIMED(napped, nap());
+    napped_ns += (long)(napped * 1e9);
+    return unused;
+}
+
+NOINLINE void brief(int count)
+{
+    pthread_t threads[50];
+    for (int i = 0; i < count + 50; i++) {
+        CHECK(i < 50 || !pthread_join(threads[i % 50], NULL));
+        if (i < count)
+            threads[i % 50] = start(nap_once, "brief");
+    }
+    tell("nap", (double)napped_ns / 1e9);
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argv[1];
@@ -359,7 +383,9 @@ int main(int argc, char **argv)
         kinds();
     else if (!strcmp(name, "frames"))
         frames((size_t)argc * 1000);
+    else if (!strcmp(name, "brief"))
+        brief(count);
     else
         pool(count, amount);
-    return 0;
+    return argc > 5 ? execv(argv[0], argv + 5) : 0;
 }

@@ -10,8 +10,7 @@
 #define AWAITED_AFTER_NS (20 * PL_MS)
 #define LOOK_COST_NS (4 * PL_US)
 enum {
-    WAITS_PER_ROUND = 16, /* So many threads are looked at for their waits; the others get their turn later. */
-    GAP_PER_COST = 12,    /* Looking for waits takes at most this fraction of a CPU. */
+    GAP_PER_COST = 12, /* Looking for waits takes at most this fraction of a CPU. */
     UNPARKED_SLEEPERS = 8,
 };
 
@@ -64,6 +63,18 @@ static bool look_at(struct pl_watch *watch, struct round *round, struct pl_watch
     if (watch->listener)
         watch->listener->seen(watch->listener->self, &look);
     return !round->observer || round->observer->seen(round->observer->self, &look);
+}
+
+/* Returns how many it got through. */
+static size_t look_at_some(struct pl_watch *watch, struct round *round, size_t count, bool for_waits)
+{
+    size_t all = watch->active.count, i = 0;
+    for (; i < count; i++) {
+        struct pl_watched *thread = watch->active.items[(watch->next_active + i) % all];
+        if (!thread->gone && !look_at(watch, round, thread, for_waits))
+            break;
+    }
+    return i;
 }
 
 static void blame_holders(struct pl_watch *watch, const struct round *round)
@@ -124,19 +135,25 @@ void pl_watch_round(struct pl_watch *watch, const struct pl_watch_observer *obse
         pl_parked_read_clocks(watch);
 
     watch->cost_ns = 0;
-    size_t count = watch->active.count, turn = PL_MIN(count, (size_t)WAITS_PER_ROUND), first = watch->next_active, i;
-    for (i = 0; i < (observer ? count : turn); i++) {
-        struct pl_watched *thread = watch->active.items[(first + i) % count];
-        if (!thread->gone && !look_at(watch, &round, thread, for_waits && i < turn))
-            break;
+    size_t count = watch->active.count, turn = PL_MIN(count, (size_t)WAITS_PER_ROUND), first = watch->next_active;
+    if (for_waits && turn) {
+        watch->turn_ns = PL_MIN(round.began_ns - watch->last_turn_ns, LONGEST_GAP_NS) * count / turn;
+        watch->last_turn_ns = round.began_ns;
     }
+    /* A thread that the observer interrupts must not stand still while other threads' stacks are read. */
+    bool waits_first = for_waits && observer && count > 1;
+    if (waits_first) {
+        look_at_some(watch, &(struct round){.began_ns = round.began_ns}, turn, true);
+        blame_holders(watch, &round);
+    }
+    bool saw_all = look_at_some(watch, &round, observer ? count : turn, for_waits && !waits_first) == count;
     if (count && (for_waits || !watch->options->with_waits))
         watch->next_active = (first + turn) % count;
 
     blame_holders(watch, &round);
     park_sleepers(watch, &round);
     if (check_parked)
-        pl_parked_wake_stirred(watch, i == count, round.began_ns);
+        pl_parked_wake_stirred(watch, saw_all, round.began_ns);
     schedule(watch, &round, for_waits);
 }
 

@@ -112,7 +112,8 @@ static void inspect(struct pl_watch *watch, struct pl_watched *thread, char stat
     }
     thread->runs_at_wait = runs;
     thread->reason = pl_reason_find(thread->id, state, number ? NULL : &call, &thread->reasons);
-    if (thread->reason.joined && pl_holders_thread(watch, thread, thread->reason.joined))
+    pid_t joined = thread->reason.joined; /* The engine may not have told of it yet. */
+    if (joined && (pl_holders_thread(watch, thread, joined) || pl_proc_status(joined, "Tgid") == thread->id.pid))
         thread->reason.kind = PL_WAIT_CHILD;
 }
 
@@ -153,6 +154,9 @@ void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char stat
     }
     end_wait(watch, thread, now_ns);
     thread->sighted_ns = now_ns;
+    uint64_t for_others_ns = thread->was_sighted ? 0 : PL_MIN(watch->unseen_ns, watch->turn_ns);
+    watch->unseen_ns -= for_others_ns;
+    thread->was_sighted = true;
     if (!is_blocked)
         return;
 
@@ -163,6 +167,7 @@ void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char stat
         follow_lock(watch, thread, gap_ns, true);
     thread->waiting = true;
     struct pl_sighting *sighting = list_wait(watch, thread);
+    sighting->wait.length_ns += for_others_ns;
     sighting->guess_ns = gap_ns / 2;
     sighting->wait.time_ns -= gap_ns / 2;
     thread->unclaimed_ns += blocked_ns(thread, now_ns) - thread->blocked_mark_ns;
@@ -235,10 +240,14 @@ void pl_waits_settle(struct pl_watch *watch, struct pl_watched *thread, bool las
         return;
     if (thread->parked)
         pl_waits_extend(thread, thread->process->quiet_ns);
-    if (last)
-        end_wait(watch, thread, pl_now_ns());
-    else if (thread->unlisted_ns > (thread->parked ? PARKED_PIECE_NS : 0))
+    if (last) {
+        uint64_t now_ns = pl_now_ns();
+        watch->unseen_ns += pl_excess(now_ns, thread->sighted_ns) / (thread->waiting ? 2 : 1);
+        watch->unseen_ns = PL_MIN(watch->unseen_ns, watch->turn_ns * (watch->active.count + WAITS_PER_ROUND));
+        end_wait(watch, thread, now_ns);
+    } else if (thread->unlisted_ns > (thread->parked ? PARKED_PIECE_NS : 0)) {
         list_wait(watch, thread);
+    }
     report_blocked(watch, thread);
     report_queued(watch, thread, last);
     pl_holders_settle(watch, thread, last);

@@ -105,7 +105,7 @@ static void on_executed(void *self, pid_t pid)
             pl_watched_retire(watch, thread);
     }
     watch->sink->executed(watch->sink->self, pid);
-    add_thread(watch, (struct pl_thread_id){pid, pid}, false);
+    add_thread(watch, (struct pl_thread_id){pid, pid}, false)->process->unseen_cpu_ns = INT64_MIN;
 }
 
 static void on_ended(void *self, pid_t tid)

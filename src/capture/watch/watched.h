@@ -7,6 +7,10 @@
 #include "capture/watch/reason.h"
 #include "os/proc.h"
 
+enum {
+    WAITS_PER_ROUND = 16 /* So many threads are looked at for their waits; the others get their turn later. */
+};
+
 /* A wait that a look found a thread in. */
 struct pl_sighting {
     struct pl_raw_wait wait; /* Its length is the part between looks, which is certain. */
@@ -44,6 +48,7 @@ struct pl_watched {
 
     /* From the last look that was for waits too. */
     uint64_t sighted_ns;
+    bool was_sighted;
     bool waiting; /* It was in this wait: */
     struct pl_reason reason;
     uint64_t runs_at_wait;
@@ -85,6 +90,8 @@ struct pl_watch {
 
     struct pl_random random;
     uint64_t period_ns, next_round_ns, next_sightings_ns, next_check_ns;
+    uint64_t turn_ns, last_turn_ns; /* How often a thread's turn comes, and when the last round for waits began. */
+    uint64_t unseen_ns; /* Of threads that ended between turns. Each new one that is seen stands for some of it. */
     uint64_t lively_ns; /* When a thread was last seen in a new wait. */
     uint64_t cost_ns;   /* An estimate of this round's. */
     unsigned cpu_count;
