@@ -2,7 +2,7 @@
 
 #include "analysis/flow.h"
 #include "analysis/summary.h"
-#include "model/call_tree.h"
+#include "model/call_costs.h"
 
 /* What tells one row from another. Its id is the row's index. */
 struct identity {
@@ -68,20 +68,13 @@ static uint32_t row_of_site(void *self, uint32_t site)
 static void rank_stacks(struct builder *builder, const struct pl_metric *metric)
 {
     struct pl_call_keys keys = {.of_site = row_of_site, .self = builder};
-    PL_AUTO(pl_call_tree) tree = pl_call_tree_build(builder->profile, metric, &keys);
-    PL_AUTO_FREE uint32_t *times_on_path = pl_alloc(builder->ranking->rows.count, sizeof(*times_on_path));
-    PL_AUTO_IDS path = {0};
-    for (size_t i = 1; i < tree->count; i++) {
-        const struct pl_call_node *node = &tree->nodes[i];
-        while (path.count && path.count >= node->depth)
-            times_on_path[path.items[--path.count]]--;
-        PL_VEC_PUSH(&path, node->key);
-
-        struct pl_rank_row *row = &builder->ranking->rows.items[node->key];
-        row->self += node->self;
-        row->inlined &= node->inlined;
-        if (!times_on_path[node->key]++)
-            row->total += node->total;
+    size_t row_limit = builder->profile->sites.count + 2; /* With the two stand-ins. */
+    PL_AUTO_FREE struct pl_call_cost *costs = pl_call_costs(builder->profile, metric, &keys, row_limit);
+    for (size_t i = 0; i < builder->ranking->rows.count; i++) {
+        struct pl_rank_row *row = &builder->ranking->rows.items[i];
+        row->self += costs[i].self;
+        row->total += costs[i].total;
+        row->inlined &= !costs[i].has_own_frame;
     }
 }
 

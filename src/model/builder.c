@@ -34,9 +34,17 @@ uint32_t pl_profile_add_frame(struct pl_profile *profile, struct pl_frame frame)
     return PL_TABLE_INTERN(&profile->frames, frame);
 }
 
+/* A new stack's frames become consecutive rows. A row that follows its parent is found there, so it is left out of the
+ * index, which saves most of the index's memory and cache misses. */
 uint32_t pl_profile_add_stack(struct pl_profile *profile, uint32_t parent, uint32_t frame)
 {
-    return PL_TABLE_INTERN(&profile->stacks, ((struct pl_stack){parent, frame}));
+    struct pl_stack stack = {parent, frame};
+    size_t next = (size_t)parent + 1;
+    if (next == profile->stacks.count)
+        return (uint32_t)PL_VEC_PUSH(&profile->stacks, stack);
+    if (next < profile->stacks.count && !memcmp(&profile->stacks.items[next], &stack, sizeof(stack)))
+        return (uint32_t)next;
+    return PL_TABLE_INTERN(&profile->stacks, stack);
 }
 
 uint32_t pl_profile_add_thread(struct pl_profile *profile, struct pl_thread thread)

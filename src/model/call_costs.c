@@ -1,0 +1,136 @@
+/* A depth-first walk over the stacks keeps the sum of the samples that it has passed. A key's total grows by what that
+ * sum gains between entering and leaving the key's outermost frame. */
+#include "model/call_costs.h"
+
+/* The keys of a frame's calls, from the innermost. */
+struct call {
+    uint32_t key_plus_one;
+    uint32_t outer; /* The call that it is inlined into, or 0. */
+};
+
+struct open_key {
+    uint32_t key, stack; /* The stack whose frame opened it. */
+    int64_t sum_before;
+};
+
+/* In the tree, samples are the children of their stacks, and are numbered after the last stack. */
+struct walk {
+    const struct pl_profile *profile;
+    const struct pl_metric *metric;
+    const struct pl_call_keys *keys;
+    struct pl_call_cost *costs;
+    uint32_t *first_child, *next_sibling;
+    struct call *calls; /* One for each frame, then one for each site. They are filled in when first needed. */
+    bool *is_open;
+    PL_VEC(struct open_key) open;
+    int64_t sum;
+};
+
+static uint32_t key_of(const struct walk *walk, uint32_t site)
+{
+    return walk->keys->of_site(walk->keys->self, site);
+}
+
+static void link_sample(struct walk *walk, size_t sample)
+{
+    const struct pl_profile *profile = walk->profile;
+    uint32_t child = (uint32_t)(profile->stacks.count + sample), parent = profile->samples.stack[sample];
+    for (;; child = parent, parent = profile->stacks.items[parent].parent) {
+        uint32_t sibling = walk->next_sibling[child] = walk->first_child[parent];
+        walk->first_child[parent] = child;
+        if (sibling || !parent)
+            return;
+    }
+}
+
+static inline void open_key(struct walk *walk, uint32_t key, uint32_t stack)
+{
+    if (!walk->is_open[key])
+        PL_VEC_PUSH(&walk->open, (struct open_key){key, stack, walk->sum});
+    walk->is_open[key] = true;
+}
+
+static void describe_frame(struct walk *walk, uint32_t frame)
+{
+    const struct pl_profile *profile = walk->profile;
+    uint32_t site = profile->frames.items[frame].site;
+    for (struct call *call = &walk->calls[frame]; !call->key_plus_one; call = &walk->calls[call->outer]) {
+        uint32_t key = key_of(walk, site);
+        site = profile->sites.items[site].inlined_into;
+        *call = (struct call){key + 1, site ? (uint32_t)profile->frames.count + site : 0};
+        if (!site) {
+            walk->costs[key].has_own_frame = true;
+            return;
+        }
+    }
+}
+
+static void enter(struct walk *walk, uint32_t stack)
+{
+    uint32_t frame = walk->profile->stacks.items[stack].frame;
+    if (!walk->calls[frame].key_plus_one)
+        describe_frame(walk, frame);
+    for (uint32_t call = frame; call; call = walk->calls[call].outer)
+        open_key(walk, walk->calls[call].key_plus_one - 1, stack);
+}
+
+static void leave(struct walk *walk, uint32_t stack)
+{
+    for (; walk->open.count && walk->open.items[walk->open.count - 1].stack == stack; walk->open.count--) {
+        struct open_key open = walk->open.items[walk->open.count - 1];
+        walk->costs[open.key].total += walk->sum - open.sum_before;
+        walk->is_open[open.key] = false;
+    }
+}
+
+static void add_sample(struct walk *walk, uint32_t stack, size_t sample)
+{
+    int64_t value = walk->metric->values[sample];
+    bool truncated = walk->profile->samples.end[sample] != PL_END_ROOT;
+    walk->sum += value;
+    if (stack)
+        walk->costs[walk->calls[walk->profile->stacks.items[stack].frame].key_plus_one - 1].self += value;
+    if (stack && !truncated)
+        return;
+    uint32_t key = key_of(walk, truncated ? PL_CALL_TRUNCATED : PL_CALL_UNKNOWN);
+    walk->costs[key].self += stack ? 0 : value;
+    walk->costs[key].total += walk->is_open[key] ? 0 : value;
+    walk->costs[key].has_own_frame = true;
+}
+
+static void walk_stacks(struct walk *walk)
+{
+    size_t stacks = walk->profile->stacks.count;
+    for (uint32_t stack = 0, child = walk->first_child[0]; stack || child;) {
+        if (!child) {
+            leave(walk, stack);
+            child = walk->next_sibling[stack];
+            stack = walk->profile->stacks.items[stack].parent;
+        } else if (child >= stacks) {
+            add_sample(walk, stack, child - stacks);
+            child = walk->next_sibling[child];
+        } else {
+            stack = child;
+            child = walk->first_child[stack];
+            enter(walk, stack);
+        }
+    }
+}
+
+struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struct pl_metric *metric,
+                                   const struct pl_call_keys *keys, size_t key_limit)
+{
+    size_t stacks = profile->stacks.count;
+    PL_AUTO_FREE uint32_t *links = pl_alloc(2 * stacks + profile->samples.count, sizeof(*links));
+    PL_AUTO_FREE struct call *calls = pl_alloc(profile->frames.count + profile->sites.count, sizeof(*calls));
+    PL_AUTO_FREE bool *is_open = pl_alloc(key_limit, sizeof(*is_open));
+    struct pl_call_cost *costs = pl_alloc(key_limit, sizeof(*costs));
+    struct walk walk = {profile, metric, keys, costs, links, links + stacks, calls, is_open};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (metric->values[i])
+            link_sample(&walk, i);
+    }
+    walk_stacks(&walk);
+    free(walk.open.items);
+    return costs;
+}
