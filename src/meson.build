@@ -16,4 +16,4 @@ core = static_library(
   include_directories: headers,
   implicit_include_directories: false,
 )
-core_dep = declare_dependency(link_whole: core, include_directories: headers, dependencies: libraries)
+core_dep = declare_dependency(link_with: core, include_directories: headers, dependencies: libraries)

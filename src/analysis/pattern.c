@@ -1,12 +1,9 @@
 #include "analysis/pattern.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include "base/buffer.h"
+#include "base/regex.h"
 
 enum {
-    MATCH_STEP_LIMIT = 1000000, /* An expression that backtracks more than this doesn't match. */
     SUGGESTIONS = 3,
     SUGGESTION_PREFIX = 4,
 };
@@ -20,9 +17,7 @@ enum subject {
 struct pl_pattern {
     enum subject subject;
     char *text;
-    pcre2_code *code; /* NULL if it is only a name. */
-    pcre2_match_data *match;
-    pcre2_match_context *limits;
+    struct pl_regex *regex; /* NULL if it is only a name. */
 };
 
 static bool is_a_name_in(const struct pl_profile *profile, const char *text)
@@ -46,25 +41,14 @@ struct pl_error *pl_pattern_compile(const struct pl_profile *profile, const char
         text = strchr(text, '=') + 1;
     }
     pattern->text = pl_strdup(text);
-    int code = 0;
-    PCRE2_SIZE offset = 0;
     /* As an expression, "[unknown]" would match any name with one of those letters. */
     size_t size = strlen(text);
     bool is_stand_in = size > 4 && *text == '[' && text[size - 1] == ']' &&
                        strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_: ") == size - 2;
-    if (!is_stand_in)
-        pattern->code =
-            pcre2_compile((PCRE2_SPTR)text, size, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
-    if (!is_stand_in && !pattern->code && !is_a_name_in(profile, text)) {
-        PCRE2_UCHAR message[128];
-        pcre2_get_error_message(code, message, sizeof(message));
-        return pl_error_new(PL_ERR_USAGE,
-                            "\"%s\" is no regular expression: %s, at character %zu; put \\Q before plain text", text,
-                            message, (size_t)offset);
-    }
-    pattern->match = pcre2_match_data_create(1, NULL);
-    pattern->limits = pcre2_match_context_create(NULL);
-    pcre2_set_match_limit(pattern->limits, MATCH_STEP_LIMIT);
+    PL_AUTO(pl_error) err = is_stand_in ? NULL : pl_regex_compile(pl_bytes_text(text), &pattern->regex);
+    if (err && !is_a_name_in(profile, text))
+        return pl_error_new(PL_ERR_USAGE, "\"%s\" is no regular expression: %s; put \\Q before plain text", text,
+                            err->message);
     *out = PL_MOVE(pattern);
     return NULL;
 }
@@ -73,19 +57,15 @@ void pl_pattern_free(struct pl_pattern *pattern)
 {
     if (!pattern)
         return;
-    pcre2_code_free(pattern->code);
-    pcre2_match_data_free(pattern->match);
-    pcre2_match_context_free(pattern->limits);
+    pl_regex_free(pattern->regex);
     free(pattern->text);
     free(pattern);
 }
 
 bool pl_pattern_matches(struct pl_pattern *pattern, struct pl_bytes text)
 {
-    PCRE2_SPTR subject = text.size ? text.data : (PCRE2_SPTR) "";
     return pl_bytes_equal(text, pl_bytes_text(pattern->text)) ||
-           (pattern->code &&
-            pcre2_match(pattern->code, subject, text.size, 0, 0, pattern->match, pattern->limits) >= 0);
+           (pattern->regex && pl_regex_matches(pattern->regex, text));
 }
 
 bool pl_pattern_matches_function(struct pl_pattern *pattern, const struct pl_profile *profile, uint32_t function)

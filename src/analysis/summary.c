@@ -130,11 +130,28 @@ static const struct pl_metric *default_metric(const struct pl_profile *profile)
     return cpu ? cpu : profile->metrics.items;
 }
 
+/* perf's events have modifiers, as in "cycles:ppp". NULL unless just one is this event. */
+static const struct pl_metric *find_event(const struct pl_profile *profile, const char *name)
+{
+    const struct pl_metric *found = NULL;
+    for (size_t i = 0, size = strlen(name); i < profile->metrics.count; i++) {
+        const char *its_name = pl_profile_text(profile, profile->metrics.items[i].name);
+        if (strncmp(its_name, name, size) != 0 || its_name[size] != ':')
+            continue;
+        if (found)
+            return NULL;
+        found = &profile->metrics.items[i];
+    }
+    return found;
+}
+
 struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name, const struct pl_metric **out)
 {
     if (!profile->metrics.items)
         return pl_error_new(PL_ERR_CORRUPT, "the profile has no metrics");
     *out = name ? pl_profile_find_metric(profile, name) : default_metric(profile);
+    if (name && !*out)
+        *out = find_event(profile, name);
     if (*out)
         return NULL;
     PL_AUTO_BUFFER names = {0};

@@ -20,12 +20,11 @@ static PCRE2_SPTR start_of(struct pl_bytes text)
     return text.size ? text.data : (PCRE2_SPTR) "";
 }
 
-struct pl_error *pl_regex_compile_whole(struct pl_bytes pattern, struct pl_regex **out)
+static struct pl_error *compile(struct pl_bytes pattern, uint32_t flags, struct pl_regex **out)
 {
     int failure = 0;
     PCRE2_SIZE offset = 0;
-    pcre2_code *code =
-        pcre2_compile(start_of(pattern), pattern.size, PCRE2_ANCHORED | PCRE2_ENDANCHORED, &failure, &offset, NULL);
+    pcre2_code *code = pcre2_compile(start_of(pattern), pattern.size, flags, &failure, &offset, NULL);
     if (!code) {
         PCRE2_UCHAR message[128];
         pcre2_get_error_message(failure, message, sizeof(message));
@@ -36,6 +35,16 @@ struct pl_error *pl_regex_compile_whole(struct pl_bytes pattern, struct pl_regex
     pcre2_set_match_limit((*out)->limits, STEP_LIMIT);
     pcre2_set_heap_limit((*out)->limits, HEAP_LIMIT_KIB);
     return NULL;
+}
+
+struct pl_error *pl_regex_compile(struct pl_bytes pattern, struct pl_regex **out)
+{
+    return compile(pattern, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, out);
+}
+
+struct pl_error *pl_regex_compile_whole(struct pl_bytes pattern, struct pl_regex **out)
+{
+    return compile(pattern, PCRE2_ANCHORED | PCRE2_ENDANCHORED, out);
 }
 
 void pl_regex_free(struct pl_regex *regex)
@@ -50,10 +59,8 @@ void pl_regex_free(struct pl_regex *regex)
 
 bool pl_regex_matches(struct pl_regex *regex, struct pl_bytes text)
 {
-    if (regex->gave_up)
-        return false;
     int result = pcre2_match(regex->code, start_of(text), text.size, 0, 0, regex->match, regex->limits);
-    regex->gave_up = result < 0 && result != PCRE2_ERROR_NOMATCH;
+    regex->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
     return result >= 0;
 }
 

@@ -1,3 +1,4 @@
+#include "analysis/summary.h"
 #include "cli/files.h"
 #include "format/format.h"
 
@@ -26,7 +27,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
                                        : pl_files_load(arguments, &profile, &metric));
     /* Whatever reads a format without units takes its numbers for counts of samples. */
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
-    if (counts && !pl_arguments_text(arguments, "metric"))
+    if (counts && format == &pl_format_folded && pl_metric_total(profile, counts) &&
+        !pl_arguments_text(arguments, "metric"))
         metric = counts;
 
     PL_AUTO(pl_output) output = NULL;
@@ -46,7 +48,7 @@ const struct pl_command pl_command_convert = {
                 "  plateau convert a.plateau b.plateau --to plateau -o both.plateau\n",
     .options =
         (const struct pl_option[]){
-            {"to", 0, "FORMAT", "folded or plateau"},
+            {"to", 0, "FORMAT", "folded, pprof, speedscope, firefox, callgrind or plateau"},
             {"output", 'o', "FILE", "where to write (default: standard output)"},
             PL_OPTIONS_READING,
             {0},

@@ -9,7 +9,7 @@
 #include "analysis/summary.h"
 #include "analysis/waits.h"
 #include "cli/console.h"
-#include "format/format.h"
+#include "import/import.h"
 
 static struct pl_error *read_filter(const struct pl_arguments *arguments, struct pl_filter *filter)
 {
@@ -56,6 +56,9 @@ static struct pl_error *read_file(const char *path, const struct pl_read_options
     if (err && err->number == ENOENT)
         return pl_error_advise(err, "name a profile, or make one with `plateau record -- COMMAND`");
     PL_TRY(err);
+    struct stat file;
+    if (strcmp(path, "-") != 0 && !stat(path, &file) && S_ISDIR(file.st_mode))
+        return pl_error_new(PL_ERR_UNSUPPORTED, "%s is a directory; name the profiles in it, as in %s/*", path, path);
     return pl_profile_read_with(profile, input, options);
 }
 
@@ -86,7 +89,7 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     PL_AUTO(pl_profile) profile = pl_profile_new();
     PL_AUTO_FREE const char **debug_folders = pl_files_debug_folders(arguments);
     const char *exe = pl_arguments_text(arguments, "exe");
-    struct pl_read_options options = {&pl_console, exe ? exe : getenv("PLATEAU_EXE"), debug_folders};
+    struct pl_read_options options = pl_import_options(&pl_console, exe ? exe : getenv("PLATEAU_EXE"), debug_folders);
     for (const char *const *path = paths; *path; path++)
         PL_TRY(read_file(*path, &options, profile));
 

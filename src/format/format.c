@@ -2,50 +2,25 @@
 
 #include <inttypes.h>
 
+#include "format/strangers.h"
 #include "model/builder.h"
-
-#define COMING(name) extern const struct pl_format pl_format_##name __attribute__((weak))
-COMING(jfr);
-COMING(pprof);
-COMING(gperftools_cpu);
-COMING(gperftools_text);
-COMING(pstats);
-COMING(speedscope);
-COMING(firefox);
-COMING(cpuprofile);
-COMING(heapprofile);
-COMING(callgrind);
-COMING(gprof);
-COMING(perf_script);
-COMING(perf_data);
-COMING(gmon);
 
 /* Most distinctive first: protobuf has no signature, and almost any text could pass for folded stacks. */
 static const struct pl_format *const formats[] = {
-    &pl_format_native,         &pl_format_perf_data,  &pl_format_gmon,        &pl_format_jfr,
-    &pl_format_gperftools_cpu, &pl_format_pstats,     &pl_format_pprof,       &pl_format_speedscope,
-    &pl_format_firefox,        &pl_format_cpuprofile, &pl_format_heapprofile, &pl_format_gperftools_text,
-    &pl_format_callgrind,      &pl_format_gprof,      &pl_format_perf_script, &pl_format_folded,
+    &pl_format_native,          &pl_format_jfr,        &pl_format_gperftools_cpu,
+    &pl_format_pstats,          &pl_format_pprof,      &pl_format_speedscope,
+    &pl_format_firefox,         &pl_format_cpuprofile, &pl_format_heapprofile,
+    &pl_format_gperftools_text, &pl_format_callgrind,  &pl_format_gprof,
+    &pl_format_perf_script,     &pl_format_folded,
 };
 
 const struct pl_format *pl_format_at(size_t index)
 {
     for (size_t i = 0; i < PL_COUNT(formats); i++) {
-        if (formats[i] && formats[i]->write && !index--)
+        if (formats[i]->write && !index--)
             return formats[i];
     }
     return NULL;
-}
-
-static struct pl_error *explain_unknown(struct pl_bytes head)
-{
-    if (!head.size)
-        return pl_error_new(PL_ERR_CORRUPT, "it is empty; make a profile with `plateau record -- COMMAND`");
-    if (pl_bytes_starts_with(head, PL_LITERAL("\177ELF")))
-        return pl_error_new(PL_ERR_UNSUPPORTED, "this is a program, not a profile; to profile it, "
-                                                "use `plateau record -- COMMAND`");
-    return pl_error_new(PL_ERR_UNSUPPORTED, "not a profile, or damaged at its start; expected a file from "
-                                            "`plateau record`, or folded stacks such as \"main;work 12\"");
 }
 
 static uint32_t merge_name(struct pl_profile *profile, uint32_t so_far, uint32_t next)
@@ -83,7 +58,7 @@ static const struct pl_format *detect(const struct pl_read *read, bool binary)
             return *more;
     }
     for (size_t i = 0; i < PL_COUNT(formats); i++) {
-        if (formats[i] && formats[i]->binary == binary && formats[i]->matches(head))
+        if (formats[i]->binary == binary && formats[i]->matches(head))
             return formats[i];
     }
     return NULL;
@@ -97,9 +72,12 @@ static struct pl_error *read_detected(struct pl_read *read)
         format = detect(read, false);
     }
     if (!format)
-        return explain_unknown(head_of(read->input));
+        return pl_stranger_explain(head_of(read->input));
     read->run.format = pl_profile_add_text(read->profile, format->name);
+    size_t first_frame = read->profile->frames.count;
     PL_TRY(format->read(read));
+    if (format->has_file_offsets && read->options->name_frames)
+        PL_TRY(read->options->name_frames(read->profile, first_frame, pl_input_name(read->input), read->options));
     if (read->skipped_lines)
         pl_log(read->options->log, PL_LOG_WARNING,
                "%s: skipped %" PRIu64 " line%s that the %s format doesn't allow; the first is line %" PRIu64,

@@ -12,6 +12,9 @@ struct pl_read_options {
     const char *const *debug_folders; /* Ends with NULL. May be NULL. */
     /* Formats from higher layers, which need the programs' own files. Ends with NULL. May be NULL. */
     const struct pl_format *const *more_formats;
+    /* Likewise, for the frames of a format with `has_file_offsets`. May be NULL. */
+    struct pl_error *(*name_frames)(struct pl_profile *profile, size_t first_frame, const char *source,
+                                    const struct pl_read_options *options);
 };
 
 struct pl_read {
@@ -37,7 +40,8 @@ struct pl_write {
 
 struct pl_format {
     const char *name;
-    bool binary; /* Otherwise the input is decoded as text before `matches` sees it. */
+    bool binary;           /* Otherwise the input is decoded as text before `matches` sees it. */
+    bool has_file_offsets; /* Its frames may be nameless, with their offsets in their modules' files. */
     /* Given the first PL_FORMAT_HEAD_SIZE bytes, or the whole of a shorter file. */
     bool (*matches)(struct pl_bytes head);
     struct pl_error *(*read)(
@@ -49,9 +53,11 @@ enum {
     PL_FORMAT_HEAD_SIZE = 64 << 10
 };
 
-extern const struct pl_format pl_format_native, pl_format_folded;
+extern const struct pl_format pl_format_native, pl_format_folded, pl_format_jfr, pl_format_pprof,
+    pl_format_gperftools_cpu, pl_format_gperftools_text, pl_format_pstats, pl_format_speedscope, pl_format_firefox,
+    pl_format_cpuprofile, pl_format_heapprofile, pl_format_callgrind, pl_format_gprof, pl_format_perf_script;
 
-const struct pl_format *pl_format_at(size_t index); /* NULL past the last. */
+const struct pl_format *pl_format_at(size_t index); /* Of those that can be written; NULL past the last. */
 
 /* Adds the input, whose format is told from its content, to `profile`. After an error the profile may only
  * be freed. */
@@ -61,5 +67,5 @@ PL_MUST_USE struct pl_error *pl_profile_read_with(struct pl_profile *profile, st
 static inline struct pl_error *pl_profile_read(struct pl_profile *profile, struct pl_input *input,
                                                const struct pl_log *log)
 {
-    return pl_profile_read_with(profile, input, &(struct pl_read_options){log, getenv("PLATEAU_EXE")});
+    return pl_profile_read_with(profile, input, &(struct pl_read_options){log});
 }

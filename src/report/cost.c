@@ -30,11 +30,20 @@ double pl_scale_margin(const struct pl_scale *scale, int64_t value)
     return scale->metric->sampled ? PL_MAX(interval.high - share, share - interval.low) : 0;
 }
 
+/* No cost is wider than the total, and a space must be left. */
+static int amount_width(const struct pl_scale *scale)
+{
+    PL_AUTO_BUFFER total = {0};
+    pl_amount_add_readable(&total, scale->profile, scale->metric, scale->total);
+    return PL_MAX(AMOUNT_WIDTH, (int)total.size + 1 + (int)scale->metric->decimals);
+}
+
 void pl_cost_add(struct pl_buffer *out, const struct pl_scale *scale, int64_t value)
 {
     PL_AUTO_BUFFER amount = {0};
     pl_amount_add_readable(&amount, scale->profile, scale->metric, value);
-    pl_buffer_printf(out, "%*s %5.1f%%", AMOUNT_WIDTH, pl_buffer_text(&amount), 100 * pl_scale_share(scale, value));
+    pl_buffer_printf(out, "%*s %5.1f%%", amount_width(scale), pl_buffer_text(&amount),
+                     100 * pl_scale_share(scale, value));
     double margin = 100 * pl_scale_margin(scale, value);
     if (scale->metric->sampled)
         pl_buffer_printf(out, " ±%-*.*f", MARGIN_WIDTH - 2, margin < 9.95, PL_MAX(margin, 0.1));
@@ -42,12 +51,13 @@ void pl_cost_add(struct pl_buffer *out, const struct pl_scale *scale, int64_t va
 
 void pl_cost_add_heading(struct pl_buffer *out, const struct pl_scale *scale, const char *name)
 {
-    pl_buffer_printf(out, "%*s%*s%%%*s", AMOUNT_WIDTH, name, SHARE_WIDTH - 1, name, scale->metric->sampled ? MARGIN_WIDTH : 0, "");
+    pl_buffer_printf(out, "%*s%*s%%%*s", amount_width(scale), name, SHARE_WIDTH - 1, name,
+                     scale->metric->sampled ? MARGIN_WIDTH : 0, "");
 }
 
 size_t pl_cost_width(const struct pl_scale *scale)
 {
-    return AMOUNT_WIDTH + SHARE_WIDTH + (scale->metric->sampled ? MARGIN_WIDTH : 0);
+    return (size_t)amount_width(scale) + SHARE_WIDTH + (scale->metric->sampled ? MARGIN_WIDTH : 0);
 }
 
 void pl_cost_json(struct pl_json *json, const char *key, const struct pl_scale *scale, int64_t value)
@@ -77,8 +87,9 @@ void pl_cost_add_header(struct pl_buffer *out, const struct pl_scale *scale)
     if (waits_matter || (!pl_profile_find_metric(profile, PL_METRIC_CPU) && profile->metrics.count > 1)) {
         pl_buffer_add_text(out, "Below: ");
         pl_text_add_printable(out, pl_profile_bytes(profile, scale->metric->name));
-        pl_buffer_add_text(out, waits_matter ? "; --metric takes cpu, wait or wall, and `plateau waits` gives the reasons.\n"
-                                             : "; --metric takes any that `plateau info` lists.\n");
+        pl_buffer_add_text(out, waits_matter
+                                    ? "; --metric takes cpu, wait or wall, and `plateau waits` gives the reasons.\n"
+                                    : "; --metric takes any that `plateau info` lists.\n");
     }
     if (profile->run.filtered && scale->metric->unfiltered_total)
         pl_buffer_printf(out, "The filters keep %.1f%% of the profile, and shares are of that part.\n",

@@ -27,7 +27,6 @@ struct pl_json_dialect {
 };
 
 extern const struct pl_json_dialect pl_dialect_v8, pl_dialect_speedscope, pl_dialect_firefox;
-extern const struct pl_format pl_format_cpuprofile, pl_format_heapprofile, pl_format_speedscope, pl_format_firefox;
 
 /* Whether `head` starts a JSON document whose first telling key is this dialect's; for NULL, one that has none yet. */
 bool pl_document_matches(struct pl_bytes head, const struct pl_json_dialect *dialect);

@@ -50,12 +50,14 @@ static struct pl_error *mark_dropped(struct resolver *resolver)
     PL_TRY(pl_regex_compile_whole(pl_profile_bytes(resolver->profile, drop_text), &drop));
     if (keep_text)
         PL_TRY(pl_regex_compile_whole(pl_profile_bytes(resolver->profile, keep_text), &keep));
-    for (size_t i = 0; i < message->functions.count; i++) {
+    bool gave_up = false;
+    for (size_t i = 0; i < message->functions.count && !gave_up; i++) {
         struct function *function = &resolver->functions[i];
         struct pl_bytes name = bare_name(pl_profile_bytes(resolver->profile, function->name));
         function->dropped = function->name && pl_regex_matches(drop, name) && !(keep && pl_regex_matches(keep, name));
+        gave_up = pl_regex_gave_up(drop) || (keep && pl_regex_gave_up(keep));
     }
-    if (!pl_regex_gave_up(drop) && !(keep && pl_regex_gave_up(keep)))
+    if (!gave_up)
         return NULL;
     for (size_t i = 0; i < message->functions.count; i++)
         resolver->functions[i].dropped = false;

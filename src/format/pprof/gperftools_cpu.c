@@ -157,6 +157,7 @@ static bool cpu_matches(struct pl_bytes head)
 
 const struct pl_format pl_format_gperftools_cpu = {
     .name = "gperftools-cpu",
+    .has_file_offsets = true,
     .binary = true,
     .matches = cpu_matches,
     .read = cpu_read,

@@ -247,6 +247,7 @@ static bool text_matches(struct pl_bytes head)
 
 const struct pl_format pl_format_gperftools_text = {
     .name = "gperftools-text",
+    .has_file_offsets = true,
     .matches = text_matches,
     .read = text_read,
 };

@@ -3,8 +3,6 @@
 
 #include "format/format.h"
 
-extern const struct pl_format pl_format_pprof, pl_format_gperftools_cpu, pl_format_gperftools_text;
-
 /* Appends a Profile message with all the metrics, uncompressed; pl_gzip_compress() makes a file of it.
  * Viewers show `shown` first. It may be NULL. */
 void pl_pprof_encode(const struct pl_profile *profile, const struct pl_metric *shown, struct pl_buffer *out);

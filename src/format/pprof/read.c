@@ -303,6 +303,7 @@ static struct pl_error *pprof_write(const struct pl_write *write)
 
 const struct pl_format pl_format_pprof = {
     .name = "pprof",
+    .has_file_offsets = true,
     .binary = true,
     .matches = pl_pprof_matches,
     .read = pprof_read,

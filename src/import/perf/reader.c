@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "capture/perf/records.h"
 #include "format/tally.h"
+#include "import/import.h"
 #include "import/perf/stack.h"
 #include "import/perf/stream.h"
 #include "import/perf/tasks.h"
-#include "import/perf_data.h"
 
 enum {
     RANGE_LIMIT = 1 << 23,
