@@ -77,8 +77,8 @@ static void add_time(struct reader *reader, uint32_t site, double ns)
     reader->run.times.items[*time - 1].ns += ns;
 }
 
-/* A bin's samples are spread over its addresses, except for padding between functions. */
-static void add_bin(struct reader *reader, uint64_t start, uint64_t steps, double ns)
+/* A bin's samples are dealt out whole among its addresses, except for padding between functions. */
+static void add_bin(struct reader *reader, uint64_t start, uint64_t steps, uint64_t samples)
 {
     uint32_t sites[STEPS_LIMIT];
     size_t count = 0;
@@ -90,8 +90,10 @@ static void add_bin(struct reader *reader, uint64_t start, uint64_t steps, doubl
     }
     if (!count)
         sites[count++] = name_address(reader, start).site;
-    for (size_t i = 0; i < count; i++)
-        add_time(reader, sites[i], ns / (double)count);
+    for (size_t i = 0; i < count && i < samples; i++) {
+        uint64_t share = (samples - i + count - 1) / count;
+        add_time(reader, sites[i], (double)share * reader->run.period_ns);
+    }
 }
 
 /* The file has no build id, but its histogram ends where the program's code does, rounded up to a bin. */
@@ -139,7 +141,7 @@ static struct pl_error *read_histogram(struct reader *reader, struct pl_cursor *
         if (!samples)
             continue;
         uint64_t first = (uint64_t)(steps * bin / bins), end = (uint64_t)(steps * (bin + 1) / bins);
-        add_bin(reader, low + first * STEP, end - first, (double)samples * reader->run.period_ns);
+        add_bin(reader, low + first * STEP, end - first, samples);
     }
     return NULL;
 }

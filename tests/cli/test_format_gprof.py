@@ -103,6 +103,11 @@ def test_either_table_alone(plateau):
     assert (calls.functions["spin"]["self"], calls.functions["spin"]["calls"]) == (520 * MS, 40)
 
 
+def test_indices_too_wide_for_their_column(plateau):
+    wide = REPORT.replace("\n[3]  ", "\n[10003").replace("[3]", "[10003]")
+    assert Calls(plateau, "-", input=wide).rows == Calls(plateau, "-", input=REPORT).rows
+
+
 def test_bsd_layout_and_namesakes(plateau):
     text = """
                                   called/total       parents

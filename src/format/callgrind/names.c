@@ -80,7 +80,7 @@ static uint32_t best_mention(const candidate_table *candidates, const struct pl_
         {mention->name, mention->object, ANY},
         {mention->name, mention->object_stated ? mention->object : ANY, ANY},
     };
-    for (size_t i = 0; i < PL_COUNT(wishes); i++) {
+    for (size_t i = 0; candidates->items && i < PL_COUNT(wishes); i++) {
         uint32_t id = PL_TABLE_FIND(candidates, &wishes[i], offsetof(struct candidate, mention));
         if (id != PL_NO_ID)
             return candidates->items[id].mention;

@@ -180,7 +180,7 @@ static int64_t whole(double value)
 
 static struct pl_error *add_times(const struct pl_gprof_run *run, struct pl_profile *profile, struct metrics metrics)
 {
-    /* A sample on the border of two functions is shared. Rounding the running sum keeps the count whole and right. */
+    /* A report's times need not be whole samples. Rounding the running sum keeps the count right. */
     double before_ns = 0;
     for (size_t i = 0; i < run->times.count; i++) {
         struct pl_gprof_time time = run->times.items[i];

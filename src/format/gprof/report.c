@@ -127,7 +127,7 @@ static bool take_calls(struct pl_bytes *text, uint64_t *calls)
 }
 
 /* Takes " OPENING NUMBER CLOSING" off the end. */
-static bool take_suffix(struct pl_bytes *text, const char *opening, char closing, uint32_t *number)
+static bool take_suffix(struct pl_bytes *text, const char *opening, uint8_t closing, uint32_t *number)
 {
     if (!text->size || text->data[text->size - 1] != closing)
         return false;
@@ -159,13 +159,13 @@ static bool take_index(struct pl_bytes *name, uint32_t *index, bool *in_cycle)
 static bool read_flat_row(struct reader *reader, struct pl_bytes line)
 {
     struct flat_row row = {0};
-    double unused;
+    double self_each, total_each;
     bool in_cycle;
     for (int column = 0; column < 3; column++) {
         if (!take_seconds(&line, &row.self_ns))
             return false;
     }
-    if (take_calls(&line, &row.calls) && !(take_seconds(&line, &unused) && take_seconds(&line, &unused)))
+    if (take_calls(&line, &row.calls) && !(take_seconds(&line, &self_each) && take_seconds(&line, &total_each)))
         return false;
     take_index(&line, &row.index, &in_cycle);
     row.name = pl_profile_add_bytes(reader->read->profile, line);
@@ -224,10 +224,12 @@ static bool read_graph_line(struct reader *reader, struct pl_bytes line)
         end_block(reader);
         return true;
     }
-    uint64_t index;
     double percent;
-    bool is_own = take_text(&line, "[");
-    if (is_own && !(take_digits(&line, &index) && take_text(&line, "]") && take_seconds(&line, &percent)))
+    bool is_own = line.data[0] == '[';
+    while (is_own && line.size && !isspace(line.data[0])) /* From 10,000 on, this copy of the index is cut short. */
+        line = pl_bytes_skip(line, 1);
+    line = trim(line);
+    if (is_own && !take_seconds(&line, &percent))
         return false;
     struct graph_row row = {0};
     if (!parse_graph_row(line, &row))
