@@ -1,6 +1,5 @@
 """gmon.out and gprof's report of it, against gprof and against figures worked out by hand."""
 
-import os
 import re
 import struct
 from pathlib import Path
@@ -24,9 +23,9 @@ COUNTS = {
 }
 
 
-def with_program(read, plateau, program, *arguments, **options):
+def with_program(read, plateau, program, *arguments):
     """Calls `read` as usual, and tells plateau which program wrote gmon.out."""
-    return read(plateau, *arguments, env=os.environ | {"PLATEAU_EXE": str(program)}, **options)
+    return read(plateau, *arguments, "--exe", program)
 
 
 def counts(calls):
