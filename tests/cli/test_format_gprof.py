@@ -23,9 +23,9 @@ COUNTS = {
 }
 
 
-def with_program(read, plateau, program, *arguments):
+def with_program(read, plateau, program, *arguments, **options):
     """Calls `read` as usual, and tells plateau which program wrote gmon.out."""
-    return read(plateau, *arguments, "--exe", program)
+    return read(plateau, *arguments, "--exe", program, **options)
 
 
 def counts(calls):
