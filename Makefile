@@ -40,7 +40,7 @@ format:
 	@scripts/provide lint
 	scripts/lint --fix
 
-BENCHES ?= record waiting diff
+BENCHES ?= record waiting diff text pprof callgrind perf_data json_readers
 bench: all
 	@scripts/provide bench
 	@meson compile -C build bench/unwind_speed

@@ -88,8 +88,7 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     PL_TRY(read_filter(arguments, &filter));
     PL_AUTO(pl_profile) profile = pl_profile_new();
     PL_AUTO_FREE const char **debug_folders = pl_files_debug_folders(arguments);
-    const char *exe = pl_arguments_text(arguments, "exe");
-    struct pl_read_options options = pl_import_options(&pl_console, exe ? exe : getenv("PLATEAU_EXE"), debug_folders);
+    struct pl_read_options options = pl_import_options(&pl_console, pl_arguments_text(arguments, "exe"), debug_folders);
     for (const char *const *path = paths; *path; path++)
         PL_TRY(read_file(*path, &options, profile));
 

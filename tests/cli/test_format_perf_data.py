@@ -109,7 +109,7 @@ def test_each_event_is_a_metric_weighted_by_period(record, build_once, events):
 
 
 @pytest.mark.parametrize("source", ["cache", "exe", "debug file"])
-def test_only_the_build_that_ran_gives_names(record, build_once, monkeypatch, source):
+def test_only_the_build_that_ran_gives_names(record, build_once, source):
     original = build_once("hot_main.c", "hot.c", "-no-pie", "-Wl,--build-id")
     shutil.copy(original, "program")
     profile = record("-e cpu-clock:u --call-graph dwarf", "./program", 0.06, cached=source == "cache")
@@ -120,7 +120,8 @@ def test_only_the_build_that_ran_gives_names(record, build_once, monkeypatch, so
         assert "program (another build is here)" in warning
         assert re.fullmatch(r"program\+0x[0-9a-f]+", profile.top()["rows"][0]["name"])
     if source == "exe":
-        monkeypatch.setenv("PLATEAU_EXE", str(original))
+        assert not run(profile.plateau, "convert", "--exe", original, "--to", "plateau", "-o", "named", profile.path).stderr
+        profile = Profile(profile.plateau, "named")
     if source == "debug file":
         (build_id,) = re.findall(r"(\w+) +\S*/program", run("perf", "buildid-list").stdout)
         entry = Path(".debug/.build-id", build_id[:2], build_id[2:])
