@@ -90,7 +90,8 @@ static inline bool pl_words_decimal(struct pl_bytes word, uint64_t *out)
             __builtin_add_overflow(value, word.data[i] - '0', &value))
             return false;
     }
-    *out = word.size ? value : *out;
+    if (word.size)
+        *out = value;
     return word.size;
 }
 

@@ -201,6 +201,12 @@ def test_script_as_people_save_it(plateau, save):
     assert rows(plateau, save(text)) == rows(plateau, text)
 
 
+@pytest.mark.parametrize("lister", ["nm", "readelf -s"])
+def test_other_lists_of_addresses_are_refused(plateau, lister):
+    listing = run(*lister.split(), plateau).stdout
+    assert "not a profile" in run(plateau, "info", "-", input=listing, status=1).stderr
+
+
 def test_marks(plateau):
     text = "[pool 1 tid=9];run_[0];get_[j];size_[i] 2\n[pool 1 tid=9];run_[1];get_[j];sys_[k] 3\n"
     assert folded(plateau, text) == "[pool 1 tid=9];run;get;size 2\n[pool 1 tid=9];run;get;sys_[k] 3\n"
@@ -305,3 +311,11 @@ def test_a_gigabyte_of_few_stacks_takes_little_memory(plateau, spell):
         top = json.loads(process.communicate()[0])
     assert (top["total"], top["rows"][0]["self"]) == (100 * repeats, repeats)
     assert peak_kib < 100 << 10
+
+
+@pytest.mark.parametrize("spell", [as_script, as_folded])
+def test_more_distinct_frames_than_a_thread_remembers(plateau, spell):
+    stacks = [("main", f"{number:01000}x") for number in range(20_000)]
+    Path("input").write_text("".join(spell(stack, 1) for stack in stacks))
+    done = run("taskset", "-c", min(os.sched_getaffinity(0)), plateau, "convert", "--to", "folded", "input")
+    assert done.stdout.splitlines(True) == [as_folded(stack, 1) for stack in stacks]

@@ -80,6 +80,9 @@ static bool is_surely_heading(struct pl_bytes line, struct pl_bytes next, enum p
 {
     if (is_padded_frame(line) || !pl_script_parse_heading(line, &(struct pl_script_layout){anchor, true}, heading))
         return false;
+    uint64_t number; /* Listings such as readelf's number their rows, and go on with an address. */
+    if (pl_words_hex(heading->event, &number))
+        return false;
     if (heading->has_time)
         return heading->event.size || heading->frame.size || heading->cpu.size || is_surely_frame(next, anchor) ||
                (heading->has_tid && pl_bytes_ends_with(line, PL_LITERAL(": ")));
