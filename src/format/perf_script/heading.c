@@ -148,7 +148,9 @@ static size_t find_frame(struct pl_bytes details, struct pl_bytes *frame)
             end = at;
             break;
         }
-        if (details.size - left.size - at < ADDRESS_WIDTH || !pl_words_hex(word, &address))
+        /* perf pads addresses with spaces, never with zeros. */
+        if (details.size - left.size - at < ADDRESS_WIDTH || !pl_words_hex(word, &address) ||
+            (word.size > 1 && word.data[0] == '0'))
             continue;
         first = PL_MIN(first, at);
         if (left.size || start == SIZE_MAX || details.data[at - 1] != ')')
