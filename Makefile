@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-sanitized fuzz lint format bench install clean
+.PHONY: all demo test sanitized test-sanitized fuzz lint format bench install clean
 
 all:
 	@scripts/provide build
@@ -18,12 +18,15 @@ demo: all
 
 test: all
 	@scripts/provide test
-	scripts/run-tests build
+	scripts/run-tests build $(TEST_OPTIONS)
 
-test-sanitized:
-	@scripts/provide build test
+sanitized:
+	@scripts/provide build
 	@scripts/compile build-sanitized $(SANITIZE) $(MESON_OPTIONS)
-	scripts/run-tests build-sanitized -k "not clang or test_symbols"
+
+test-sanitized: sanitized
+	@scripts/provide test
+	scripts/run-tests build-sanitized $(TEST_OPTIONS)
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=15

@@ -19,11 +19,30 @@ def pytest_runtest_makereport():
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--brief", action="store_true", help="run each test that records only once for each engine")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "also_signal: `recorder` and `any_recorder` include the signal engine")
 
 
-def pytest_collection_modifyitems(items):
+def engine_of(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    return next((params[name] for name in ("recorder", "any_recorder", "engine") if name in params), None)
+
+
+def first_for_each_engine(items):
+    """The other cases differ in the target, which isn't sanitized; but for symbols, also in what we parse."""
+    seen = set()
+    for item in items:
+        key = (item.path, item.originalname, engine_of(item))
+        if not engine_of(item) or key not in seen or (item.path.name, engine_of(item)) == ("test_symbols.py", "ptrace"):
+            yield item
+        seen.add(key)
+
+
+def pytest_collection_modifyitems(config, items):
     """The signal engine can't do all that the others can, so tests ask for it. One compiler is enough there."""
 
     def is_wanted(item):
@@ -33,6 +52,8 @@ def pytest_collection_modifyitems(items):
         return item.get_closest_marker("also_signal") and params.get("build") != "clang"
 
     items[:] = filter(is_wanted, items)
+    if config.getoption("brief"):
+        items[:] = first_for_each_engine(list(items))
 
 
 @pytest.fixture(scope="session")

@@ -96,7 +96,8 @@ def test_processed_versions(plateau, version):
 
 
 def test_written_file(plateau):
-    written = json.loads(run(plateau, "convert", "--to", "firefox", "-", input=json.dumps(processed(49))).stdout)
+    command = [plateau, "convert", "--to", "firefox", "--metric", "samples", "-"]
+    written = json.loads(run(*command, input=json.dumps(processed(49))).stdout)
     assert_is_processed(plateau, written)
     assert (written["libs"][0]["codeId"], written["libs"][0]["breakpadId"]) == ("ab12", "000012AB" + "0" * 25)
     (thread,) = written["threads"]

@@ -120,7 +120,9 @@ def test_only_the_build_that_ran_gives_names(record, build_once, source):
         assert "program (another build is here)" in warning
         assert re.fullmatch(r"program\+0x[0-9a-f]+", profile.top()["rows"][0]["name"])
     if source == "exe":
-        assert not run(profile.plateau, "convert", "--exe", original, "--to", "plateau", "-o", "named", profile.path).stderr
+        assert not run(
+            profile.plateau, "convert", "--exe", original, "--to", "plateau", "-o", "named", profile.path
+        ).stderr
         profile = Profile(profile.plateau, "named")
     if source == "debug file":
         (build_id,) = re.findall(r"(\w+) +\S*/program", run("perf", "buildid-list").stdout)

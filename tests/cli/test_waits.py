@@ -163,7 +163,10 @@ def test_threads_that_end_before_their_turn_are_counted_and_are_no_pool(engine, 
     profile = engine.record(waits, "brief", 3000, 2500)
     assert profile.info["idle_ns"] == 0
     assert totals(profile, "wait")["nap"] == pytest.approx(told(profile)["nap"], rel=0.3)
-    assert {row["reason"] for row in report(profile)["rows"] if row["name"] == "brief" and row["time"] > 50e6} <= {"child", "runnable"}
+    assert {row["reason"] for row in report(profile)["rows"] if row["name"] == "brief" and row["time"] > 50e6} <= {
+        "child",
+        "runnable",
+    }
 
 
 def test_a_parked_thread_is_seen_to_wake_after_an_exec(ptrace_recorder, waits):
