@@ -66,7 +66,8 @@ static struct pl_error *drop_by_thread(const struct pl_profile *profile, const p
         PL_TRY(pl_pattern_compile(profile, texts->items[i], &pattern));
         for (size_t j = 1; j < profile->threads.count; j++) {
             const struct pl_thread *thread = &profile->threads.items[j];
-            wanted[j] |= id && !*end ? thread->tid == id : pl_pattern_matches(pattern, pl_profile_bytes(profile, thread->name));
+            wanted[j] |=
+                id && !*end ? thread->tid == id : pl_pattern_matches(pattern, pl_profile_bytes(profile, thread->name));
         }
     }
     for (size_t i = 0; texts->count && i < profile->samples.count; i++)
@@ -85,9 +86,9 @@ static struct pl_error *mark_labels(const struct pl_profile *profile, const char
     for (size_t i = 1; i < profile->labels.count; i++) {
         const struct pl_label *label = &profile->labels.items[i];
         struct pl_bytes its_value = pl_profile_bytes(profile, label->value);
-        marks[i] |= marks[label->rest] ||
-                    (pl_bytes_equal(pl_profile_bytes(profile, label->key), key) &&
-                     ((pattern && pl_pattern_matches(pattern, its_value)) || (value && pl_bytes_equal(its_value, pl_bytes_text(value)))));
+        marks[i] |= marks[label->rest] || (pl_bytes_equal(pl_profile_bytes(profile, label->key), key) &&
+                                           ((pattern && pl_pattern_matches(pattern, its_value)) ||
+                                            (value && pl_bytes_equal(its_value, pl_bytes_text(value)))));
     }
     return key.size ? NULL : pl_error_new(PL_ERR_USAGE, "--label takes KEY or KEY=VALUE, not \"%s\"", text);
 }
@@ -108,7 +109,8 @@ static struct pl_error *drop_by_label(const struct pl_profile *profile, const pl
 }
 
 /* A wait lasts from its sample's time, and may be partly inside. */
-static void clip_wait(struct pl_profile *profile, size_t sample, uint64_t length_ns, uint64_t since_ns, uint64_t until_ns)
+static void clip_wait(struct pl_profile *profile, size_t sample, uint64_t length_ns, uint64_t since_ns,
+                      uint64_t until_ns)
 {
     uint64_t *start_ns = &profile->samples.time_ns[sample];
     uint64_t inside_ns = pl_excess(PL_MIN(*start_ns + length_ns, until_ns), PL_MAX(*start_ns, since_ns));
@@ -134,7 +136,9 @@ static struct pl_error *drop_by_time(struct pl_profile *profile, uint64_t since_
     }
     profile->run.whole = false;
     profile->run.duration_ns = pl_excess(PL_MIN(profile->run.duration_ns, until_ns), since_ns);
-    return has_times ? NULL : pl_error_new(PL_ERR_UNSUPPORTED, "the profile's samples have no times, so --since and --until can't apply");
+    return has_times ? NULL
+                     : pl_error_new(PL_ERR_UNSUPPORTED,
+                                    "the profile's samples have no times, so --since and --until can't apply");
 }
 
 static void compact(struct pl_profile *profile, const bool *dropped)

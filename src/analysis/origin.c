@@ -18,7 +18,8 @@ static const struct rule {
     {PL_ORIGIN_NONE, NAME, "^$|^\\[[^]]*\\]$|^\\((root|idle)\\)$"},
 
     /* C and C++ */
-    {PL_ORIGIN_RUNTIME, MODULE, "^\\[vdso|(^|/)(ld-|lib(c|m|dl|rt|pthread|stdc\\+\\+|c\\+\\+(abi)?|gcc_s|plateau-preload)[-.])[^/]*so"},
+    {PL_ORIGIN_RUNTIME, MODULE,
+     "^\\[vdso|(^|/)(ld-|lib(c|m|dl|rt|pthread|stdc\\+\\+|c\\+\\+(abi)?|gcc_s|plateau-preload)[-.])[^/]*so"},
     {PL_ORIGIN_RUNTIME, FILE_PATH, "/include/c\\+\\+/|/lib/(gcc|clang|llvm)[^/]*/|/libstdc\\+\\+-v3/|(^|/)sysdeps/"},
     {PL_ORIGIN_RUNTIME, NAME, "^(std|__gnu_cxx|__cxxabiv1)::|^operator (new|delete)|@plt$|^_start$"},
     {PL_ORIGIN_LIBRARY, NAME, "^(boost|absl|folly|fmt|Eigen|tbb|nlohmann|google::protobuf)::"},
@@ -35,9 +36,11 @@ static const struct rule {
 
     /* Go */
     {PL_ORIGIN_LIBRARY, FILE_PATH, "/pkg/mod/(?!golang\\.org/toolchain)|@v\\d+\\.\\d+\\.\\d+(?!-go)[^/]*/"},
-    {PL_ORIGIN_RUNTIME, FILE_PATH, "/go(-[\\d.]+|root)?/src/(runtime|internal|vendor)/|^(runtime|internal/bytealg)/\\w+\\.(go|s)$"},
+    {PL_ORIGIN_RUNTIME, FILE_PATH,
+     "/go(-[\\d.]+|root)?/src/(runtime|internal|vendor)/|^(runtime|internal/bytealg)/\\w+\\.(go|s)$"},
     {PL_ORIGIN_RUNTIME, NAME,
-     "^(runtime|internal|syscall|sync|reflect|strconv|strings|bytes|bufio|sort|slices|maps|regexp|fmt|io|os|net|math|time|"
+     "^(runtime|internal|syscall|sync|reflect|strconv|strings|bytes|bufio|sort|slices|maps|regexp|fmt|io|os|net|math|"
+     "time|"
      "unicode|encoding|crypto|compress|container|context|errors|hash|html|log|mime|path|testing|text|database|iter|cmp)"
      "(/[\\w/]+)?\\.(?=[\\w(])"},
     {PL_ORIGIN_LIBRARY, NAME_WITHOUT_FILE, "^(golang\\.org|google\\.golang\\.org|go\\.uber\\.org|gopkg\\.in)/"},
@@ -54,22 +57,27 @@ static const struct rule {
     {PL_ORIGIN_RUNTIME, FILE_PATH, "^node:|^internal/.*\\.js$"},
     {PL_ORIGIN_RUNTIME, MODULE, "(^|/)(lib)?node(js)?(\\.so[\\d.]*)?$"},
     {PL_ORIGIN_LIBRARY, NAME_WITHOUT_FILE, "node_modules/"},
-    {PL_ORIGIN_RUNTIME, NAME_WITHOUT_FILE, "^(v8|node)::|^Builtins?[_:]|^uv_|^\\((program|garbage collector)\\)$|^RegExp: | node:"},
+    {PL_ORIGIN_RUNTIME, NAME_WITHOUT_FILE,
+     "^(v8|node)::|^Builtins?[_:]|^uv_|^\\((program|garbage collector)\\)$|^RegExp: | node:"},
 
     /* Java */
     {PL_ORIGIN_RUNTIME, MODULE, "(^|/)(java|lib(jvm|java|jli|nio)\\.so)$"},
     {PL_ORIGIN_RUNTIME, NAME, "^(javax?|jdk|sun|com[./]sun|kotlinx?|scala|clojure|groovy)[./]"},
     {PL_ORIGIN_LIBRARY, NAME,
-     "^(org[./](apache|springframework|hibernate|eclipse|junit|slf4j|openjdk)|com[./](google|fasterxml)|io[./](netty|grpc)|"
+     "^(org[./](apache|springframework|hibernate|eclipse|junit|slf4j|openjdk)|com[./](google|fasterxml)|io[./"
+     "](netty|grpc)|"
      "jakarta|ch[./]qos)[./]"},
 
     /* Any language */
-    {PL_ORIGIN_LIBRARY, FILE_PATH, "^/usr/(local/)?include/|/(vendor|third[-_]?party|_deps|vcpkg_installed|\\.conan2?)/"},
+    {PL_ORIGIN_LIBRARY, FILE_PATH,
+     "^/usr/(local/)?include/|/(vendor|third[-_]?party|_deps|vcpkg_installed|\\.conan2?)/"},
     {PL_ORIGIN_LIBRARY, MODULE,
-     "^(/usr(/local)?)?/lib(32|64)?/.*\\.so|(site|dist)-packages/|node_modules/|(^/nix/store/|conda[^/]*/|mamba/).*\\.so"},
+     "^(/usr(/local)?)?/lib(32|64)?/.*\\.so|(site|dist)-packages/|node_modules/|(^/nix/store/|conda[^/]*/|mamba/"
+     ").*\\.so"},
 };
 
-static const char *subject_of(const struct pl_profile *profile, const struct pl_function *function, enum subject subject)
+static const char *subject_of(const struct pl_profile *profile, const struct pl_function *function,
+                              enum subject subject)
 {
     if (subject == NAME_WITHOUT_FILE && function->file)
         return NULL;
@@ -86,7 +94,8 @@ static struct pl_error *apply_rule(const struct pl_profile *profile, const struc
     const char *last = NULL; /* Neighbours mostly share their file and module. */
     bool matches = false;
     for (size_t i = 0; i < profile->functions.count; i++) {
-        const char *text = origins[i] == PL_ORIGIN_OWN ? subject_of(profile, &profile->functions.items[i], rule->subject) : NULL;
+        const char *text =
+            origins[i] == PL_ORIGIN_OWN ? subject_of(profile, &profile->functions.items[i], rule->subject) : NULL;
         if (text && text != last)
             matches = pl_pattern_matches(pattern, pl_bytes_text(last = text));
         if (text && matches)
@@ -108,7 +117,7 @@ static void find_static_libraries(const struct pl_profile *profile, uint8_t *ori
     }
 }
 
-static struct pl_error *override(const struct pl_profile *profile, const char *own, uint8_t *origins)
+static struct pl_error * override(const struct pl_profile *profile, const char *own, uint8_t *origins)
 {
     PL_AUTO(pl_pattern) pattern = NULL;
     PL_TRY(pl_pattern_compile(profile, own, &pattern));
@@ -118,7 +127,10 @@ static struct pl_error *override(const struct pl_profile *profile, const char *o
         origins[i] = matches ? PL_ORIGIN_OWN : origins[i] == PL_ORIGIN_OWN ? PL_ORIGIN_LIBRARY : origins[i];
         any |= matches;
     }
-    return any ? NULL : pl_error_new(PL_ERR_UNSUPPORTED, "--own \"%s\" matches no function, file or module; `plateau top --by file` lists the files", own);
+    return any ? NULL
+               : pl_error_new(
+                     PL_ERR_UNSUPPORTED,
+                     "--own \"%s\" matches no function, file or module; `plateau top --by file` lists the files", own);
 }
 
 struct pl_error *pl_origins_find(const struct pl_profile *profile, const char *own, struct pl_origins **out)
@@ -143,7 +155,8 @@ void pl_origins_free(struct pl_origins *origins)
     free(origins);
 }
 
-struct pl_own_call pl_origins_own_call(const struct pl_origins *origins, const struct pl_profile *profile, uint32_t stack)
+struct pl_own_call pl_origins_own_call(const struct pl_origins *origins, const struct pl_profile *profile,
+                                       uint32_t stack)
 {
     uint32_t innermost = 0, callee = 0;
     for (struct pl_calls calls = pl_calls_of(profile, stack); calls.site; pl_calls_next(profile, &calls)) {

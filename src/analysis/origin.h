@@ -17,7 +17,8 @@ struct pl_origins {
 
 /* If `own` isn't NULL, just the functions whose name, file or module it matches are the user's. The caller owns *out,
  * which covers the functions that the profile has now. */
-PL_MUST_USE struct pl_error *pl_origins_find(const struct pl_profile *profile, const char *own, struct pl_origins **out);
+PL_MUST_USE struct pl_error *pl_origins_find(const struct pl_profile *profile, const char *own,
+                                             struct pl_origins **out);
 void pl_origins_free(struct pl_origins *origins); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_origins, pl_origins_free)
 
@@ -28,4 +29,5 @@ struct pl_own_call {
     uint32_t callee; /* A function. */
 };
 
-struct pl_own_call pl_origins_own_call(const struct pl_origins *origins, const struct pl_profile *profile, uint32_t stack);
+struct pl_own_call pl_origins_own_call(const struct pl_origins *origins, const struct pl_profile *profile,
+                                       uint32_t stack);

@@ -7,7 +7,8 @@
 struct pl_pattern;
 
 /* `text` needn't be a valid expression if it is the name of a function or a thread. The caller owns *out. */
-PL_MUST_USE struct pl_error *pl_pattern_compile(const struct pl_profile *profile, const char *text, struct pl_pattern **out);
+PL_MUST_USE struct pl_error *pl_pattern_compile(const struct pl_profile *profile, const char *text,
+                                                struct pl_pattern **out);
 void pl_pattern_free(struct pl_pattern *pattern); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_pattern, pl_pattern_free)
 

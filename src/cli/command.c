@@ -36,7 +36,8 @@ static struct pl_error *refuse_option(int code, const char *word)
 static void add_operand(struct pl_arguments *arguments, char *text)
 {
     size_t count = arguments->words.count;
-    PL_VEC_PUSH(&arguments->words, (struct pl_word){count ? arguments->words.items[count - 1].option : NULL, text, true});
+    PL_VEC_PUSH(&arguments->words,
+                (struct pl_word){count ? arguments->words.items[count - 1].option : NULL, text, true});
     arguments->operands[arguments->operand_count++] = text;
 }
 
@@ -136,7 +137,9 @@ static bool parse_time(const char *text, uint64_t *out_ns)
 struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)
 {
     const char *text = pl_arguments_text(arguments, name);
-    return !text || (parse_time(text, out_ns) && *out_ns) ? NULL : refuse_value(arguments, name, "a number of seconds above 0");
+    return !text || (parse_time(text, out_ns) && *out_ns)
+               ? NULL
+               : refuse_value(arguments, name, "a number of seconds above 0");
 }
 
 struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)

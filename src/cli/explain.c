@@ -11,7 +11,8 @@ enum {
 
 typedef void explanation_writer(struct pl_buffer *out, const struct pl_explanation *explanation);
 
-static struct pl_error *explain(const struct pl_arguments *arguments, size_t most, explanation_writer *write, struct pl_buffer *out)
+static struct pl_error *explain(const struct pl_arguments *arguments, size_t most, explanation_writer *write,
+                                struct pl_buffer *out)
 {
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
@@ -35,7 +36,8 @@ static struct pl_error *explain(const struct pl_arguments *arguments, size_t mos
 
 struct pl_error *pl_explain_briefly(const char *path)
 {
-    struct pl_arguments arguments = {&pl_command_explain, .operands = (char *[]){(char *)path, NULL}, .operand_count = 1};
+    struct pl_arguments arguments = {&pl_command_explain, .operands = (char *[]){(char *)path, NULL},
+                                     .operand_count = 1};
     PL_AUTO_BUFFER text = {0};
     PL_TRY(explain(&arguments, 1, pl_explain_brief, &text));
     for (char *rest = (char *)pl_buffer_text(&text), *line; (line = strsep(&rest, "\n")) && *line;)
@@ -49,7 +51,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     int64_t most = DEFAULT_FINDINGS;
     PL_TRY(pl_arguments_integer(arguments, "findings", 0, INT32_MAX, &most));
     PL_AUTO_BUFFER text = {0};
-    PL_TRY(explain(arguments, (size_t)most, pl_arguments_text(arguments, "json") ? pl_explain_json : pl_explain_text, &text));
+    PL_TRY(explain(arguments, (size_t)most, pl_arguments_text(arguments, "json") ? pl_explain_json : pl_explain_text,
+                   &text));
     return pl_files_print(&text);
 }
 

@@ -26,5 +26,6 @@ size_t pl_cost_width(const struct pl_scale *scale);
 /* The exact value under `key`, and its share's bounds under "KEY_ci". */
 void pl_cost_json(struct pl_json *json, const char *key, const struct pl_scale *scale, int64_t value);
 
-/* The lines that begin a report: the run, what threads waited for, and what the filters left. Ends with a blank line. */
+/* The lines that begin a report: the run, what threads waited for, and what the filters left. Ends with a blank line.
+ */
 void pl_cost_add_header(struct pl_buffer *out, const struct pl_scale *scale);

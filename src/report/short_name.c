@@ -10,7 +10,8 @@ static bool is_word(uint8_t byte)
     return isalnum(byte) || byte == '_';
 }
 
-/* Whether the '<' at this place starts arguments: not an operator, nor Rust's <Type as Trait>, nor Python's <lambda>. */
+/* Whether the '<' at this place starts arguments: not an operator, nor Rust's <Type as Trait>, nor Python's <lambda>.
+ */
 static bool opens_arguments(struct pl_bytes name, size_t at)
 {
     return at && is_word(name.data[at - 1]) && !pl_bytes_ends_with(pl_bytes_take(name, at), PL_LITERAL("operator"));

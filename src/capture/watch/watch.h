@@ -30,7 +30,7 @@ struct pl_look {
     struct pl_thread_id thread;
     struct pl_thread_usage usage;
     bool asleep, stopped; /* The second is a tracer's stop, and newly seen. */
-    bool awaited; /* Others have waited for a lock of its, and no sample shows what it did meanwhile. */
+    bool awaited;         /* Others have waited for a lock of its, and no sample shows what it did meanwhile. */
 };
 
 /* Hears of each look at a thread. One that has long been asleep may not be looked at again until it stirs. */
