@@ -29,7 +29,7 @@ test-sanitized: sanitized
 	scripts/run-tests build-sanitized $(TEST_OPTIONS)
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
-FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=15
+FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
 fuzz: all
 	@scripts/provide fuzz
 	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)

@@ -33,13 +33,14 @@ static struct pl_error *merge_rows(struct pl_tally *tally)
         struct pl_sample sample = {samples->time_ns[i], samples->thread[i], samples->stack[i], samples->labels[i],
                                    samples->end[i]};
         int64_t values[PL_METRIC_LIMIT];
-        for (size_t metric = 0; metric < profile->metrics.count; metric++)
+        size_t metrics = profile->metrics.count;
+        for (size_t metric = 0; metric < metrics; metric++)
             values[metric] = profile->metrics.items[metric].values[i];
         bool is_new;
         size_t row = find_row(tally, sample, &is_new);
         if (is_new)
             pl_profile_add_sample(profile, sample);
-        for (uint32_t metric = 0; metric < profile->metrics.count; metric++)
+        for (uint32_t metric = 0; metric < metrics; metric++)
             PL_TRY(pl_profile_add_value(profile, row, metric, values[metric], profile->metrics.items[metric].decimals));
     }
     return NULL;

@@ -62,8 +62,13 @@ static enum call try_frame_pointer(const struct search *search, uint64_t fp, str
     trial->value[PL_REG_FP] = fp;
     trial->known |= 1U << PL_REG_FP;
     bool stepped = pl_step_by_rule(trial, search->range, &search->rule) == PL_WALK_ON;
+    /* A function that realigns its stack finds its caller through a saved pointer, and any pointer to a caller would
+     * pass for that. But it too has a frame record, with a copy of the return address. */
+    uint64_t copy;
+    stepped = stepped && pl_walk_word(trial, fp + offsetof(struct pl_frame_record, return_address), &copy) &&
+              copy == trial->value[PL_REG_PC] && trial->value[PL_REG_SP] > fp;
     share_window(search->walk, trial);
-    return stepped && trial->value[PL_REG_SP] > fp ? call_before(search, trial) : NO_CALL;
+    return stepped ? call_before(search, trial) : NO_CALL;
 }
 
 /* The remains of earlier calls can lead to the root too, through the frame's real end. They show themselves there:

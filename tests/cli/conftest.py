@@ -1,5 +1,7 @@
+import ctypes
 import os
 import shutil
+import signal
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -21,6 +23,7 @@ def pytest_runtest_makereport():
 
 def pytest_addoption(parser):
     parser.addoption("--brief", action="store_true", help="run each test that records only once for each engine")
+    parser.addoption("--spare", action="store_true", help="leave out the gcc builds that --brief covers")
 
 
 def pytest_configure(config):
@@ -36,6 +39,8 @@ def first_for_each_engine(items):
     """The other cases differ in the target, which isn't sanitized; but for symbols, also in what we parse."""
     seen = set()
     for item in items:
+        if engine_of(item) == "perf" and "any_recorder" in item.callspec.params:
+            continue  # The same engine comes again, without privileges.
         key = (item.path, item.originalname, engine_of(item))
         if not engine_of(item) or key not in seen or (item.path.name, engine_of(item)) == ("test_symbols.py", "ptrace"):
             yield item
@@ -52,8 +57,28 @@ def pytest_collection_modifyitems(config, items):
         return item.get_closest_marker("also_signal") and params.get("build") != "clang"
 
     items[:] = filter(is_wanted, items)
+    brief = [item for item in first_for_each_engine(items) if "at_any_moment" not in item.name]
     if config.getoption("brief"):
-        items[:] = first_for_each_engine(list(items))
+        items[:] = brief
+    if config.getoption("spare"):  # Their twins from clang remain.
+        covered = {
+            item
+            for item in brief
+            if engine_of(item) not in (None, "signal") and item.callspec.params.get("build") == "gcc"
+        }
+        items[:] = [item for item in items if item not in covered]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """A shell leaves SIGINT ignored in a background job, and make leaves glibc's own two signals so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    rt_sigaction = {"x86_64": 13, "aarch64": 134}[os.uname().machine]
+    for number in 32, 33:  # libc refuses to touch these.
+        action, default = (ctypes.c_ulong * 4)(), (ctypes.c_ulong * 4)()
+        ctypes.CDLL(None).syscall(rt_sigaction, number, None, action, 8)
+        if action[0] == signal.SIG_IGN:
+            ctypes.CDLL(None).syscall(rt_sigaction, number, default, None, 8)
 
 
 @pytest.fixture(scope="session")

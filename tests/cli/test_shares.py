@@ -51,7 +51,8 @@ def test_2000_short_lived_children(any_recorder, build, cpu_of):
     assert profile.count("main", "brief_work") >= 50
 
 
-@pytest.mark.parametrize("phase", [0, pytest.param(0.33, marks=also_signal), 0.67])
+@pytest.mark.parametrize("phase", [0, 0.33, 0.67])
+@also_signal
 @pytest.mark.parametrize("between", ["spin", "sleep"])
 def test_work_with_the_samplers_own_period(recorder, build, phase, between):
     seconds = 2 if recorder.engine == "signal" else 1  # Ticks take a third of a second to drift through the period.
