@@ -50,7 +50,11 @@ def largest_row(profile, function, reason=None):
 
 
 def told(profile):
-    return {name: int(time) for name, time in re.findall(r"(\w+)=(\d+)", profile.done.stdout)}
+    """What the target measured, added up by name."""
+    times = Counter()
+    for name, time_ns in re.findall(r"(\w+)=(\d+)", profile.done.stdout):
+        times[name] += int(time_ns)
+    return times
 
 
 @pytest.mark.parametrize(("rounds", "unit_us"), [(1, 150000), (40, 4300)])
@@ -174,12 +178,11 @@ def test_a_parked_thread_is_seen_to_wake_after_an_exec(ptrace_recorder, waits):
     assert totals(profile, "cpu")["job"] == pytest.approx(0.2e9, rel=0.25)
 
 
-def test_time_without_a_cpu_is_a_class_of_its_own(engine, build_once):
-    hot = build_once("waits.c")
+def test_time_without_a_cpu_is_a_class_of_its_own(engine, waits):
     one_cpu = [need("taskset"), "-c", min(os.sched_getaffinity(0))]
-    profile = engine.record(*one_cpu, "sh", "-c", f"{hot} pool 0 0.4 & {hot} pool 0 0.4; wait")
+    profile = engine.record(*one_cpu, waits, "rivals", 2, 0.4)
     runnable = sum(time_ns for stack, time_ns in stacks(profile, "wait", "--reasons").items() if ";busy;[run" in stack)
-    assert runnable > 0.8 * 0.8e9
+    assert runnable == pytest.approx(told(profile)["queued"], rel=0.1)
     assert runnable + totals(profile, "cpu")["busy"] < 2.05 * profile.info["duration_ns"]
     assert "runnable (waiting for a CPU)" in run(engine.plateau, "top", engine.output).stdout
 

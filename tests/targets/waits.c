@@ -345,6 +345,27 @@ NOINLINE void pool(int threads, double seconds)
     KEEP_FRAME();
 }
 
+/* ---- rivals COUNT SECONDS: so many processes start together, and each is busy for that long ---- */
+
+NOINLINE void rivals(int count, double seconds)
+{
+    int gate[2], status;
+    char byte;
+    CHECK(!pipe(gate));
+    for (int i = 0; i < count; i++) {
+        if (fork())
+            continue;
+        CHECK(!close(gate[1]) && !read(gate[0], &byte, 1));
+        double before = queued_seconds();
+        busy(seconds);
+        tell("queued", queued_seconds() - before);
+        exit(0);
+    }
+    CHECK(!close(gate[1]));
+    while (wait(&status) > 0)
+        CHECK(!status);
+}
+
 /* ---- brief THREADS UNIT_US: 50 threads at a time sleep once, and end ---- */
 
 static _Atomic long napped_ns;
@@ -385,6 +406,8 @@ int main(int argc, char **argv)
         frames((size_t)argc * 1000);
     else if (!strcmp(name, "brief"))
         brief(count);
+    else if (!strcmp(name, "rivals"))
+        rivals(count, amount);
     else
         pool(count, amount);
     return argc > 5 ? execv(argv[0], argv + 5) : 0;

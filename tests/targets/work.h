@@ -22,6 +22,18 @@ static inline double cpu_seconds(void)
     return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* How long this thread has been runnable without a CPU, by the scheduler's books. */
+static inline double queued_seconds(void)
+{
+    char text[100] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    if (file) {
+        (void)!fgets(text, sizeof(text), file);
+        fclose(file);
+    }
+    return strtod(text + strcspn(text, " "), NULL) / 1e9;
+}
+
 /* These are macros, so that the time is the using function's own, on the line that uses them. */
 #define SPIN_TURNS(turns) \
     for (long turn_ = 0; turn_ < (turns); turn_++) \

@@ -179,7 +179,7 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     tracee->changed_ns = pl_now_ns();
     bool is_wanted =
         tracer->host ? review_tasks(tracer, tracee) : tracee->until_ns[PL_TRACER_ALL_TIME] > tracee->changed_ns;
-    pl_watch_note_resumed(tracer->options->watch, stop, &state, tracee->changed_ns - noticed_ns);
+    pl_watch_note_resumed(tracer->options->watch, stop, &state, usage.queued_ns, tracee->changed_ns - noticed_ns);
     if (!follow && !is_wanted && pl_ptrace_detach(stop))
         retire(tracer, tracee);
     else

@@ -12,8 +12,9 @@
 #define SIGHTING_COST_NS (20 * PL_US)
 /* A parked thread's wait is reported in pieces this long. */
 #define PARKED_PIECE_NS (700 * PL_MS)
-/* Getting back on a CPU after a tracer's stop takes up to this long on an idle machine. */
-#define RESUMING_NS (60 * PL_US)
+/* Getting back on a CPU after a tracer's stop takes up to this long if one is free. A longer wait was for other
+ * threads, which it would have met without the stop too. */
+#define RESUMING_NS (150 * PL_US)
 /* The books also count as blocked the time that a hypervisor takes away, so they may only stretch a guess so far; and
  * only so much, either way, is carried over. */
 #define CARRIED_NS ((int64_t)(20 * PL_MS))
@@ -30,7 +31,7 @@ void pl_waits_begin(struct pl_watched *thread, uint64_t now_ns)
 {
     thread->sighted_ns = now_ns;
     thread->blocked_mark_ns = blocked_ns(thread, now_ns);
-    thread->queued_mark_ns = thread->usage.queued_ns;
+    thread->queued_mark_ns = thread->queued_at_stop_ns = thread->usage.queued_ns;
 }
 
 void pl_waits_extend(struct pl_watched *thread, uint64_t until_ns)
@@ -175,13 +176,15 @@ void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char stat
 }
 
 void pl_watch_note_resumed(struct pl_watch *watch, const struct pl_stop *stop, const pl_thread_state *state,
-                           uint64_t held_ns)
+                           uint64_t queued_ns, uint64_t held_ns)
 {
     struct pl_watched *thread = pl_pid_map_get(&watch->threads, stop->tid);
     if (thread) {
         thread->job_stopped = stop->kind == PL_STOP_JOB_CONTROL;
         thread->blocked_mark_ns += (int64_t)held_ns;
-        thread->excused_ns += RESUMING_NS;
+        uint64_t since_last_ns = pl_excess(queued_ns, thread->queued_at_stop_ns);
+        thread->excused_ns += since_last_ns <= RESUMING_NS ? since_last_ns : 0;
+        thread->queued_at_stop_ns = queued_ns;
         struct pl_registers registers;
         pl_arch_registers_from_state(state, &registers);
         pl_reason_note_call(&thread->reasons, pl_arch_syscall_number(state), registers.value[PL_REG_PC]);

@@ -44,7 +44,8 @@ void pl_watch_listen(struct pl_watch *watch, const struct pl_watch_observer *obs
 /* Goes round now, however many threads there are. */
 void pl_watch_round(struct pl_watch *watch, const struct pl_watch_observer *observer);
 
-/* For a tracer: the thread stands still in this state; and it stood still this long, which wasn't its own waiting. */
+/* For a tracer: the thread stands still in this state; and it stood still for `held_ns`, which wasn't its own
+ * waiting. `queued_ns` is from its usage at that stop. */
 void pl_watch_note_stopped(struct pl_watch *watch, const struct pl_raw_sample *sample);
 void pl_watch_note_resumed(struct pl_watch *watch, const struct pl_stop *stop, const pl_thread_state *state,
-                           uint64_t held_ns);
+                           uint64_t queued_ns, uint64_t held_ns);

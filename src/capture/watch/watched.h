@@ -61,6 +61,7 @@ struct pl_watched {
     int64_t blocked_mark_ns;             /* Reckoned when it was last seen blocked, from an arbitrary start. */
     int64_t unclaimed_ns;                /* What of that no sighting has had yet. */
     uint64_t queued_mark_ns, excused_ns; /* The second is queueing that our own stops may have caused. */
+    uint64_t queued_at_stop_ns;
 
     /* Since it was last settled. */
     PL_VEC(struct pl_sighting) sightings;
