@@ -63,7 +63,8 @@ static struct pl_error *read_file(const char *path, const struct pl_read_options
 }
 
 /* Edges tell of the whole run, so they no longer hold once samples or frames are taken out. */
-static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_stacks, struct pl_profile *profile)
+static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_stacks, const struct pl_log *log,
+                                     struct pl_profile *profile)
 {
     bool reads_stacks = filter->focus.count || filter->ignore.count || filter->hide.count;
     bool narrows =
@@ -73,22 +74,22 @@ static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_
     PL_TRY(pl_filter_apply(filter, profile));
     if (narrows && profile->edges.count) {
         pl_estimate_forget_edges(profile);
-        pl_log(&pl_console, PL_LOG_NOTE, "calls were counted for the whole run, so the filters leave their counts out");
+        pl_log(log, PL_LOG_NOTE, "calls were counted for the whole run, so the filters leave their counts out");
     }
     if (pl_estimate_was_made(profile))
-        pl_log(&pl_console, PL_LOG_NOTE, "the profile holds calls but no stacks, so %s an estimate",
+        pl_log(log, PL_LOG_NOTE, "the profile holds calls but no stacks, so %s an estimate",
                profile->edges.count ? "the cost of any path of calls is" : "every filtered figure is");
     return NULL;
 }
 
 static struct pl_error *load(const struct pl_arguments *arguments, const char *const *paths, bool needs_stacks,
-                             struct pl_profile **out, const struct pl_metric **metric)
+                             const struct pl_log *log, struct pl_profile **out, const struct pl_metric **metric)
 {
     __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
     PL_TRY(read_filter(arguments, &filter));
     PL_AUTO(pl_profile) profile = pl_profile_new();
     PL_AUTO_FREE const char **debug_folders = pl_files_debug_folders(arguments);
-    struct pl_read_options options = pl_import_options(&pl_console, pl_arguments_text(arguments, "exe"), debug_folders);
+    struct pl_read_options options = pl_import_options(log, pl_arguments_text(arguments, "exe"), debug_folders);
     for (const char *const *path = paths; *path; path++)
         PL_TRY(read_file(*path, &options, profile));
 
@@ -96,9 +97,9 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
     if (pl_arguments_text(arguments, "reasons"))
         pl_waits_add_reason_frames(profile);
-    PL_TRY(apply_filter(&filter, needs_stacks, profile));
+    PL_TRY(apply_filter(&filter, needs_stacks, log, profile));
     if (profile->run.filtered && !profile->samples.count)
-        pl_log(&pl_console, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
+        pl_log(log, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
     if (metric)
         PL_TRY(pl_metric_choose(profile, pl_arguments_text(arguments, "metric"), metric));
     *out = PL_MOVE(profile);
@@ -114,19 +115,31 @@ static const char *const *paths_of(const struct pl_arguments *arguments)
 struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                      struct pl_profile **out, const struct pl_metric **metric)
 {
-    return load(arguments, paths, false, out, metric);
+    return load(arguments, paths, false, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
                                const struct pl_metric **metric)
 {
-    return load(arguments, paths_of(arguments), true, out, metric);
+    return load(arguments, paths_of(arguments), true, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
                                            const struct pl_metric **metric)
 {
-    return load(arguments, paths_of(arguments), false, out, metric);
+    return load(arguments, paths_of(arguments), false, &pl_console, out, metric);
+}
+
+struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path, struct pl_profile **out,
+                                       const struct pl_metric **metric)
+{
+    return load(arguments, (const char *const[]){path, NULL}, true, NULL, out, metric);
+}
+
+struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments)
+{
+    __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
+    return read_filter(arguments, &filter);
 }
 
 static bool is_same_file(const char *path, const char *other)

@@ -43,6 +43,11 @@ PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments
 /* The same as the last, for these files. `paths` ends with NULL. */
 PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                                  struct pl_profile **out, const struct pl_metric **metric);
+/* As pl_files_load(), for one file, and with no notes or warnings. */
+PL_MUST_USE struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path,
+                                                   struct pl_profile **out, const struct pl_metric **metric);
+/* Finds what can be found wrong with the filters before there is a profile. */
+PL_MUST_USE struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments);
 
 /* Those of PL_OPTION_DEBUG_DIR, then the system's, then NULL. One free() releases it all. */
 const char **pl_files_debug_folders(const struct pl_arguments *arguments);

@@ -1,3 +1,5 @@
+#include "cli/record.h"
+
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -28,6 +30,7 @@ struct session {
     uint64_t duration_ns;
     const char **debug_folders;
     struct pl_recording_options options;
+    void (*announce)(void); /* Or NULL. */
 
     struct pl_target target;
     struct pl_recording *recording;
@@ -107,6 +110,8 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
 
 static void show_status(const struct session *session, const char *activity)
 {
+    if (session->announce)
+        return;
     struct pl_summary summary;
     struct pl_run run;
     pl_recording_progress(session->recording, &summary, &run);
@@ -208,6 +213,8 @@ static struct pl_error *begin(struct session *session, int *status)
 static struct pl_error *record(struct session *session, int *status)
 {
     PL_TRY(begin(session, status));
+    if (session->announce)
+        session->announce();
     bool target_ended = false;
     struct pl_error *err = supervise(session, &target_ended);
     pl_recording_stop(session->recording);
@@ -313,13 +320,18 @@ static struct pl_error *run_session(const struct pl_arguments *arguments, struct
     return err;
 }
 
-static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+struct pl_error *pl_record_run(const struct pl_arguments *arguments, void (*announce)(void), int *status)
 {
-    struct session session = {0};
+    struct session session = {.announce = announce};
     struct pl_error *err = run_session(arguments, &session, status);
     free(session.path);
     free(session.debug_folders);
     return err;
+}
+
+static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+{
+    return pl_record_run(arguments, NULL, status);
 }
 
 const struct pl_command pl_command_record = {
@@ -333,16 +345,8 @@ const struct pl_command pl_command_record = {
                 "  sudo plateau record -a -- make    # everything, for as long as make runs\n",
     .options =
         (const struct pl_option[]){
-            {"output", 'o', "FILE",
-             "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"},
-            {"pid", 'p', "PID", "attach to a running process"},
-            {"cgroup", 0, "DIR", "record all that is in a cgroup, such as a container or a service"},
-            {"all", 'a', NULL, "record the whole machine; it takes root or CAP_PERFMON"},
-            {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"},
+            PL_OPTIONS_RECORDING,
             {"repeat", 0, "N", "run the command N times, for `plateau diff`: a.plateau becomes a.1.plateau, ..."},
-            {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"},
-            {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"},
-            {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"},
             PL_OPTION_DEBUG_DIR,
             {0},
         },

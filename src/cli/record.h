@@ -1,0 +1,21 @@
+/* Recording as the command line asks for it: all of `record`, and what `live` runs behind its view. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Both commands have these, besides PL_OPTION_DEBUG_DIR. They need cli/files.h. */
+/* clang-format off */
+#define PL_OPTIONS_RECORDING \
+    {"output", 'o', "FILE", "where to write; an existing file is kept as FILE.old (default " PL_DEFAULT_PROFILE ")"}, \
+    {"pid", 'p', "PID", "attach to a running process"}, \
+    {"cgroup", 0, "DIR", "record all that is in a cgroup, such as a container or a service"}, \
+    {"all", 'a', NULL, "record the whole machine; it takes root or CAP_PERFMON"}, \
+    {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"}, \
+    {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"}, \
+    {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"}, \
+    {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"}
+/* clang-format on */
+
+/* Runs as a command's `run` does. If there is an `announce`, it is called once the output file opens as a profile, and
+ * whoever listens takes the place of the status line. */
+PL_MUST_USE struct pl_error *pl_record_run(const struct pl_arguments *arguments, void (*announce)(void), int *status);
