@@ -60,12 +60,15 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
         int64_t count = counts ? counts->values[i] : 1, cpu_ns = cpu ? cpu->values[i] : 0;
         summary.samples += count;
         summary.ends[profile->samples.end[i]] += count;
+        summary.unread +=
+            count && profile->samples.labels[i] && pl_profile_label(profile, i, PL_LABEL_UNREAD) ? count : 0;
         summary.cpu_ns += cpu_ns;
         summary.not_sampled_ns += count || profile->samples.thread[i] ? 0 : cpu_ns;
     }
     uint32_t decimals = counts ? counts->decimals : 0;
     summary.truncated = to_whole(summary.samples - summary.ends[PL_END_ROOT], decimals);
     summary.samples = to_whole(summary.samples, decimals);
+    summary.unread = to_whole(summary.unread, decimals);
     for (size_t i = 0; i < PL_END_KINDS; i++)
         summary.ends[i] = to_whole(summary.ends[i], decimals);
     summary.is_exact = true;

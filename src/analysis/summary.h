@@ -6,6 +6,7 @@
 struct pl_summary {
     /* In the "samples" metric, rounded to whole samples; without that metric, in rows. */
     int64_t samples, truncated, ends[PL_END_KINDS];
+    int64_t unread;                     /* Samples that lack a language runtime's frames. */
     int64_t cpu_ns, not_sampled_ns;     /* The second is part of the first. */
     int64_t wait_ns, truncated_wait_ns; /* Likewise. */
     int64_t idle_left_out_ns;

@@ -86,6 +86,59 @@ static uint64_t count_exports(const struct pl_elf *elf)
     return in.failed ? 0 : last + 1;
 }
 
+/* The first symbol that may have this name, by the GNU hash table, and in `*chain` the hashes from there on. Without
+ * that table it is the first of all. */
+static uint64_t first_candidate(const struct pl_elf *elf, const char *name, struct pl_bytes *chain)
+{
+    struct pl_cursor in = pl_cursor_over(dynamic_bytes(elf, DT_GNU_HASH));
+    uint64_t buckets = pl_cursor_uint(&in, 4), first = pl_cursor_uint(&in, 4);
+    pl_cursor_bytes(&in, 4 + 8 * pl_cursor_uint(&in, 4));
+    struct pl_bytes heads = pl_cursor_bytes(&in, 4 * buckets);
+    if (in.failed || !buckets)
+        return 1;
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (uint8_t)*name;
+    uint64_t index = pl_bytes_uint_at(heads, 4 * (hash % buckets), 4);
+    *chain = pl_bytes_skip(pl_cursor_bytes(&in, pl_cursor_left(&in)), 4 * (index - first));
+    return index >= first && chain->size ? index : 0;
+}
+
+struct pl_definition pl_symtab_find_export(const struct pl_elf *elf, const char *name)
+{
+    struct exports exports = {dynamic_bytes(elf, DT_SYMTAB), dynamic_bytes(elf, DT_STRTAB)};
+    struct pl_bytes chain = {0};
+    uint64_t index = first_candidate(elf, name, &chain), end = !index       ? 0
+                                                               : chain.size ? index + chain.size / 4
+                                                                            : count_exports(elf);
+    Elf64_Sym symbol;
+    for (const char *found; index < end && (found = read_export(&exports, index, &symbol)); index++) {
+        if (symbol.st_shndx != SHN_UNDEF && !strcmp(found, name))
+            return (struct pl_definition){symbol.st_value, symbol.st_size};
+        if (pl_bytes_uint_at(chain, 0, 4) & 1)
+            break;
+        chain = pl_bytes_skip(chain, 4);
+    }
+    return (struct pl_definition){0};
+}
+
+void pl_symtab_each(const struct pl_elf *elf, const char *prefix,
+                    void (*visit)(void *self, const char *name, struct pl_definition definition), void *self)
+{
+    struct exports tables[] = {{dynamic_bytes(elf, DT_SYMTAB), dynamic_bytes(elf, DT_STRTAB)},
+                               {pl_elf_section(elf, ".symtab").bytes, pl_elf_section(elf, ".strtab").bytes}};
+    uint64_t counts[] = {count_exports(elf), UINT64_MAX};
+    size_t prefix_size = strlen(prefix);
+    for (size_t table = 0; table < PL_COUNT(tables); table++) {
+        Elf64_Sym symbol;
+        const char *name;
+        for (uint64_t i = 1; i < counts[table] && (name = read_export(&tables[table], i, &symbol)); i++) {
+            if (symbol.st_shndx != SHN_UNDEF && !strncmp(name, prefix, prefix_size))
+                visit(self, name, (struct pl_definition){symbol.st_value, symbol.st_size});
+        }
+    }
+}
+
 static void add_exports(struct pl_symtab *table, const struct pl_elf *elf, const struct exports *exports)
 {
     Elf64_Sym symbol;

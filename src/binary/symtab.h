@@ -20,3 +20,14 @@ void pl_symtab_free(struct pl_symtab *table); /* Accepts NULL. */
 
 /* The function that covers `elf_addr`; failing that the last one before it, or NULL. */
 const struct pl_symbol *pl_symtab_find(const struct pl_symtab *table, uint64_t elf_addr);
+
+/* A function or variable that a file defines. `elf_addr` is 0 if there is none. */
+struct pl_definition {
+    uint64_t elf_addr, size;
+};
+
+/* By the loader's hash table, so it is quick however large the file. */
+struct pl_definition pl_symtab_find_export(const struct pl_elf *elf, const char *name);
+/* Calls `visit` for each whose name starts with `prefix`, exported or not; some come twice. It reads every symbol. */
+void pl_symtab_each(const struct pl_elf *elf, const char *prefix,
+                    void (*visit)(void *self, const char *name, struct pl_definition definition), void *self);

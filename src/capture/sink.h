@@ -44,7 +44,7 @@ struct pl_sink {
     void (*mapped)(void *self, struct pl_thread_id thread, const struct pl_mapping *mapping);
     void (*ended)(void *self, pid_t tid);
 
-    /* Returns false if the stack went on beyond the copy. */
+    /* Returns false if a copy won't do: the stack went on beyond it, or a runtime keeps its frames elsewhere. */
     bool (*sampled)(void *self, const struct pl_raw_sample *sample);
     /* The thread's samples that have no time yet share this much, equally but for their repeats. */
     void (*charged)(void *self, pid_t tid, uint64_t cpu_ns);
@@ -81,7 +81,7 @@ struct pl_reason {
 
 /* A thread and a stack, in the sink's own terms. */
 struct pl_place {
-    uint32_t thread, node, end;
+    uint32_t thread, node, end, marks;
 };
 
 enum pl_place_kind {

@@ -6,6 +6,7 @@
 #include "analysis/estimate.h"
 #include "analysis/filter.h"
 #include "analysis/idle.h"
+#include "analysis/plumbing.h"
 #include "analysis/summary.h"
 #include "analysis/waits.h"
 #include "cli/console.h"
@@ -93,6 +94,8 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     for (const char *const *path = paths; *path; path++)
         PL_TRY(read_file(*path, &options, profile));
 
+    if (metric && !pl_arguments_text(arguments, "plumbing"))
+        PL_TRY(pl_plumbing_fold(profile));
     if (metric)
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
     if (pl_arguments_text(arguments, "reasons"))

@@ -21,6 +21,7 @@
     {"label", 0, "KEY[=VALUE]", "only samples with this label, as in reason=lock"}, \
     {"since", 0, "TIME", "only from this long after the start, as in 1.5s or 200ms"}, \
     {"until", 0, "TIME", "only up to then"}, \
+    {"plumbing", 0, NULL, "show the frames of an interpreter or a virtual machine that only carry calls"}, \
     {"fold-recursion", 0, NULL, "show a recursive function once in each stack"}, \
     {"exe", 0, "FILE", "the program that was profiled, for gmon.out and other files that hold only addresses"}, \
     PL_OPTION_DEBUG_DIR

@@ -200,7 +200,7 @@ struct pl_error *pl_local_files_name(struct pl_local_files *files, struct pl_pro
         struct request request = files->queue.items[i];
         struct pl_frame *frame = &profile->frames.items[request.frame];
         if (request.file->elf)
-            pl_namer_queue(namer, request.frame, &request.file->loaded);
+            pl_namer_queue(namer, request.frame, &request.file->loaded, NULL);
         else if (!frame->site)
             frame->site = pl_profile_add_nameless_site(profile, frame->module, frame->elf_addr);
         request.file->was_missed = !request.file->elf;

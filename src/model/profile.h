@@ -138,6 +138,7 @@ struct pl_profile {
 #define PL_LABEL_LOCK "lock"
 #define PL_LABEL_HOLDER "holder"
 #define PL_LABEL_HOLDER_TID "holder_tid"
+#define PL_LABEL_UNREAD "unread" /* A language runtime's frames are missing from the stack. */
 #define PL_REASON_LOCK "lock"
 #define PL_REASON_DISK "disk"
 #define PL_REASON_CHILD "child"
@@ -148,6 +149,11 @@ struct pl_profile {
 #define PL_NAME_UNKNOWN "[unknown]"
 #define PL_NAME_KERNEL "[kernel]"
 #define PL_NAME_NOT_SAMPLED "[not sampled]"
+/* The modules of functions that a language runtime runs. */
+#define PL_MODULE_PYTHON "[python]"
+#define PL_MODULE_JAVA "[java]"
+#define PL_MODULE_JAVASCRIPT "[javascript]"
+#define PL_MODULE_JIT "[jit]"
 
 struct pl_profile *pl_profile_new(void);
 void pl_profile_free(struct pl_profile *profile); /* Accepts NULL. */

@@ -5,6 +5,7 @@
 #include "model/profile.h"
 #include "os/proc.h"
 #include "record/modules.h"
+#include "runtime/sites.h"
 
 struct pl_batch_thread {
     pid_t pid, tid;
@@ -21,11 +22,13 @@ struct pl_batch_sample {
     uint64_t time_ns, cpu_ns;
     uint32_t thread, node;
     enum pl_stack_end end;
+    uint32_t marks;
 };
 
 struct pl_batch {
     struct pl_batch *next;
     PL_VEC(const struct pl_loaded_module *) modules; /* Those that are new, in order of id. */
+    PL_VEC(const struct pl_runtime_site *) sites;    /* Likewise. */
     PL_VEC(struct pl_batch_thread) threads;
     PL_VEC(struct pl_batch_node) nodes;
     PL_VEC(struct pl_batch_sample) samples;

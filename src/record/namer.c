@@ -17,6 +17,7 @@ enum {
 struct request {
     uint32_t frame;
     const struct pl_loaded_module *module;
+    const struct pl_runtime_site *site;
 };
 
 struct source {
@@ -77,7 +78,7 @@ static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const stru
 }
 
 /* Times can't tell later whether a file is still the text that ran, since every checkout renews them. */
-static void digest_file(struct pl_namer *namer, const struct pl_loaded_module *module, const char *path)
+static void digest_file(struct pl_namer *namer, const struct pl_loaded_module *module, const char *path, bool is_built)
 {
     size_t seen = pl_strings_count(&namer->files_seen);
     if (!path || *path != '/' || pl_strings_intern(&namer->files_seen, pl_bytes_text(path)) < seen)
@@ -87,7 +88,7 @@ static void digest_file(struct pl_namer *namer, const struct pl_loaded_module *m
     if (!pl_source_read(module->root_fd, path, &text, &written_unix_ns))
         return;
     struct pl_source source = {.digest = pl_source_digest(pl_buffer_bytes(&text)),
-                               .is_newer = written_unix_ns > pl_written_unix_ns(&module->opened)};
+                               .is_newer = is_built && written_unix_ns > pl_written_unix_ns(&module->opened)};
     PL_VEC_PUSH(&namer->digested, (struct digested_file){path, source});
 }
 
@@ -117,7 +118,7 @@ static void look_up(struct pl_namer *namer, const struct pl_loaded_module *modul
     if (source->symbols && !changed) {
         pl_module_symbols_find(source->symbols, elf_addr, &namer->answer);
         for (size_t i = 0; i < namer->answer.frames.count; i++)
-            digest_file(namer, module, namer->answer.frames.items[i].file);
+            digest_file(namer, module, namer->answer.frames.items[i].file, true);
         return;
     }
 
@@ -131,6 +132,20 @@ static void look_up(struct pl_namer *namer, const struct pl_loaded_module *modul
     namer->made_up_name.size = 0;
     pl_buffer_printf(&namer->made_up_name, *base.data == '[' ? "%s" : "[%s]", (const char *)base.data);
     pl_symbol_answer_set(&namer->answer, pl_buffer_text(&namer->made_up_name), 0);
+}
+
+static void describe(struct pl_namer *namer, const struct pl_loaded_module *host, const struct pl_runtime_site *site)
+{
+    namer->answer = (struct pl_symbol_answer){.frames = namer->answer.frames, .is_verbatim = true};
+    namer->answer.frames.count = 0;
+    for (; site; site = site->inlined_into) {
+        PL_VEC_PUSH(&namer->answer.frames, (struct pl_source_frame){.name = site->name,
+                                                                    .file = site->file,
+                                                                    .line = site->line,
+                                                                    .declared_file = site->file,
+                                                                    .declared_line = site->declared_line});
+        digest_file(namer, host, site->file, false);
+    }
 }
 
 static void *name_frames(void *self)
@@ -148,7 +163,10 @@ static void *name_frames(void *self)
         struct request request = namer->queue.items[namer->done];
         struct pl_frame frame = namer->profile->frames.items[request.frame];
         pthread_mutex_unlock(namer->lock);
-        look_up(namer, request.module, frame.elf_addr);
+        if (request.site)
+            describe(namer, request.module, request.site);
+        else
+            look_up(namer, request.module, frame.elf_addr);
         pthread_mutex_lock(namer->lock);
         frame.site = pl_symbol_answer_add(&namer->answer, namer->profile, frame.module);
         namer->profile->frames.items[request.frame] = frame;
@@ -183,9 +201,10 @@ struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *loc
     return NULL;
 }
 
-void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module)
+void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module,
+                    const struct pl_runtime_site *site)
 {
-    if (!PL_VEC_PUSH(&namer->queue, (struct request){frame, module}))
+    if (!PL_VEC_PUSH(&namer->queue, (struct request){frame, module, site}))
         pthread_cond_signal(&namer->has_work);
 }
 

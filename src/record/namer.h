@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "model/profile.h"
 #include "record/modules.h"
+#include "runtime/sites.h"
 
 struct pl_namer;
 
@@ -15,8 +16,10 @@ PL_MUST_USE struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_
                                             const char *const *debug_folders, const struct pl_log *log,
                                             struct pl_namer **out);
 
-/* Call with the lock held. Frames get their sites in the order in which they were queued. */
-void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module);
+/* Call with the lock held. Frames get their sites in the order in which they were queued. A runtime's frame
+ * comes with its `site`; for others that is NULL. */
+void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module,
+                    const struct pl_runtime_site *site);
 
 /* These two take the lock themselves. The first returns whether the queue emptied in time. */
 bool pl_namer_wait(struct pl_namer *namer, uint64_t timeout_ns);

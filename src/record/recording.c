@@ -4,6 +4,7 @@
 #include "binary/elf.h"
 #include "format/native/writer.h"
 #include "model/builder.h"
+#include "record/mark_labels.h"
 #include "record/namer.h"
 #include "record/sampler.h"
 #include "record/wait_labels.h"
@@ -24,6 +25,11 @@ struct known_module {
     uint32_t module; /* In the profile, once a sample has needed it. */
 };
 
+struct known_site {
+    const struct pl_runtime_site *site;
+    uint32_t frame; /* Likewise. */
+};
+
 struct pl_recording {
     struct pl_sampler *sampler;
     struct pl_namer *namer;
@@ -34,6 +40,7 @@ struct pl_recording {
     uint32_t wait_metric, wall_metric, held_metric; /* 0 if waits aren't recorded. */
 
     PL_VEC(struct known_module) modules;
+    PL_VEC(struct known_site) sites;
     struct pl_index frames;              /* The profile's, by address and module: their sites come later. */
     pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
 
@@ -41,8 +48,25 @@ struct pl_recording {
     struct pl_summary summary;
 };
 
+static uint32_t frame_for_site(struct pl_recording *recording, struct known_site *known)
+{
+    static const char *const paths[PL_LANGUAGES] = {[PL_LANGUAGE_PYTHON] = PL_MODULE_PYTHON,
+                                                    [PL_LANGUAGE_JAVA] = PL_MODULE_JAVA,
+                                                    [PL_LANGUAGE_JAVASCRIPT] = PL_MODULE_JAVASCRIPT,
+                                                    [PL_LANGUAGE_JIT] = PL_MODULE_JIT};
+    struct pl_profile *profile = recording->profile;
+    if (!known->frame) {
+        struct pl_module module = {pl_profile_add_text(profile, paths[known->site->language])};
+        known->frame = pl_profile_add_unnamed_frame(profile, pl_profile_add_module(profile, module), 0);
+        pl_namer_queue(recording->namer, known->frame, recording->modules.items[known->site->host].loaded, known->site);
+    }
+    return known->frame;
+}
+
 static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_node *node)
 {
+    if (node->module == PL_SITE_MODULE_ID)
+        return frame_for_site(recording, &recording->sites.items[node->elf_addr - 1]);
     struct pl_profile *profile = recording->profile;
     struct known_module *module = &recording->modules.items[node->module];
     if (!module->module) { /* A row of its own: two builds may have the same path, and no build id. */
@@ -57,7 +81,7 @@ static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_
     if (frame == PL_NO_ID) {
         frame = pl_profile_add_unnamed_frame(profile, key.module, key.elf_addr);
         pl_index_add(&recording->frames, pl_hash_key(&key, key_size), frame);
-        pl_namer_queue(recording->namer, frame, module->loaded);
+        pl_namer_queue(recording->namer, frame, module->loaded, NULL);
     }
     return frame;
 }
@@ -85,10 +109,11 @@ static void add_wait(struct pl_recording *recording, const struct pl_raw_wait *w
     struct pl_profile *profile = recording->profile;
     const uint32_t *threads = recording->thread_of_row.items;
     bool has_stack = wait->place.node || wait->place.end != PL_END_ROOT;
+    uint32_t labels = pl_wait_labels_add(profile, wait, threads[wait->holder.thread]);
     struct pl_sample sample = {pl_excess(wait->time_ns, recording->start_ns), threads[wait->place.thread],
                                has_stack ? recording->stack_of_node.items[wait->place.node]
                                          : not_sampled_stack(profile),
-                               pl_wait_labels_add(profile, wait, threads[wait->holder.thread]), wait->place.end};
+                               pl_mark_labels_add(profile, labels, wait->place.marks), wait->place.end};
     size_t at = pl_profile_add_sample(profile, sample);
     struct pl_metric *metrics = profile->metrics.items;
     if (wait->is_blame) {
@@ -114,6 +139,8 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
     struct pl_profile *profile = recording->profile;
     for (size_t i = 0; i < batch->modules.count; i++)
         PL_VEC_PUSH(&recording->modules, (struct known_module){.loaded = batch->modules.items[i]});
+    for (size_t i = 0; i < batch->sites.count; i++)
+        PL_VEC_PUSH(&recording->sites, (struct known_site){.site = batch->sites.items[i]});
 
     pl_ids *threads = &recording->thread_of_row, *stacks = &recording->stack_of_node;
     PL_VEC_RESIZE(threads, batch->threads.count + 1);
@@ -131,7 +158,7 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
     for (size_t i = 0; i < batch->samples.count; i++) {
         const struct pl_batch_sample *from = &batch->samples.items[i];
         struct pl_sample sample = {pl_excess(from->time_ns, recording->start_ns), threads->items[from->thread],
-                                   stacks->items[from->node], 0, from->end};
+                                   stacks->items[from->node], pl_mark_labels_add(profile, 0, from->marks), from->end};
         add_sample(recording, sample, true, from->cpu_ns);
     }
     for (size_t i = 0; i < batch->waits.count; i++)
@@ -203,6 +230,7 @@ void pl_recording_free(struct pl_recording *recording)
     pl_native_writer_free(recording->writer);
     pl_profile_free(recording->profile);
     free(recording->modules.items);
+    free(recording->sites.items);
     free(recording->frames.slots);
     pl_ids_fini(&recording->stack_of_node);
     pl_ids_fini(&recording->thread_of_row);

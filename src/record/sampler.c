@@ -66,6 +66,7 @@ static void *capture(void *self)
         batch->cpu_ns = cpu_ns;
         hand_over(sampler, batch);
     }
+    pl_tracker_warn(sampler->tracker, sampler->options.log);
     return NULL;
 }
 

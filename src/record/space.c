@@ -5,7 +5,7 @@ void pl_space_clear(struct pl_space *space)
     free(space->code.items);
     free(space->marks.items);
     pl_maps_probe_reset(&space->probe);
-    *space = (struct pl_space){0};
+    *space = (struct pl_space){.version = space->version + 1};
 }
 
 void pl_space_copy(struct pl_space *space, const struct pl_space *from)
@@ -20,6 +20,7 @@ void pl_space_copy(struct pl_space *space, const struct pl_space *from)
 void pl_space_add(struct pl_space *space, struct pl_modules *modules, pid_t tid, const struct pl_mapping *mapping)
 {
     pl_code_map_insert(&space->code, pl_modules_resolve(modules, tid, mapping));
+    space->version++;
 }
 
 struct reload {
@@ -43,6 +44,7 @@ void pl_space_reload(struct pl_space *space, struct pl_modules *modules, pid_t t
     if (!pl_maps_read(tid, add_listed, &reload))
         return;
     pl_space_clear(space);
+    reload.fresh.version = space->version;
     *space = reload.fresh;
 }
 

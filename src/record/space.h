@@ -14,6 +14,7 @@ struct pl_space {
     PL_VEC(struct pl_space_mark) marks; /* A range's tag, if not 0, is its index here plus one. */
     struct pl_maps_probe probe;
     uint64_t checks;
+    uint64_t version; /* It grows with each change. */
 };
 
 void pl_space_clear(struct pl_space *space); /* Also releases all that it holds. */

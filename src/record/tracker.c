@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/pid_map.h"
-#include "record/space.h"
+#include "record/runtimes.h"
 #include "record/stack_end.h"
 
 struct process {
@@ -11,7 +11,15 @@ struct process {
     char name[PL_THREAD_NAME_SIZE];
     size_t threads;
     struct pl_space space;
+    struct pl_process_runtimes runtimes;
     bool stale; /* Its space must be read from the kernel before use. */
+};
+
+/* What a walk found, besides the frames. */
+struct walked {
+    enum pl_stack_end end;
+    uint32_t marks;
+    bool needs_stop;
 };
 
 struct thread {
@@ -20,7 +28,7 @@ struct thread {
     char name[PL_THREAD_NAME_SIZE];
     bool listed; /* In some batch, under its current name. */
     pl_unwound_frames inspected;
-    enum pl_stack_end inspected_end;
+    struct walked inspected_as;
 
     /* In the current batch. */
     uint32_t row;
@@ -32,7 +40,8 @@ struct pl_tracker {
     struct pl_sink sink;
     struct pl_wait_sink wait_sink;
     struct pl_modules *modules;
-    uint32_t modules_listed;
+    struct pl_runtimes *runtimes;
+    uint32_t modules_listed, sites_listed;
     pl_pid_map processes, threads;
     struct pl_unwinder unwinder;
     struct pl_batch *batch;
@@ -55,7 +64,9 @@ static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
     if (!thread->listed)
         list_thread(tracker, thread);
     struct process *process = thread->process;
+    pl_process_runtimes_thread_ends(&process->runtimes, thread->tid);
     if (!--process->threads) {
+        pl_process_runtimes_close(&process->runtimes);
         pl_pid_map_remove(&tracker->processes, process->pid);
         pl_space_clear(&process->space);
         free(process);
@@ -127,6 +138,7 @@ static void on_executed(void *self, pid_t pid)
         if (other->process == process && other != first)
             remove_thread(tracker, other);
     }
+    pl_process_runtimes_close(&process->runtimes);
     pl_space_clear(&process->space);
     process->stale = first->listed = false;
     first->row = 0;
@@ -160,14 +172,15 @@ static void on_ended(void *self, pid_t tid)
         remove_thread(tracker, thread);
 }
 
-static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struct thread *thread,
-                                         const struct pl_raw_sample *sample)
+static struct walked walk_user_stack(struct pl_tracker *tracker, const struct thread *thread,
+                                     const struct pl_raw_sample *sample)
 {
     struct pl_unwinder *unwinder = &tracker->unwinder;
     unwinder->frames.count = 0;
     if (sample->user == PL_USER_ABSENT) /* The kernel's frames are then all the stack there is. */
-        return sample->kernel_chain.size ? PL_END_ROOT : PL_END_NO_MEMORY;
+        return (struct walked){sample->kernel_chain.size ? PL_END_ROOT : PL_END_NO_MEMORY};
 
+    struct process *process = thread->process;
     struct pl_space *space = space_of(tracker, thread);
     struct pl_unwind_input input = {.registers = &sample->registers,
                                     .in_syscall = sample->in_syscall,
@@ -176,15 +189,20 @@ static enum pl_stack_end walk_user_stack(struct pl_tracker *tracker, const struc
                                     .stack = sample->stack,
                                     .memory = sample->memory,
                                     .frame_chain = sample->user_chain};
-    enum pl_walk_result result = pl_unwind(unwinder, &input);
-    if (sample->check_mappings && !pl_space_confirm(space, thread->tid, unwinder)) {
+    struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input, .is_trial = sample->is_trial};
+    for (bool may_be_stale = sample->check_mappings;; may_be_stale = false) {
+        pl_runtimes_update(tracker->runtimes, &process->runtimes, process->pid, space);
+        pl_process_runtimes_unwind(&process->runtimes, unwinder, &walk);
+        if (!may_be_stale || pl_space_confirm(space, thread->tid, unwinder))
+            break;
         pl_space_reload(space, tracker->modules, thread->tid);
-        result = pl_unwind(unwinder, &input);
     }
+    if (!sample->is_trial)
+        pl_process_runtimes_count(&process->runtimes);
     if (sample->user != PL_USER_FOREIGN)
-        return pl_stack_end_of(result);
+        return (struct walked){pl_stack_end_of(walk.result), walk.marks, walk.needs_stop};
     unwinder->frames.count = PL_MIN(unwinder->frames.count, (size_t)1);
-    return PL_END_FOREIGN;
+    return (struct walked){PL_END_FOREIGN};
 }
 
 /* Makes the frame at `depth` of the thread's path this one. */
@@ -224,15 +242,19 @@ static bool on_sampled(void *self, const struct pl_raw_sample *raw)
 {
     struct pl_tracker *tracker = self;
     struct thread *thread = thread_for(tracker, raw->thread, NULL);
-    enum pl_stack_end end = walk_user_stack(tracker, thread, raw);
+    struct walked walked = walk_user_stack(tracker, thread, raw);
     if (!raw->is_trial) {
-        struct pl_batch_sample sample = {raw->time_ns, raw->cpu_ns, row_of(tracker, thread),
-                                         add_stack(tracker, thread, &tracker->unwinder.frames, raw->kernel_chain), end};
+        struct pl_batch_sample sample = {raw->time_ns,
+                                         raw->cpu_ns,
+                                         row_of(tracker, thread),
+                                         add_stack(tracker, thread, &tracker->unwinder.frames, raw->kernel_chain),
+                                         walked.end,
+                                         walked.marks};
         uint32_t index = (uint32_t)PL_VEC_PUSH(&tracker->batch->samples, sample);
         for (uint32_t i = 0; !raw->cpu_ns && i <= raw->repeats; i++)
             PL_VEC_PUSH(&thread->uncharged, index);
     }
-    return end != PL_END_NO_MEMORY || raw->user == PL_USER_ABSENT;
+    return (walked.end != PL_END_NO_MEMORY && !walked.needs_stop) || raw->user == PL_USER_ABSENT;
 }
 
 static void on_charged(void *self, pid_t tid, uint64_t cpu_ns)
@@ -265,7 +287,7 @@ static void on_inspect(void *self, const struct pl_raw_sample *raw)
     struct thread *thread = pl_pid_map_get(&tracker->threads, raw->thread.tid);
     if (!thread)
         return;
-    thread->inspected_end = walk_user_stack(tracker, thread, raw);
+    thread->inspected_as = walk_user_stack(tracker, thread, raw);
     const pl_unwound_frames *frames = &tracker->unwinder.frames;
     thread->inspected.count = 0;
     for (size_t i = 0; i < frames->count; i++)
@@ -280,13 +302,13 @@ static struct pl_place on_place(void *self, pid_t tid, enum pl_place_kind kind)
         return (struct pl_place){0};
     if (kind == PL_PLACE_SAMPLED) {
         const struct pl_batch_sample *sample = &tracker->batch->samples.items[tracker->batch->samples.count - 1];
-        return (struct pl_place){sample->thread, sample->node, sample->end};
+        return (struct pl_place){sample->thread, sample->node, sample->end, sample->marks};
     }
     if (kind == PL_PLACE_NOWHERE)
         return (struct pl_place){.thread = row_of(tracker, thread)};
     return (struct pl_place){row_of(tracker, thread),
                              add_stack(tracker, thread, &thread->inspected, (struct pl_bytes){0}),
-                             thread->inspected_end};
+                             thread->inspected_as.end, thread->inspected_as.marks};
 }
 
 static void on_waited(void *self, const struct pl_raw_wait *wait)
@@ -302,6 +324,7 @@ struct pl_tracker *pl_tracker_new(void)
                                      on_sampled, on_charged,  on_lost_samples, on_lost_track, tracker};
     tracker->wait_sink = (struct pl_wait_sink){on_inspect, on_place, on_waited, tracker};
     tracker->modules = pl_modules_new();
+    tracker->runtimes = pl_runtimes_new(tracker->modules);
     tracker->batch = PL_NEW(struct pl_batch);
     return tracker;
 }
@@ -321,6 +344,7 @@ void pl_tracker_free(struct pl_tracker *tracker)
     free(tracker->processes.items);
     pl_unwinder_fini(&tracker->unwinder);
     pl_batch_free(tracker->batch);
+    pl_runtimes_free(tracker->runtimes);
     pl_modules_free(tracker->modules);
     free(tracker);
 }
@@ -348,6 +372,14 @@ struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last)
     for (const struct pl_loaded_module *module; (module = pl_modules_at(tracker->modules, tracker->modules_listed));
          tracker->modules_listed++)
         PL_VEC_PUSH(&batch->modules, module);
+    const struct pl_runtime_sites *sites = pl_runtimes_sites(tracker->runtimes);
+    while (tracker->sites_listed < sites->sites.count)
+        PL_VEC_PUSH(&batch->sites, sites->sites.items[tracker->sites_listed++]);
     tracker->batch = PL_NEW(struct pl_batch);
     return batch;
+}
+
+void pl_tracker_warn(const struct pl_tracker *tracker, const struct pl_log *log)
+{
+    pl_runtimes_warn(tracker->runtimes, log);
 }

@@ -2,6 +2,7 @@
  * For one thread only. */
 #pragma once
 
+#include "base/log.h"
 #include "capture/sink.h"
 #include "record/batch.h"
 
@@ -17,3 +18,6 @@ const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker);
 
 /* The caller owns the result. The `last` one also lists the threads that were never sampled. */
 struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last);
+
+/* Says what was missing from the stacks, at the end. */
+void pl_tracker_warn(const struct pl_tracker *tracker, const struct pl_log *log);

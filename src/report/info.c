@@ -108,6 +108,11 @@ void pl_info_text(struct pl_buffer *out, const struct pl_profile *profile)
         add_share(out, summary.not_sampled_ns, summary.cpu_ns);
         pl_buffer_add_text(out, " of CPU time has no stack");
     }
+    if (summary.unread) {
+        pl_amount_add_count(field(out, "unread"), summary.unread);
+        add_share(out, summary.unread, summary.samples);
+        pl_buffer_add_text(out, " lack their language's frames");
+    }
     pl_amount_add_count(field(out, "lost"), (int64_t)profile->run.lost);
     pl_amount_add_count(field(out, "truncated"), summary.truncated);
     add_share(out, summary.truncated, summary.samples);
@@ -152,6 +157,7 @@ void pl_info_json(struct pl_buffer *out, const struct pl_profile *profile)
     for (size_t i = PL_END_ROOT + 1; i < PL_END_KINDS; i++)
         pl_json_int(&json, ends[i].key, summary.ends[i]);
     pl_json_close(&json, '}');
+    pl_json_int(&json, "unread", summary.unread);
     pl_json_int(&json, "duration_ns", (int64_t)profile->run.duration_ns);
     pl_json_int(&json, "cpu_ns", summary.cpu_ns);
     pl_json_int(&json, "not_sampled_ns", summary.not_sampled_ns);

@@ -40,6 +40,7 @@ struct pl_unwind_hook {
 };
 
 bool pl_walk_register(struct pl_walk *walk, unsigned reg, uint64_t *value); /* False if it isn't known. */
+bool pl_walk_is_interrupted(const struct pl_walk *walk); /* Otherwise the program counter is a return address. */
 bool pl_walk_read(struct pl_walk *walk, uint64_t proc_addr, uint64_t *value);
 void pl_walk_emit(struct pl_walk *walk, struct pl_unwound_frame frame);
 /* Goes to the caller, whose other registers are then unknown. */

@@ -56,6 +56,11 @@ bool pl_walk_register(struct pl_walk *walk, unsigned reg, uint64_t *value)
     return walk->known >> reg & 1;
 }
 
+bool pl_walk_is_interrupted(const struct pl_walk *walk)
+{
+    return walk->interrupted;
+}
+
 void pl_walk_emit(struct pl_walk *walk, struct pl_unwound_frame frame)
 {
     PL_VEC_PUSH(&walk->unwinder->frames, frame);

@@ -1,0 +1,38 @@
+#include "runtime/sites.h"
+
+void pl_runtime_sites_fini(struct pl_runtime_sites *sites)
+{
+    for (size_t i = 0; i < sites->sites.count; i++)
+        free(sites->sites.items[i]);
+    free(sites->sites.items);
+    free(sites->index.slots);
+    pl_strings_fini(&sites->strings);
+}
+
+static const char *keep(struct pl_runtime_sites *sites, struct pl_bytes text)
+{
+    return pl_strings_text(&sites->strings, pl_strings_intern(&sites->strings, text));
+}
+
+uint32_t pl_runtime_sites_add(struct pl_runtime_sites *sites, uint32_t host, struct pl_site_description description)
+{
+    struct pl_runtime_site site = {
+        .name = keep(sites, description.name),
+        .file = keep(sites, description.file),
+        .inlined_into = description.inlined_into ? sites->sites.items[description.inlined_into - 1] : NULL,
+        .declared_line = description.declared_line,
+        .line = description.line,
+        .language = description.language,
+        .host = host,
+    };
+    uint32_t hash = pl_hash_key(&site, sizeof(site)), probe = hash, id;
+    while ((id = pl_index_next(&sites->index, hash, &probe)) != PL_NO_ID) {
+        if (!memcmp(sites->sites.items[id], &site, sizeof(site)))
+            return id + 1;
+    }
+    struct pl_runtime_site *kept = PL_NEW(struct pl_runtime_site);
+    *kept = site;
+    id = (uint32_t)PL_VEC_PUSH(&sites->sites, kept);
+    pl_index_add(&sites->index, hash, id);
+    return id + 1;
+}
