@@ -238,7 +238,7 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
         pl_buffer_add_text(out, "If some of this code is yours, name it with --own PATTERN.\n");
 }
 
-void pl_explain_text(struct pl_buffer *out, const struct pl_explanation *explanation)
+void pl_explain_opening(struct pl_buffer *out, const struct pl_explanation *explanation)
 {
     struct pl_summary summary = pl_summary_of(explanation->profile);
     add_verdict(out, explanation);
@@ -246,16 +246,26 @@ void pl_explain_text(struct pl_buffer *out, const struct pl_explanation *explana
     pl_info_headline(out, &summary, &explanation->profile->run);
     pl_buffer_add_text(out, ".\n");
     add_cautions(out, explanation);
+}
+
+void pl_explain_finding(struct pl_buffer *out, const struct pl_explanation *explanation,
+                        const struct pl_finding *finding)
+{
+    add_finding_line(out, explanation, finding);
+    pl_buffer_add_text(out, ".\n");
+    add_callers(out, explanation, finding);
+    if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES)
+        return;
+    add_evidence(out, explanation->profile, finding);
+    add_gain(out, explanation, finding);
+}
+
+void pl_explain_text(struct pl_buffer *out, const struct pl_explanation *explanation)
+{
+    pl_explain_opening(out, explanation);
     for (size_t i = 0; i < explanation->findings->list.count; i++) {
-        const struct pl_finding *finding = &explanation->findings->list.items[i];
         pl_buffer_printf(out, "\n%zu. ", i + 1);
-        add_finding_line(out, explanation, finding);
-        pl_buffer_add_text(out, ".\n");
-        add_callers(out, explanation, finding);
-        if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES)
-            continue;
-        add_evidence(out, explanation->profile, finding);
-        add_gain(out, explanation, finding);
+        pl_explain_finding(out, explanation, &explanation->findings->list.items[i]);
     }
     pl_buffer_add_text(out, "\nNext: ");
     add_next_command(out, explanation);
