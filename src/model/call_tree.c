@@ -4,6 +4,7 @@
 struct branch {
     uint32_t parent, key;
     uint32_t first_child, next_sibling;
+    uint32_t position; /* In the finished tree. */
     struct pl_call_node node;
 };
 
@@ -121,12 +122,13 @@ static void link_siblings(struct builder *builder)
     }
 }
 
-static struct pl_call_tree *flatten(const struct branch *branches, size_t count)
+static struct pl_call_tree *flatten(struct branch *branches, size_t count)
 {
     struct pl_call_tree *tree = PL_NEW(struct pl_call_tree);
     tree->nodes = pl_alloc(count, sizeof(*tree->nodes));
     uint32_t at = 0;
     do {
+        branches[at].position = (uint32_t)tree->count;
         tree->nodes[tree->count++] = branches[at].node;
         uint32_t next = branches[at].first_child;
         for (; !next && at; at = branches[at].parent)
@@ -136,23 +138,43 @@ static struct pl_call_tree *flatten(const struct branch *branches, size_t count)
     return tree;
 }
 
+static struct builder builder_for(const struct pl_profile *profile, const struct pl_call_keys *keys)
+{
+    uint32_t *known = pl_alloc(2 * profile->stacks.count, sizeof(*known));
+    struct builder builder = {profile, keys, .branch_of_stack = {known, known + profile->stacks.count}};
+    PL_VEC_RESIZE(&builder.branches, 1);
+    return builder;
+}
+
+static void builder_fini(struct builder *builder)
+{
+    PL_TABLE_FINI(&builder->branches);
+    free(builder->branch_of_stack[0]);
+    pl_ids_fini(&builder->pending_stacks);
+    pl_ids_fini(&builder->pending_sites);
+}
+
 struct pl_call_tree *pl_call_tree_build(const struct pl_profile *profile, const struct pl_metric *metric,
                                         const struct pl_call_keys *keys)
 {
     const struct pl_call_keys by_function = {function_key, function_name, (void *)profile};
-    PL_AUTO_FREE uint32_t *known = pl_alloc(2 * profile->stacks.count, sizeof(*known));
-    struct builder builder = {
-        .profile = profile,
-        .keys = keys ? keys : &by_function,
-        .branch_of_stack = {known, known + profile->stacks.count},
-    };
-    PL_VEC_RESIZE(&builder.branches, 1);
+    __attribute__((cleanup(builder_fini))) struct builder builder = builder_for(profile, keys ? keys : &by_function);
     add_samples(&builder, metric);
     link_siblings(&builder);
+    return flatten(builder.branches.items, builder.branches.count);
+}
+
+struct pl_call_tree *pl_call_tree_of_samples(const struct pl_profile *profile, const struct pl_call_keys *keys,
+                                             uint32_t *node_of_sample)
+{
+    const struct pl_samples *samples = &profile->samples;
+    __attribute__((cleanup(builder_fini))) struct builder builder = builder_for(profile, keys);
+    for (size_t i = 0; i < samples->count; i++)
+        node_of_sample[i] = branch_for(&builder, samples->stack[i], samples->end[i] != PL_END_ROOT);
+    link_siblings(&builder);
     struct pl_call_tree *tree = flatten(builder.branches.items, builder.branches.count);
-    PL_TABLE_FINI(&builder.branches);
-    pl_ids_fini(&builder.pending_stacks);
-    pl_ids_fini(&builder.pending_sites);
+    for (size_t i = 0; i < samples->count; i++)
+        node_of_sample[i] = builder.branches.items[node_of_sample[i]].position;
     return tree;
 }
 

@@ -31,6 +31,9 @@ struct pl_call_tree {
 /* NULL `keys` means by function, ordered by name. */
 struct pl_call_tree *pl_call_tree_build(const struct pl_profile *profile, const struct pl_metric *metric,
                                         const struct pl_call_keys *keys);
+/* The paths of all the samples, with no costs. Fills in `node_of_sample`, which has room for each. */
+struct pl_call_tree *pl_call_tree_of_samples(const struct pl_profile *profile, const struct pl_call_keys *keys,
+                                             uint32_t *node_of_sample);
 void pl_call_tree_free(struct pl_call_tree *tree); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_call_tree, pl_call_tree_free)
 
