@@ -7,11 +7,18 @@ web_page = custom_target(
   command: [python, files('../scripts/embed_web.py'), '@OUTPUT@', '@INPUT@'],
 )
 
+svg_script = custom_target(
+  input: files('../web/svg/explore.js'),
+  output: 'svg_script.c',
+  command: [python, '-B', files('../scripts/embed_svg.py'), '@OUTPUT@', '@INPUT@'],
+)
+
 headers = include_directories('.')
 core = static_library(
   'plateau',
   sources,
   web_page,
+  svg_script,
   dependencies: libraries,
   include_directories: headers,
   implicit_include_directories: false,

@@ -30,22 +30,6 @@ static double *total_costs(const struct builder *builder, size_t row)
     return self_costs(builder, row) + builder->run_count;
 }
 
-static bool any_knows_only_names(const struct pl_diff_runs *runs)
-{
-    for (size_t i = 0; i < pl_diff_runs_count(runs); i++) {
-        const struct pl_profile *profile = runs->items[i].profile;
-        bool has_places = false;
-        for (size_t j = 1; j < profile->functions.count; j++) {
-            const struct pl_function *function = &profile->functions.items[j];
-            const struct pl_module *module = &profile->modules.items[function->module];
-            has_places |= function->file || (module->path && module->kind != PL_MODULE_KERNEL);
-        }
-        if (!has_places && profile->functions.count > 1 && !profile->run.engine)
-            return true;
-    }
-    return false;
-}
-
 static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *matcher, size_t index)
 {
     struct pl_diff *diff = builder->diff;
@@ -208,7 +192,7 @@ struct pl_diff *pl_diff_build(const struct pl_diff_runs *runs, enum pl_basis bas
     PL_AUTO_FREE struct pl_change_run *sizes = pl_alloc(pl_diff_runs_count(runs), sizeof(*sizes));
     struct builder builder = {
         diff, {basis, sizes, {runs->counts[PL_SIDE_BASE], runs->counts[PL_SIDE_NEW]}}, pl_diff_runs_count(runs)};
-    PL_AUTO(pl_matcher) matcher = pl_matcher_new(any_knows_only_names(runs));
+    PL_AUTO(pl_matcher) matcher = pl_matcher_new(pl_diff_runs_know_only_names(runs));
     for (size_t i = 0; i < builder.run_count; i++)
         sizes[i] = add_run(&builder, matcher, i);
 

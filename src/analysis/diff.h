@@ -24,6 +24,8 @@ PL_MUST_USE struct pl_error *pl_diff_runs_agree(struct pl_diff_runs *runs, bool 
 
 /* Whether the metric counts samples that were taken at different rates, so that only shares compare. */
 bool pl_diff_runs_differ_in_rate(const struct pl_diff_runs *runs);
+/* Whether some run knows its functions only by name. */
+bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs);
 /* Absolute where each run is of a command from start to end. */
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs);
 

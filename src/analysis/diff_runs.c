@@ -91,6 +91,22 @@ bool pl_diff_runs_differ_in_rate(const struct pl_diff_runs *runs)
     return false;
 }
 
+bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs)
+{
+    for (size_t i = 0; i < pl_diff_runs_count(runs); i++) {
+        const struct pl_profile *profile = runs->items[i].profile;
+        bool has_places = false;
+        for (size_t j = 1; j < profile->functions.count; j++) {
+            const struct pl_function *function = &profile->functions.items[j];
+            const struct pl_module *module = &profile->modules.items[function->module];
+            has_places |= function->file || (module->path && module->kind != PL_MODULE_KERNEL);
+        }
+        if (!has_places && profile->functions.count > 1 && !profile->run.engine)
+            return true;
+    }
+    return false;
+}
+
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs)
 {
     for (size_t i = 0; i < pl_diff_runs_count(runs); i++) {

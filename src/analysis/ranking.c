@@ -50,6 +50,7 @@ static uint32_t add_site_row(struct builder *builder, struct pl_site site)
     row.name = pl_profile_bytes(profile, function->name);
     row.file = pl_profile_bytes(profile, site.file);
     row.line = site.line;
+    row.function = site.function;
     row.inlined = true;
     return row_for(builder, (struct identity){site.function, site.file, site.line}, row);
 }
@@ -58,8 +59,9 @@ static uint32_t row_of_site(void *self, uint32_t site)
 {
     struct builder *builder = self;
     if (!pl_call_tree_is_function(site))
-        return row_for(builder, (struct identity){.owner = site},
-                       (struct pl_rank_row){.name = pl_call_tree_function_name(builder->profile, site)});
+        return row_for(
+            builder, (struct identity){.owner = site},
+            (struct pl_rank_row){.name = pl_call_tree_function_name(builder->profile, site), .function = site});
     if (!builder->row_of_site[site])
         builder->row_of_site[site] = add_site_row(builder, builder->profile->sites.items[site]) + 1;
     return builder->row_of_site[site] - 1;

@@ -22,6 +22,7 @@ enum pl_rank_order {
 struct pl_rank_row {
     struct pl_bytes name, module, file; /* Borrowed from the profile. */
     uint32_t line, pid, tid;
+    uint32_t function;   /* Or one of call_tree.h's stand-ins. */
     bool inlined;        /* Wherever it was seen. */
     bool at_most;        /* The total is only an upper bound; see flow.h. */
     int64_t self, total; /* A sample counts once in `total`, however often the row is on its stack. */

@@ -51,7 +51,7 @@ static void drop_namespaces(struct pl_buffer *out, struct pl_bytes name, size_t 
     }
 }
 
-size_t pl_short_name_add(struct pl_buffer *out, struct pl_bytes name, size_t limit)
+void pl_short_name_add_uncut(struct pl_buffer *out, struct pl_bytes name, size_t limit)
 {
     static const struct {
         void (*drop)(struct pl_buffer *out, struct pl_bytes name, size_t kept);
@@ -65,5 +65,12 @@ size_t pl_short_name_add(struct pl_buffer *out, struct pl_bytes name, size_t lim
         pl_buffer_fini(&text);
         text = shorter;
     }
+    pl_buffer_add(out, pl_buffer_bytes(&text));
+}
+
+size_t pl_short_name_add(struct pl_buffer *out, struct pl_bytes name, size_t limit)
+{
+    PL_AUTO_BUFFER text = {0};
+    pl_short_name_add_uncut(&text, name, limit);
     return pl_columns_add(out, pl_buffer_bytes(&text), limit);
 }
