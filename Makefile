@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test sanitized test-sanitized fuzz lint format bench install clean
+.PHONY: all demo test test-runtimes sanitized test-sanitized fuzz lint format bench install clean
 
 all:
 	@scripts/provide build
@@ -19,6 +19,11 @@ demo: all
 test: all
 	@scripts/provide test
 	scripts/run-tests build $(TEST_OPTIONS)
+
+# `make test` takes the oldest and newest Python, JDK and Node; this takes every version.
+test-runtimes: all
+	@scripts/provide test
+	EVERY_RUNTIME=1 scripts/run-tests build -k test_runtime_
 
 sanitized:
 	@scripts/provide build
