@@ -6,32 +6,18 @@ The exit status is 0 even where a target is missed: it is a measurement.
 import argparse
 import os
 import random
-import resource
-import shutil
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from statistics import median
 
-from harness import BUILD, PLATEAU, run, show
+from harness import PLATEAU, inferno, seconds, show
 
 SIZE = 200_000_000
 FUNCTIONS = 20_000
 SELF_TIME = '{ n = split($1, frames, ";"); self[frames[n]] += $2 } END { for (name in self) print self[name], name }'
 
 Stack = list[int]
-
-
-def inferno() -> str:
-    name = "inferno-collapse-perf"
-    own = BUILD / "inferno"
-    found = shutil.which(name) or shutil.which(name, path=own / "bin")
-    if not found:
-        print(f"Installing inferno in {own}", flush=True)
-        run(["cargo", "install", "--locked", "--root", str(own), "--bin", name, "inferno"])
-    return found or str(own / "bin" / name)
 
 
 def name_of(function: int) -> str:
@@ -92,14 +78,6 @@ def write_inputs(parts: Iterator[str]) -> None:
     raise SystemExit("the generator ran out")
 
 
-def seconds(command: list[str]) -> tuple[float, float]:
-    """Elapsed, and of CPU."""
-    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    elapsed, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return elapsed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def compare(what: str, ours: list[str], peer: list[str], least: int, rounds: int) -> None:
     commands = [*peer, "large"], [*ours, "large"], [*ours, "small"]
     runs = [[seconds(command) for command in commands] for _ in range(rounds)]
@@ -114,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
-    collapse = [inferno(), "--nthreads", str(len(os.sched_getaffinity(0)))]
+    collapse = [inferno("collapse-perf"), "--nthreads", str(len(os.sched_getaffinity(0)))]
     cases: list[tuple[str, Callable[[], Iterator[str]], list[str], list[str], int]] = [
         ("perf script to folded: inferno", script_samples, ["convert", "--to", "folded"], collapse, 2),
         ("top on merged folded: awk", merged_lines, ["top"], ["awk", SELF_TIME], 1),

@@ -17,11 +17,11 @@ const struct pl_swatch pl_frame_swatches[PL_FRAME_KINDS] = {
 };
 
 const struct pl_swatch pl_trend_swatches[PL_TRENDS] = {
-    [PL_TREND_GREW] = {"grew", "grew", {0xf0705c, 0xc03a28}},
-    [PL_TREND_GREW_BELOW] = {"grew-below", "grew with its calls", {0xf7b5a3, 0x7a362c}},
+    [PL_TREND_GREW] = {"grew", "grew itself", {0xf0705c, 0xc03a28}},
+    [PL_TREND_GREW_BELOW] = {"grew-below", "grew in total", {0xf7b5a3, 0x7a362c}},
     [PL_TREND_NOISE] = {"noise", "within noise", {0xdedcd9, 0x3b3f46}},
-    [PL_TREND_SHRANK_BELOW] = {"shrank-below", "shrank with its calls", {0xa5c8f2, 0x24477f}},
-    [PL_TREND_SHRANK] = {"shrank", "shrank", {0x5b9be8, 0x2667cc}},
+    [PL_TREND_SHRANK_BELOW] = {"shrank-below", "shrank in total", {0xa5c8f2, 0x24477f}},
+    [PL_TREND_SHRANK] = {"shrank", "shrank itself", {0x5b9be8, 0x2667cc}},
 };
 
 /* "[lock: futex]", or "[runnable]". */

@@ -9,6 +9,8 @@
   const LABEL_SIZE = 11;
   const ADVANCE = 0.605 * LABEL_SIZE;
   const CUT_LEAST = 4;
+  /** A package or a namespace; but not a name before what compilers add to a part or a copy of it. */
+  const OUTER_PART = /^[^(<[ :./]+[./](?!$|\d|cold|(part|isra|constprop|lto_priv|llvm)\.)|\b\w+::/;
 
   /**
    * @typedef {object} Box
@@ -65,7 +67,8 @@
       name = name.replace(/(?<=\w)(?<!operator)<[^<>]*>/g, "\0");
     }
     name = name.replaceAll("\0", "<…>");
-    for (let before = ""; before !== name; name = name.replace(/^[^(<[ +:./]+[./](?=\D)|\b\w+::/, "")) {
+    const outerPart = name.includes("+0x") ? /$/ : OUTER_PART;
+    for (let before = ""; before !== name; name = name.replace(outerPart, "")) {
       before = name;
       yield name;
     }
@@ -160,10 +163,9 @@
 
   /** A wide window gets wider boxes, and a narrow one a smaller picture. */
   function fillWindow() {
-    const shownWidth = visualViewport ? Math.floor(visualViewport.width * visualViewport.scale) : innerWidth;
+    const shownWidth = picture.getBoundingClientRect().width;
     const width = Math.max(shownWidth, LEAST_WIDTH);
     picture.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    picture.setAttribute("width", `${shownWidth}`);
     picture.setAttribute("height", `${(height * shownWidth) / width}`);
     bar.setAttribute("width", `${width - MARGIN}`);
     if (width === pictureWidth) return;
@@ -180,6 +182,7 @@
   bar.appendChild(html("div", { id: "controls" })).append(matched, query, reset);
   picture.append(bar);
   picture.classList.add("live");
+  picture.setAttribute("width", "100%");
   ruler.font = `${LABEL_SIZE}px ${getComputedStyle(document.querySelector("text") ?? picture).fontFamily}`;
 
   const boxOfRect = new Map(graphs.flat().map((box) => [/** @type {EventTarget | null} */ (box.rect), box]));
@@ -197,8 +200,6 @@
       zoom(undefined);
     }
   });
-  // The picture's own height can bring a scroll bar, which takes some of the window.
   new ResizeObserver(() => requestAnimationFrame(fillWindow)).observe(picture);
-  addEventListener("resize", fillWindow);
   fillWindow();
 })();

@@ -86,7 +86,7 @@ void pl_diff_svg(struct pl_buffer *out, const struct pl_diff *diff, bool basis_w
         .notes = pl_buffer_bytes(&notes),
         .swatches = pl_trend_swatches,
         .swatch_count = PL_TRENDS,
-        .graphs = {{{new, tree->paths.count, &subject, name_of}, "New", describe},
+        .graphs = {{{new, tree->paths.count, &subject, name_of}, "New (the base is below)", describe},
                    {{base, tree->paths.count, &subject, name_of},
                     "Base, to the same scale, with what has vanished",
                     describe}},

@@ -2,13 +2,16 @@
 
 #include <math.h>
 
-#include "report/svg/markup.h"
+/* Three pixels. */
+#define VISIBLE_WIDTH (1.0 / 400)
 
 enum {
     /* Of a stack deeper than their sum, so many frames are kept at each end. */
     OUTER_FRAMES = 100,
     INNER_FRAMES = 100,
-    MARKUP_SIZE = 250,
+    /* Thin boxes may reach so many rows past the last that is plainly visible, and always down to the other. */
+    THIN_ROWS = 8,
+    ROWS_LEAST = 32,
 };
 
 /* A call that is wide enough to draw. Parents come before their children. */
@@ -30,14 +33,15 @@ static void find_candidates(const struct pl_svg_tree *tree, double full_width, c
     for (uint32_t i = 0; i < tree->count; i++) {
         const struct pl_svg_call *call = &tree->calls[i];
         double width = call->width / full_width;
-        if (i && (width < PL_SVG_LEAST_WIDTH || call->depth > way.count)) {
+        if (i && width < PL_SVG_LEAST_WIDTH) {
             layout->widest_left_out = fmax(layout->widest_left_out, width);
             continue;
         }
         way.count = call->depth;
         struct candidate candidate = {.parent = i ? way.items[call->depth - 1] : 0, .height = 1};
         candidate.box = (struct pl_svg_box){.call = i, .row = call->depth, .width = width};
-        PL_VEC_PUSH(&way, (uint32_t)PL_VEC_PUSH(found, candidate));
+        PL_VEC_PUSH(&way, (uint32_t)found->count);
+        PL_VEC_PUSH(found, candidate);
     }
     for (size_t i = found->count; i-- > 1;) {
         struct candidate *parent = &found->items[found->items[i].parent];
@@ -61,6 +65,17 @@ static void fold_deep_stacks(candidates *all)
     }
 }
 
+/* A few hairlines mustn't make the picture several times as tall. */
+static uint32_t last_row_worth_drawing(const candidates *all)
+{
+    uint32_t last = ROWS_LEAST;
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].box.width >= VISIBLE_WIDTH)
+            last = PL_MAX(last, all->items[i].box.row + THIN_ROWS);
+    }
+    return last;
+}
+
 /* A caller comes before its callees, since it is at least as wide. */
 static int widest_first(const void *left, const void *right, void *all)
 {
@@ -71,20 +86,24 @@ static int widest_first(const void *left, const void *right, void *all)
     return a->row != b->row ? PL_ORDER(a->row, b->row) : PL_ORDER(a->call, b->call);
 }
 
-static void choose(const struct pl_svg_tree *tree, candidates *all, size_t budget, pl_ids *chosen,
+static void choose(const struct pl_svg_tree *tree, candidates *all, const struct pl_svg_budget *budget, pl_ids *chosen,
                    struct pl_svg_layout *layout)
 {
+    uint32_t last_row = last_row_worth_drawing(all);
     PL_VEC_RESERVE(chosen, all->count);
     for (uint32_t i = 1; i < all->count; i++) {
-        if (!all->items[i].is_hidden)
+        const struct candidate *candidate = &all->items[i];
+        if (candidate->box.row > last_row)
+            layout->widest_left_out = fmax(layout->widest_left_out, candidate->box.width);
+        else if (!candidate->is_hidden)
             PL_VEC_PUSH(chosen, i);
     }
     qsort_r(chosen->items, chosen->count, sizeof(*chosen->items), widest_first, all->items);
     for (size_t i = 0, spent = 0; i < chosen->count; i++) {
         struct candidate *candidate = &all->items[chosen->items[i]];
         candidate->name = tree->name(tree->self, tree->calls[candidate->box.call].key);
-        spent += MARKUP_SIZE + PL_MIN(candidate->name.size, (size_t)PL_SVG_TEXT_LIMIT);
-        if (spent > budget) {
+        spent += budget->size_of(budget->self, &candidate->box);
+        if (spent > budget->size) {
             layout->widest_left_out = fmax(layout->widest_left_out, candidate->box.width);
             chosen->count = i;
         }
@@ -127,7 +146,8 @@ static void place(struct candidate *all, pl_ids *chosen, struct pl_svg_layout *l
     } while (at);
 }
 
-struct pl_svg_layout pl_svg_lay_out(const struct pl_svg_tree *tree, double full_width, size_t budget)
+struct pl_svg_layout pl_svg_lay_out(const struct pl_svg_tree *tree, double full_width,
+                                    const struct pl_svg_budget *budget)
 {
     struct pl_svg_layout layout = {0};
     if (!tree->count || tree->calls[0].width <= 0)

@@ -32,6 +32,13 @@ struct pl_svg_layout {
     double widest_left_out; /* As a part of the picture's width; 0 if nothing is. */
 };
 
-/* `full_width` fills the picture. The widest boxes are kept, as far as `budget` goes: each takes the size of its name,
- * and a fixed amount for its markup. Release the layout's boxes with free(). */
-struct pl_svg_layout pl_svg_lay_out(const struct pl_svg_tree *tree, double full_width, size_t budget);
+/* What the boxes may take of the file. */
+struct pl_svg_budget {
+    size_t size;
+    size_t (*size_of)(void *self, const struct pl_svg_box *box); /* The box has no start yet. */
+    void *self;
+};
+
+/* `full_width` fills the picture. The widest boxes are kept, as far as the budget goes. Release them with free(). */
+struct pl_svg_layout pl_svg_lay_out(const struct pl_svg_tree *tree, double full_width,
+                                    const struct pl_svg_budget *budget);

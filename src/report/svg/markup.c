@@ -61,15 +61,29 @@ static struct pl_bytes take_columns(struct pl_bytes text, size_t columns)
     return pl_bytes_take(text, text.size - rest.size);
 }
 
-/* Drops the outer parts of a path such as java.util.HashMap.put, until it fits. */
+/* What compilers put after the name of a function's part or copy. */
+static bool is_suffix(struct pl_bytes rest)
+{
+    static const char *const words[] = {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."};
+    for (size_t i = 0; i < PL_COUNT(words); i++) {
+        if (pl_bytes_starts_with(rest, pl_bytes_text(words[i])))
+            return true;
+    }
+    return false;
+}
+
+/* Drops the outer parts of a path such as java.util.HashMap.put, until it fits. libc.so.6+0x10 is no such path. */
 static struct pl_bytes without_packages(struct pl_bytes name, size_t columns)
 {
-    for (size_t at = 1; at + 1 < name.size && !strchr("(<[ +:", name.data[at]); at++) {
-        bool ends_a_part = (name.data[at] == '.' || name.data[at] == '/') && !isdigit(name.data[at + 1]);
-        if (ends_a_part && pl_columns_width(name) > columns) {
-            name = pl_bytes_skip(name, at + 1);
-            at = 0;
-        }
+    if (pl_columns_width(name) <= columns || memmem(name.data, name.size, "+0x", strlen("+0x")))
+        return name;
+    for (size_t at = 1; at + 1 < name.size && !strchr("(<[ :", name.data[at - 1]); at++) {
+        if (name.data[at] != '.' && name.data[at] != '/')
+            continue;
+        if (isdigit(name.data[at + 1]) || is_suffix(pl_bytes_skip(name, at)) || pl_columns_width(name) <= columns)
+            break;
+        name = pl_bytes_skip(name, at + 1);
+        at = 0;
     }
     return name;
 }

@@ -19,8 +19,10 @@ enum {
     NOTE_SIZE = 12,
     TITLE_SIZE = 16,
     NOTE_ROW = 17,
+    LINE_LIMIT = 20,
     SWATCH = 12,
-    BUDGET = 4 << 20,
+    BUDGET = 3 << 20,
+    POSITION_SIZE = 24, /* The most bytes that a box gains by being placed. */
 };
 
 struct page {
@@ -29,6 +31,7 @@ struct page {
     int y;         /* The top of what comes next. */
     unsigned used; /* A bit for each swatch. */
     bool has_alone;
+    const struct pl_svg_graph *graph; /* The one being drawn. */
 };
 
 static size_t columns_in(double width, double font_size)
@@ -53,16 +56,16 @@ static void add_theme(struct pl_buffer *out, const struct pl_svg_picture *pictur
 static void add_style(struct pl_buffer *out, const struct pl_svg_picture *picture)
 {
     pl_buffer_printf(out,
-                     "<style>\n"
+                     "<style>\n:root{color-scheme:light dark}\n"
                      "text{font-family:'DejaVu Sans Mono',Menlo,Consolas,'Liberation Mono',monospace;font-size:%dpx;"
                      "white-space:pre}\n"
                      "#title{font-size:%dpx;font-weight:bold}.heading{font-weight:bold}"
                      ".graph text{font-size:%dpx;pointer-events:none}\n"
-                     ".fold rect,.alone rect,rect.alone{stroke-dasharray:3 2}rect.alone{fill:none}\n"
+                     ".fold rect,.alone rect,rect.alone{stroke-dasharray:2 2;stroke-width:.7}rect.alone{fill:none}\n"
                      ".live .graph{cursor:pointer}.graph g:hover rect{stroke:currentColor}\n"
                      ".above rect{opacity:.5}.searching .graph g:not(.match){opacity:.3}\n"
                      "#controls{display:flex;gap:8px;align-items:center;justify-content:end;white-space:nowrap;"
-                     "font:13px system-ui,sans-serif;color-scheme:light dark;padding:2px}\n",
+                     "font:13px system-ui,sans-serif;padding:2px}\n",
                      NOTE_SIZE, TITLE_SIZE, LABEL_SIZE);
     add_theme(out, picture, PL_THEME_LIGHT);
     pl_buffer_add_text(out, "@media (prefers-color-scheme:dark){\n");
@@ -72,7 +75,7 @@ static void add_style(struct pl_buffer *out, const struct pl_svg_picture *pictur
 
 static void add_lines(struct page *page, struct pl_bytes text, const char *class)
 {
-    while (text.size) {
+    for (size_t i = 0; text.size && i < LINE_LIMIT; i++) {
         struct pl_bytes line = pl_svg_take_line(&text, columns_in(GRAPH_WIDTH, NOTE_SIZE));
         if (!line.size)
             continue;
@@ -104,9 +107,10 @@ static void add_omissions(struct page *page, const struct pl_svg_layout *layouts
     PL_AUTO_BUFFER text = {0};
     if (widest > 0) {
         double percent = 100 * fmax(widest, PL_SVG_LEAST_WIDTH), step = pow(10, floor(log10(percent)) - 1);
-        pl_buffer_printf(&text,
-                         "Not drawn: calls of up to %g%% of the width each, which count in their callers' totals.\n",
-                         ceil(percent / step - 1e-9) * step);
+        pl_buffer_printf(
+            &text,
+            "Not drawn: some narrow calls, each at most %g%% of the width. They count in their callers' totals.\n",
+            ceil(percent / step - 1e-9) * step);
     }
     if (has_folds)
         pl_buffer_add_text(&text, "Not drawn: the middle of very deep stacks, for which an empty box stands.\n");
@@ -136,9 +140,9 @@ static void add_legend(struct page *page)
     pl_buffer_add_text(page->out, "</g>\n");
 }
 
-static void add_box(struct page *page, size_t index, const struct pl_svg_box *box)
+static void add_box(struct page *page, const struct pl_svg_box *box)
 {
-    const struct pl_svg_graph *graph = &page->picture->graphs[index];
+    const struct pl_svg_graph *graph = page->graph;
     const struct pl_svg_tree *tree = &graph->tree;
     struct pl_buffer *out = page->out;
     PL_AUTO_BUFFER tooltip = {0};
@@ -171,9 +175,28 @@ static void add_box(struct page *page, size_t index, const struct pl_svg_box *bo
     pl_buffer_add_text(out, "</g>\n");
 }
 
-static void add_graph(struct page *page, size_t index, const struct pl_svg_layout *layout)
+static size_t size_of_box(void *trial, const struct pl_svg_box *box)
 {
-    const char *heading = page->picture->graphs[index].heading;
+    struct page *page = trial;
+    page->out->size = 0;
+    add_box(page, box);
+    return page->out->size + POSITION_SIZE;
+}
+
+static struct pl_svg_layout lay_out(const struct pl_svg_picture *picture, const struct pl_svg_graph *graph)
+{
+    double full_width = 0;
+    for (size_t i = 0; i < picture->graph_count; i++)
+        full_width = fmax(full_width, picture->graphs[i].tree.calls[0].width);
+    PL_AUTO_BUFFER scratch = {0};
+    struct page trial = {picture, &scratch, .graph = graph};
+    return pl_svg_lay_out(&graph->tree, full_width,
+                          &(struct pl_svg_budget){BUDGET / picture->graph_count, size_of_box, &trial});
+}
+
+static void add_graph(struct page *page, const struct pl_svg_layout *layout)
+{
+    const char *heading = page->graph->heading;
     if (heading) {
         add_lines(page, pl_bytes_text(heading), "heading");
         page->y += PADDING;
@@ -182,7 +205,7 @@ static void add_graph(struct page *page, size_t index, const struct pl_svg_layou
         add_lines(page, PL_LITERAL("Nothing was sampled under this metric."), "note");
     pl_buffer_add_text(page->out, "<g class=\"graph\">\n");
     for (size_t i = 0; i < layout->boxes.count; i++)
-        add_box(page, index, &layout->boxes.items[i]);
+        add_box(page, &layout->boxes.items[i]);
     pl_buffer_add_text(page->out, "</g>\n");
     page->y += (int)layout->rows * ROW + MARGIN;
 }
@@ -190,20 +213,20 @@ static void add_graph(struct page *page, size_t index, const struct pl_svg_layou
 static void add_body(struct page *page)
 {
     const struct pl_svg_picture *picture = page->picture;
-    double full_width = 0;
-    for (size_t i = 0; i < picture->graph_count; i++)
-        full_width = fmax(full_width, picture->graphs[i].tree.calls[0].width);
     struct pl_svg_layout layouts[PL_SIDES] = {0};
     for (size_t i = 0; i < picture->graph_count; i++)
-        layouts[i] = pl_svg_lay_out(&picture->graphs[i].tree, full_width, BUDGET / picture->graph_count);
+        layouts[i] = lay_out(picture, &picture->graphs[i]);
 
     add_title(page);
-    add_lines(page, picture->notes, "note");
+    struct pl_bytes notes = picture->notes;
+    add_lines(page, pl_svg_take_line(&notes, SIZE_MAX), "lead");
+    add_lines(page, notes, "note");
     add_omissions(page, layouts);
     int legend_y = page->y + MARGIN / 2;
     page->y = legend_y + NOTE_ROW + MARGIN;
     for (size_t i = 0; i < picture->graph_count; i++) {
-        add_graph(page, i, &layouts[i]);
+        page->graph = &picture->graphs[i];
+        add_graph(page, &layouts[i]);
         free(layouts[i].boxes.items);
     }
     struct page legend = *page; /* Only now is it known what it must explain. */

@@ -19,7 +19,7 @@ struct pl_svg_graph {
 
 struct pl_svg_picture {
     struct pl_bytes title;
-    struct pl_bytes notes; /* Printable lines. */
+    struct pl_bytes notes; /* Printable lines, of which the first stands out. */
     const struct pl_swatch *swatches;
     size_t swatch_count;
     /* Drawn to one scale. If there are two, their trees differ only in widths, and zooming one zooms both. */

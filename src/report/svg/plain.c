@@ -79,11 +79,11 @@ static void add_notes(struct pl_buffer *out, const struct pl_scale *scale, bool 
     const struct pl_profile *profile = scale->profile;
     struct pl_summary summary = pl_summary_of(profile);
     pl_info_headline(out, &summary, &profile->run);
-    pl_buffer_add_text(out, ". Widths show ");
+    pl_buffer_add_text(out, ".\nWidths show ");
     pl_svg_add_name(out, pl_profile_bytes(profile, scale->metric->name));
     pl_buffer_add_text(out, ", ");
     pl_amount_add_readable(out, profile, scale->metric, scale->total);
-    pl_buffer_add_text(out, " in all; a function is above what it calls.\n");
+    pl_buffer_add_text(out, " in all. Beneath each function is what it calls.\n");
     if (pl_estimate_was_made(profile))
         pl_buffer_add_text(out, PL_NOTE_ESTIMATED "\n");
     pl_waits_overview(out, profile);
