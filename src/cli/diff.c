@@ -3,8 +3,12 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "analysis/estimate.h"
+#include "analysis/waits.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/picture.h"
+#include "report/svg/flame_svg.h"
 
 enum {
     DEFAULT_ROWS = 20
@@ -81,6 +85,21 @@ static struct pl_error *read_limit(const struct pl_arguments *arguments, double 
     return NULL;
 }
 
+static struct pl_error *draw(const struct pl_arguments *arguments, const char *path, struct inputs *inputs,
+                             const struct pl_diff *diff, bool basis_was_chosen)
+{
+    PL_AUTO(pl_output) output = NULL;
+    PL_TRY(pl_files_open_result(arguments, path, &output));
+    for (size_t i = 0; i < inputs->profiles.count; i++) {
+        pl_estimate_stacks(inputs->profiles.items[i]);
+        if (!pl_arguments_text(arguments, "reasons"))
+            pl_waits_add_reason_frames(inputs->profiles.items[i]);
+    }
+    pl_diff_svg(pl_output_buffer(output), diff, basis_was_chosen, pl_arguments_text(arguments, "title"));
+    PL_TRY(pl_output_publish(output, false));
+    return pl_picture_show(arguments, path);
+}
+
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     static const char *const bases[] = {[PL_BASIS_ABSOLUTE] = "absolute", [PL_BASIS_SHARE] = "share", "auto", NULL};
@@ -88,6 +107,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     bool json = pl_arguments_text(arguments, "json"), markdown = pl_arguments_text(arguments, "markdown");
     if (json && markdown)
         return pl_error_new(PL_ERR_USAGE, "give only one of --json and --markdown");
+    const char *path = pl_arguments_text(arguments, "output");
+    PL_TRY(pl_picture_check(arguments, path));
     int64_t rows = json ? 0 : DEFAULT_ROWS;
     size_t basis = automatic;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
@@ -108,7 +129,10 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
         pl_diff_apply_gate(diff, limit);
     PL_AUTO_BUFFER text = {0};
     (json ? pl_diff_json : markdown ? pl_diff_markdown : pl_diff_text)(&text, diff, &style);
-    PL_TRY(pl_files_print(&text));
+    if (!path || strcmp(path, "-") != 0)
+        PL_TRY(pl_files_print(&text));
+    if (path)
+        PL_TRY(draw(arguments, path, &inputs, diff, style.basis_was_chosen));
     if (diff->gate == PL_GATE_TRIPPED)
         *status = PL_EXIT_REGRESSED;
     return NULL;
@@ -119,6 +143,7 @@ const struct pl_command pl_command_diff = {
     .usage = "[OPTIONS] (BASE NEW | --base FILE... --new FILE...)",
     .summary = "what changed between two versions, and whether it is real",
     .examples = "  plateau diff profile.plateau.old profile.plateau    the last two recordings\n"
+                "  plateau diff old.plateau new.plateau -o diff.html\n"
                 "  plateau record --repeat 5 -o base.plateau -- ./old-app\n"
                 "  plateau record --repeat 5 -o new.plateau -- ./new-app\n"
                 "  plateau diff --base base.*.plateau --new new.*.plateau --fail-above 5\n",
@@ -130,6 +155,9 @@ const struct pl_command pl_command_diff = {
             {"fail-above", 0, "PERCENT", "exit with 3 on a significant regression of more than this much of the whole"},
             {"rows", 'n', "N", "how many rows to show; 0 is all (default 20, and all in JSON)"},
             {"markdown", 0, NULL, "print Markdown, for a pull request"},
+            {"output", 'o', "FILE", "also draw the differential flame graph: a page, or a picture if it ends in .svg"},
+            {"title", 0, "TEXT", "its heading"},
+            PL_OPTION_OPEN,
             PL_OPTIONS_READING,
             PL_OPTION_JSON,
             {0},

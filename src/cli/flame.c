@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/picture.h"
 #include "report/flame_html.h"
+#include "report/svg/flame_svg.h"
 
 #define DEFAULT_PAGE "flame.html"
 
@@ -10,37 +12,44 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
     const char *given = pl_arguments_text(arguments, "output"), *path = given ? given : DEFAULT_PAGE;
-    if (pl_bytes_ends_with(pl_bytes_text(path), PL_LITERAL(".svg")))
-        return pl_error_new(PL_ERR_USAGE, "%s: flame graphs are written as HTML; name the file *.html", path);
+    PL_TRY(pl_picture_check(arguments, path));
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
     PL_TRY(pl_files_load(arguments, &profile, &metric));
     if (!pl_arguments_text(arguments, "reasons"))
         pl_waits_add_reason_frames(profile);
+    PL_AUTO(pl_origins) origins = NULL;
+    PL_TRY(pl_origins_find(profile, pl_arguments_text(arguments, "own"), &origins));
 
     const char *title = pl_arguments_text(arguments, "title");
     if (!title && !profile->run.command && arguments->operand_count)
         title = (const char *)pl_text_basename(pl_bytes_text(arguments->operands[0])).data;
     PL_AUTO(pl_output) output = NULL;
     PL_TRY(pl_files_open_result(arguments, path, &output));
-    pl_flame_html(pl_output_buffer(output), profile, metric,
-                  title ? title : pl_profile_text(profile, profile->run.command));
+    title = title ? title : pl_profile_text(profile, profile->run.command);
+    if (pl_picture_is_svg(path))
+        pl_flame_svg(pl_output_buffer(output), profile, metric, origins, title);
+    else
+        pl_flame_html(pl_output_buffer(output), profile, metric, title);
     PL_TRY(pl_output_publish(output, false));
-    if (!given)
+    if (!given && !pl_arguments_text(arguments, "open"))
         pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; open it in a browser", path);
-    return NULL;
+    return pl_picture_show(arguments, path);
 }
 
 const struct pl_command pl_command_flame = {
     .name = "flame",
     .usage = "[OPTIONS] [FILE...]",
-    .summary = "draw the flame graph, as one HTML file",
-    .examples = "  plateau flame\n"
-                "  plateau flame stacks.folded -o stacks.html\n",
+    .summary = "draw the flame graph, as one HTML or SVG file",
+    .examples = "  plateau flame --open\n"
+                "  plateau flame stacks.folded -o stacks.svg\n",
     .options =
         (const struct pl_option[]){
-            {"output", 'o', "FILE", "where to write; - is standard output (default " DEFAULT_PAGE ")"},
+            {"output", 'o', "FILE",
+             "a page, or a picture if it ends in .svg; - is standard output (default " DEFAULT_PAGE ")"},
             {"title", 0, "TEXT", "the page's heading (default: the recorded command)"},
+            PL_OPTION_OPEN,
+            PL_OPTION_OWN,
             PL_OPTIONS_READING,
             {0},
         },
