@@ -5,6 +5,7 @@
 
 enum {
     STEP_LIMIT = 100000,
+    MATCHES_BEFORE_JIT = 2000, /* By then, machine code has paid for its making. */
     HEAP_LIMIT_KIB = 16 << 10
 };
 
@@ -13,6 +14,7 @@ struct pl_regex {
     pcre2_match_data *match;
     pcre2_match_context *limits;
     bool gave_up;
+    size_t matches;
 };
 
 static PCRE2_SPTR start_of(struct pl_bytes text)
@@ -59,7 +61,11 @@ void pl_regex_free(struct pl_regex *regex)
 
 bool pl_regex_matches(struct pl_regex *regex, struct pl_bytes text)
 {
+    if (++regex->matches == MATCHES_BEFORE_JIT)
+        pcre2_jit_compile(regex->code, PCRE2_JIT_COMPLETE); /* Where that is refused, the interpreter carries on. */
     int result = pcre2_match(regex->code, start_of(text), text.size, 0, 0, regex->match, regex->limits);
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT)
+        result = pcre2_match(regex->code, start_of(text), text.size, 0, PCRE2_NO_JIT, regex->match, regex->limits);
     regex->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
     return result >= 0;
 }

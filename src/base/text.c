@@ -37,7 +37,11 @@ void pl_text_add_character(struct pl_buffer *out, uint32_t character)
 
 void pl_text_add_printable(struct pl_buffer *out, struct pl_bytes text)
 {
-    while (text.size) {
+    size_t plain = 0;
+    while (plain < text.size && text.data[plain] >= 0x20 && text.data[plain] < 0x7f)
+        plain++;
+    pl_buffer_add(out, pl_bytes_take(text, plain));
+    for (text = pl_bytes_skip(text, plain); text.size;) {
         uint32_t character = pl_text_next(&text);
         bool reorders = (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
         if (character < 0x20 || (character >= 0x7f && character < 0xa0))

@@ -5,6 +5,7 @@ struct branch {
     uint32_t parent, key;
     uint32_t first_child, next_sibling;
     uint32_t position; /* In the finished tree. */
+    uint32_t eldest;   /* The child that came first. Most have no other, so it is kept out of the index. */
     struct pl_call_node node;
 };
 
@@ -38,7 +39,13 @@ static uint32_t descend(struct builder *builder, uint32_t parent, uint32_t site,
     uint32_t key = builder->keys->of_site(builder->keys->self, site);
     struct branch branch = {.parent = parent, .key = key, .node = {.key = key, .inlined = true}};
     branch.node.depth = builder->branches.items[parent].node.depth + 1;
-    uint32_t id = PL_TABLE_INTERN_KEY(&builder->branches, branch, offsetof(struct branch, first_child));
+    uint32_t id = builder->branches.items[parent].eldest;
+    if (!id) {
+        id = (uint32_t)PL_VEC_PUSH(&builder->branches, branch);
+        builder->branches.items[parent].eldest = id;
+    } else if (builder->branches.items[id].key != key) {
+        id = PL_TABLE_INTERN_KEY(&builder->branches, branch, offsetof(struct branch, first_child));
+    }
     builder->branches.items[id].node.inlined &= inlined;
     return id;
 }
