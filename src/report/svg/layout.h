@@ -4,8 +4,8 @@
 #include "base/bytes.h"
 #include "base/vec.h"
 
-/* Of the picture's width: a twentieth of a pixel, which zooming can still make into a box. */
-#define PL_SVG_LEAST_WIDTH (1.0 / 24000)
+/* Of the picture's width: a tenth of a pixel, which zooming can still make into a box. */
+#define PL_SVG_LEAST_WIDTH (1.0 / 12000)
 
 struct pl_svg_call {
     uint32_t key, depth;

@@ -1,6 +1,7 @@
 #include "report/svg/markup.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "base/text.h"
 #include "report/columns.h"
@@ -35,15 +36,35 @@ void pl_svg_add_name(struct pl_buffer *out, struct pl_bytes name)
 
 void pl_svg_add_escaped(struct pl_buffer *out, struct pl_bytes text)
 {
-    while (text.size) {
-        uint32_t character = pl_text_next(&text);
-        if (character == '<' || character == '>' || character == '&')
-            pl_buffer_add_text(out, character == '<' ? "&lt;" : character == '>' ? "&gt;" : "&amp;");
-        else if (character == 0xfffe || character == 0xffff) /* XML 1.0, section 2.2, has no way to write these. */
-            pl_text_add_character(out, PL_REPLACEMENT_CHARACTER);
-        else
-            pl_text_add_character(out, character);
+    size_t done = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        uint8_t byte = text.data[at];
+        /* XML 1.0, section 2.2, has no way to write U+FFFE and U+FFFF. */
+        bool is_banned = byte == 0xef && at + 2 < text.size && text.data[at + 1] == 0xbf && text.data[at + 2] >= 0xbe;
+        if (byte != '<' && byte != '>' && byte != '&' && !is_banned)
+            continue;
+        pl_buffer_add(out, pl_bytes_of(text.data + done, at - done));
+        pl_buffer_add_text(out, is_banned ? "\ufffd" : byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : "&amp;");
+        done = at + (is_banned ? 3 : 1);
     }
+    pl_buffer_add(out, pl_bytes_skip(text, done));
+}
+
+void pl_svg_add_number(struct pl_buffer *out, const char *before, double value, unsigned decimals)
+{
+    for (unsigned i = 0; i < decimals; i++)
+        value *= 10;
+    uint64_t digits = (uint64_t)llround(value);
+    for (; decimals && digits % 10 == 0; decimals--)
+        digits /= 10;
+    char text[32], *start = text + sizeof(text);
+    for (unsigned place = 0; digits || place <= decimals; place++, digits /= 10) {
+        if (place && place == decimals)
+            *--start = '.';
+        *--start = (char)('0' + digits % 10);
+    }
+    pl_buffer_add_text(out, before);
+    pl_buffer_add(out, pl_bytes_of(start, (size_t)(text + sizeof(text) - start)));
 }
 
 /* The longest start of `text` that fits. */

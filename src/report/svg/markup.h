@@ -16,6 +16,9 @@ void pl_svg_add_name(struct pl_buffer *out, struct pl_bytes name);
 /* Appends printable text, which may have several lines, as XML character data. */
 void pl_svg_add_escaped(struct pl_buffer *out, struct pl_bytes text);
 
+/* Appends `before` and a number that is neither negative nor huge, several times as fast as printf() would. */
+void pl_svg_add_number(struct pl_buffer *out, const char *before, double value, unsigned decimals);
+
 /* Appends it printable, and without its end if it is wider than `columns`; or nothing, if too little would be left. */
 void pl_svg_add_cut(struct pl_buffer *out, struct pl_bytes text, size_t columns);
 /* The same for a function's name, which first gives up its templates' arguments, namespaces and packages. */

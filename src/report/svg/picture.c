@@ -21,6 +21,7 @@ enum {
     NOTE_ROW = 17,
     LINE_LIMIT = 20,
     SWATCH = 12,
+    PART_DECIMALS = 8, /* Enough to zoom in on the narrowest box. */
     BUDGET = 3 << 20,
     POSITION_SIZE = 24, /* The most bytes that a box gains by being placed. */
 };
@@ -161,13 +162,21 @@ static void add_box(struct page *page, const struct pl_svg_box *box)
     page->has_alone |= look.is_alone;
 
     int y = page->y + (int)box->row * ROW;
-    pl_buffer_printf(out, "<g class=\"%s%s\" data-box=\"%u %u %.9g %.9g\"><title>",
-                     box->folded ? "fold" : page->picture->swatches[look.swatch].key, look.is_alone ? " alone" : "",
-                     box->call, box->row, box->start, box->width);
+    pl_buffer_add_text(out, "<g class=\"");
+    pl_buffer_add_text(out, box->folded ? "fold" : page->picture->swatches[look.swatch].key);
+    pl_buffer_add_text(out, look.is_alone ? " alone" : "");
+    pl_svg_add_number(out, "\" data-box=\"", box->call, 0);
+    pl_svg_add_number(out, " ", box->row, 0);
+    pl_svg_add_number(out, " ", box->start, PART_DECIMALS);
+    pl_svg_add_number(out, " ", box->width, PART_DECIMALS);
+    pl_buffer_add_text(out, "\"><title>");
     pl_svg_add_escaped(out, pl_buffer_bytes(&tooltip));
+    pl_svg_add_number(out, "</title><rect x=\"", x, 2);
+    pl_svg_add_number(out, "\" y=\"", y, 0);
     /* A gap parts neighbours, but never takes much of a thin box. */
-    pl_buffer_printf(out, "</title><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\"/>", x, y,
-                     width - fmin(width / 4, 1), ROW - 1);
+    pl_svg_add_number(out, "\" width=\"", width - fmin(width / 4, 1), 2);
+    pl_svg_add_number(out, "\" height=\"", ROW - 1, 0);
+    pl_buffer_add_text(out, "\"/>");
     if (label.size) {
         pl_buffer_printf(out, "<text x=\"%.1f\" y=\"%d\"", x + PADDING, y + LABEL_SIZE + 1);
         pl_svg_finish_text(out, pl_buffer_bytes(&label), LABEL_SIZE);
