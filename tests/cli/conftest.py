@@ -11,6 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import ROOT, Recorder, Workshop, run  # noqa: E402
+from selection import pytest_addoption, pytest_collection_modifyitems  # noqa: E402, F401
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -19,54 +20,6 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
-
-
-def pytest_addoption(parser):
-    parser.addoption("--brief", action="store_true", help="run each test that records only once for each engine")
-    parser.addoption("--spare", action="store_true", help="leave out the gcc builds that --brief covers")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "also_signal: `recorder` and `any_recorder` include the signal engine")
-
-
-def engine_of(item):
-    params = item.callspec.params if hasattr(item, "callspec") else {}
-    return next((params[name] for name in ("recorder", "any_recorder", "engine") if name in params), None)
-
-
-def first_for_each_engine(items):
-    """The other cases differ in the target, which isn't sanitized; but for symbols, also in what we parse."""
-    seen = set()
-    for item in items:
-        if engine_of(item) == "perf" and "any_recorder" in item.callspec.params:
-            continue  # The same engine comes again, without privileges.
-        key = (item.path, item.originalname, engine_of(item))
-        if not engine_of(item) or key not in seen or (item.path.name, engine_of(item)) == ("test_symbols.py", "ptrace"):
-            yield item
-        seen.add(key)
-
-
-def pytest_collection_modifyitems(config, items):
-    """The signal engine can't do all that the others can, so tests ask for it. One compiler is enough there."""
-
-    def is_wanted(item):
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        if "signal" not in (params.get("recorder"), params.get("any_recorder")):
-            return True
-        return item.get_closest_marker("also_signal") and params.get("build") != "clang"
-
-    items[:] = filter(is_wanted, items)
-    brief = [item for item in first_for_each_engine(items) if "at_any_moment" not in item.name]
-    if config.getoption("brief"):
-        items[:] = brief
-    if config.getoption("spare"):  # Their twins from clang remain.
-        covered = {
-            item
-            for item in brief
-            if engine_of(item) not in (None, "signal") and item.callspec.params.get("build") == "gcc"
-        }
-        items[:] = [item for item in items if item not in covered]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -83,14 +36,16 @@ def usual_signals():
 
 @pytest.fixture(scope="session")
 def workshop():
-    """pytest's own temporary folders are closed to other users, and some tests run as one."""
+    """pytest's own temporary folders are closed to other users, and some tests run as one. Each worker has a folder to
+    itself; only built targets are shared."""
     os.umask(0o022)
     os.environ.pop("DEBUGINFOD_URLS", None)
     with tempfile.TemporaryDirectory(prefix="plateau-tests-") as folder:
         os.chmod(folder, 0o755)
-        os.environ.setdefault("GOCACHE", str(ROOT / "build" / "go-cache"))
+        if shutil.which("go"):  # Its cache would move with the next line.
+            os.environ["GOCACHE"] = run("go", "env", "GOCACHE").stdout.strip()
         os.environ["XDG_CACHE_HOME"] = folder
-        yield Workshop(Path(folder))
+        yield Workshop(Path(folder), os.environ.get("PLATEAU_TEST_TARGETS"))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Building the programs that tests record, running plateau, and reading what it says."""
 
+import fcntl
 import hashlib
 import json
 import math
@@ -20,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
 TIMEOUT = 120
 also_signal = pytest.mark.also_signal
+together, alone = pytest.mark.together, pytest.mark.alone  # See docs/contributing.md.
 
 
 def need(program):
@@ -71,6 +73,17 @@ def status_of(pid, field):
     return None
 
 
+def cpu_ns_of(pid):
+    """What a process's first thread has used."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+def let_run(pid, seconds):
+    """Waits until a process's first thread has used that much more CPU time."""
+    until_ns = cpu_ns_of(pid) + seconds * 1e9
+    wait_until(lambda: cpu_ns_of(pid) >= until_ns, "the process has run")
+
+
 def line_of(source, mark):
     """The number of the line in a target's source that has `LINE: mark` in a comment."""
     lines = (TARGETS / source).read_text().splitlines()
@@ -83,35 +96,35 @@ def margin(share, samples):
 
 
 class Workshop:
-    """Builds targets, once each, in a folder that any user may read."""
+    """Builds targets, once each, in a folder that any user may read. Several processes may share `targets`."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, targets=None):
+        self.folder, self.targets = folder, Path(targets or folder)
+
+    @contextmanager
+    def place(self, name, recipe):
+        """Where the result of a recipe belongs. Nobody else gets there until the block ends."""
+        folder = self.targets / hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+        folder.mkdir(exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield folder / name
 
     def build(self, compiler, *words, name=None):
         """Words that name a file in tests/targets are sources, and the others are passed as they are."""
-        key = hashlib.sha256(repr((compiler, words)).encode()).hexdigest()[:12]
-        output = self.folder / key / (name or Path(words[0]).stem)
-        if not output.exists():
-            output.parent.mkdir(exist_ok=True)
-            if words[0].endswith(".cpp"):
-                compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
-            arguments = [TARGETS / word if (TARGETS / word).is_file() else word for word in words]
-            run(need(compiler), "-O2", "-g", "-D_GNU_SOURCE", "-pthread", *arguments, "-o", output)
+        with self.place(name or Path(words[0]).stem, (compiler, words)) as output:
+            if not output.exists():
+                if words[0].endswith(".cpp"):
+                    compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+                arguments = [TARGETS / word if (TARGETS / word).is_file() else word for word in words]
+                run(need(compiler), "-O2", "-g", "-D_GNU_SOURCE", "-pthread", *arguments, "-o", output)
         return output
 
     def build_go(self, *flags, cgo=False):
-        output = self.folder / f"go-{hashlib.sha256(repr((flags, cgo)).encode()).hexdigest()[:12]}"
-        if not output.exists():
-            run(
-                need("go"),
-                "build",
-                *flags,
-                "-o",
-                output,
-                TARGETS / "busy.go",
-                env=os.environ | {"CGO_ENABLED": str(int(cgo))},
-            )
+        with self.place("busy", ("go", flags, cgo)) as output:
+            if not output.exists():
+                environment = os.environ | {"CGO_ENABLED": str(int(cgo))}
+                run(need("go"), "build", *flags, "-o", output, TARGETS / "busy.go", env=environment)
         return output
 
 
@@ -122,11 +135,20 @@ class Profile:
         self.plateau, self.path, self.done = plateau, path, done
         self.info = json.loads(run(plateau, "info", "--json", path).stdout)
         self.samples = self.info["samples"]
+        self._answers = {}
+
+    def ask(self, *words):
+        """What a command prints. Tests ask the same many times, and a native file alone decides the answer."""
+        state = os.stat(self.path)
+        key = repr(words), state.st_ino, state.st_size, state.st_mtime_ns
+        if key not in self._answers or self.info["format"] != "plateau":
+            self._answers[key] = run(self.plateau, *words, self.path).stdout
+        return self._answers[key]
 
     def top(self, *options):
         """By CPU time, unless the options say otherwise."""
         metric = ["--metric", "cpu"] if "cpu" in self.info["metrics"] else []
-        return json.loads(run(self.plateau, "top", "--json", "-n", "0", *metric, *options, self.path).stdout)
+        return json.loads(self.ask("top", "--json", "-n", "0", *metric, *options))
 
     def shares(self, column="total", *options):
         """Each name's share of the CPU time."""
@@ -139,7 +161,7 @@ class Profile:
     def stacks(self):
         """Counts of samples by their user frames, root first."""
         stacks = Counter()
-        for line in run(self.plateau, "convert", "--to", "folded", self.path).stdout.splitlines():
+        for line in self.ask("convert", "--to", "folded").splitlines():
             stack, count = line.rsplit(" ", 1)
             stacks[tuple(frame for frame in stack.split(";") if not frame.endswith("_[k]"))] += int(count)
         return stacks
@@ -198,3 +220,8 @@ class Recorder:
 
     def wait_until_recording(self):
         wait_until(self.output.exists, "the recording starts")
+
+    def wait_until_recorded(self, condition, what):
+        """Until the profile so far meets the condition. The file grows only a few times a second."""
+        self.wait_until_recording()
+        wait_until(lambda: condition(self.profile()) or time.sleep(0.05), what)

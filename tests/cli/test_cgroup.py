@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from cgroups import mount_of, new_tree
-from harness import TIMEOUT, margin, need, run, started, status_of, wait_until
+from harness import TIMEOUT, cpu_ns_of, let_run, margin, need, run, started, status_of, together, wait_until
 
 # Moves the shell into the cgroup that is its first argument, and runs the others there.
 ENTER = ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"']
@@ -54,15 +54,6 @@ def move(process, cgroup):
     (cgroup / "cgroup.procs").write_text(str(process.pid))
 
 
-def cpu_ns(process):
-    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
-
-
-def let_run(process, seconds):
-    until_ns = cpu_ns(process) + seconds * 1e9
-    wait_until(lambda: cpu_ns(process) >= until_ns, "the process has run")
-
-
 def by_process(profile, metric="cpu"):
     """Seconds, by the name of the process."""
     rows = profile.top("--by", "process", "--metric", metric, "--idle")["rows"]
@@ -81,7 +72,7 @@ def test_members_old_new_and_nested(any_recorder, stage_for, tree, build_once):
     script = f"echo ready; read go; {build_once('shares.c', name='born')} 0.25; echo done; read end"
     parent = stage.start(tree / "in", "sh", "-c", script)
     with stage.recording(tree / "in"):
-        let_run(old, 0.3)
+        let_run(old.pid, 0.3)
         old.kill()
         print(file=parent.stdin, flush=True)
         assert [parent.stdout.readline() for _ in range(2)] == ["ready\n", "done\n"]
@@ -100,16 +91,16 @@ def test_moving_in_and_out(any_recorder, stage_for, tree):
     mover = stage.busy(tree / "out", "mover")
     stayer = stage.busy(tree / "in", "stayer")
     with stage.recording(tree / "in"):
-        stayer_began_ns = cpu_ns(stayer)
-        let_run(mover, 0.25)
-        came_ns = cpu_ns(mover)
+        stayer_began_ns = cpu_ns_of(stayer.pid)
+        let_run(mover.pid, 0.25)
+        came_ns = cpu_ns_of(mover.pid)
         move(mover, tree / "in")
-        let_run(mover, 0.4)
+        let_run(mover.pid, 0.4)
         move(mover, tree / "out")
-        inside = (cpu_ns(mover) - came_ns) / 1e9
-        let_run(mover, 0.35)
+        inside = (cpu_ns_of(mover.pid) - came_ns) / 1e9
+        let_run(mover.pid, 0.35)
         wait_until(lambda: status_of(mover.pid, "TracerPid") == "0", "plateau lets go")
-        stayed = (cpu_ns(stayer) - stayer_began_ns) / 1e9
+        stayed = (cpu_ns_of(stayer.pid) - stayer_began_ns) / 1e9
 
     cpu = by_process(any_recorder.profile())
     # Either move may be noticed a listing late.
@@ -125,12 +116,13 @@ def test_exec_from_a_second_thread(any_recorder, tree, build_once, cpu_of):
     assert profile.info["truncated"] <= 0.05 * profile.samples
 
 
+@together
 def test_says_what_it_leaves_out(any_recorder, stage_for, tree):
     stage = stage_for(any_recorder)
     mine, roots = stage.busy(tree / "in", "mine"), stage.busy(tree / "in", "roots", as_root=True)
     with stage.recording(tree / "in"):
-        let_run(mine, 0.1)
-        let_run(roots, 0.1)
+        let_run(mine.pid, 0.1)
+        let_run(roots.pid, 0.1)
     recorded = by_process(any_recorder.profile())
     is_ordinary = "user" in any_recorder.restrictions
     assert "mine" in recorded
@@ -138,6 +130,7 @@ def test_says_what_it_leaves_out(any_recorder, stage_for, tree):
     assert (f"leaving out process {roots.pid} (roots)" in stage.said) == is_ordinary
 
 
+@together
 def test_nothing_but_other_users(ptrace_recorder, stage_for, tree):
     stage_for(ptrace_recorder).start(tree / "in", "sh", "-c", "echo ready; exec sleep 120", as_root=True)
     done = run(*ptrace_recorder.command("--cgroup", tree / "in"), status=1)
@@ -146,6 +139,7 @@ def test_nothing_but_other_users(ptrace_recorder, stage_for, tree):
     assert not ptrace_recorder.output.exists()
 
 
+@together
 def test_command_is_not_recorded_in_the_cgroups_place(signal_recorder, stage_for, tree):
     stage_for(signal_recorder).start(tree / "in", "sh", "-c", "echo ready; exec sleep 120")
     done = run(*signal_recorder.command("--cgroup", tree / "in", "--", "echo", "ran"), status=125)
@@ -153,6 +147,7 @@ def test_command_is_not_recorded_in_the_cgroups_place(signal_recorder, stage_for
     assert done.stdout == ""
 
 
+@together
 def test_ends_when_the_cgroup_is_removed(recorder, tree):
     with started(*recorder.command("--cgroup", tree / "out")) as plateau:
         recorder.wait_until_recording()
@@ -178,12 +173,13 @@ def test_version_1(perf_recorder, stage_for):
         stage = stage_for(perf_recorder)
         stage.busy(top / "out", "outsider")
         with stage.recording(top / "in"):
-            let_run(stage.busy(top / "in" / "nested", "insider"), 0.3)
+            let_run(stage.busy(top / "in" / "nested", "insider").pid, 0.3)
     cpu = by_process(perf_recorder.profile())
     assert cpu["insider"] >= 0.15
     assert "outsider" not in cpu
 
 
+@together
 def test_folder_that_is_no_cgroup(plateau, folder):
     assert f"{folder} is not a cgroup" in run(plateau, "record", "--cgroup", folder, status=1).stderr
     done = run(plateau, "record", "--cgroup", "nowhere", "--", "echo", "ran", status=125)
@@ -223,6 +219,7 @@ def test_whole_machine(perf_recorder, machine, stage_for, tree, build_once):
     assert profile.info["truncated"] <= 0.02 * profile.samples
 
 
+@together
 def test_whole_machine_refused(unprivileged_perf_recorder, machine, plateau):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
         pytest.skip("kernel.perf_event_paranoid opens the whole machine to everyone")

@@ -6,7 +6,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Profile, run, started
+from harness import Profile, run, started, together
+
+pytestmark = together
 
 REGRESSED = 3
 WORK = {"main;parse": 100, "main;lay_out": 60, "main;render": 40}

@@ -5,7 +5,9 @@ import os
 import resource
 
 import pytest
-from harness import need, run
+from harness import need, run, together
+
+pytestmark = together
 
 
 @pytest.fixture

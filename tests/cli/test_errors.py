@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Profile, need, run, started
+from harness import ROOT, Profile, need, run, started, together
+
+pytestmark = together
 
 SAMPLE = ROOT / "tests" / "data" / "version-1.plateau"
 

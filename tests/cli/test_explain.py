@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run
+from harness import ROOT, alone, need, run, together
+
+pytestmark = together
 
 EXAMPLES = ROOT / "examples"
 
@@ -23,6 +25,7 @@ def source_line(place):
     return Path(place["file"]).read_text().splitlines()[place["line"] - 1].strip()
 
 
+@alone
 @pytest.mark.parametrize(
     ("example", "verdict", "cause", "caller", "line"),
     [
@@ -53,6 +56,7 @@ def test_it_names_the_line_in_each_classic_case(ptrace_recorder, build_once, exa
     assert caller in run(profile.plateau, *shlex.split(diagnosis["next"])[1:]).stdout
 
 
+@alone
 def test_scattered_allocation_is_added_up_by_caller(ptrace_recorder, build_once):
     profile = ptrace_recorder.record(build_once(str(EXAMPLES / "allocation.c")))
     first = explain(profile.plateau, profile.path)["findings"][0]
@@ -64,6 +68,7 @@ def test_scattered_allocation_is_added_up_by_caller(ptrace_recorder, build_once)
     assert sum(caller["share"] for caller in first["callers"]) == pytest.approx(first["share"], abs=1e-3)
 
 
+@alone
 def test_running_and_waiting_alike_is_mixed(ptrace_recorder, build_once):
     profile = ptrace_recorder.record("sh", "-c", f"sleep 0.3; {build_once('waits.c')} pool 0 0.3")
     diagnosis = explain(profile.plateau, profile.path)
@@ -152,6 +157,7 @@ def test_stacks_without_own_code_have_no_caller(plateau):
     assert "--own" in run(plateau, "explain", path).stdout
 
 
+@alone
 def test_the_tutorial_leads_from_a_recording_to_a_proven_fix(plateau, folder):
     shutil.copytree(EXAMPLES, folder / "examples")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)

@@ -2,7 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import alone, run, together
+
+pytestmark = together
 
 STACKS = "main;parse;lex;malloc 10\nmain;parse;eval;parse;lex 20\nmain;run;op(int 30\n[truncated];run 40\n"
 
@@ -63,6 +65,7 @@ def test_filters_that_cannot_apply_say_so(plateau, options, status, message):
     assert message in run(plateau, "top", *options, "in", status=status).stderr
 
 
+@alone
 def test_threads_labels_and_times_in_a_recording(ptrace_recorder, build_once):
     profile = ptrace_recorder.record(build_once("waits.c"), "mix", 1, 100000)
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import need, run
+from harness import need, run, together
+
+pytestmark = together
 
 STACKS = "main;f;g;f;f 10\nmain;h 90\n"
 ALLOCATING = "main;parse;malloc 30\nmain;parse;lex;malloc 10\nmain;print;malloc;mmap 60\nmain;malloc_trim 100\n"

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import TARGETS, Profile, line_of, need, run
+from harness import TARGETS, Profile, line_of, need, run, together
+
+pytestmark = together
 
 
 @dataclass

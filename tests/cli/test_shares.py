@@ -3,9 +3,10 @@
 import os
 
 import pytest
-from harness import also_signal, margin, need
+from harness import also_signal, margin, need, together
 
 
+@together
 @also_signal
 def test_known_shares(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("shares.c"), 1)
@@ -23,6 +24,7 @@ def test_rate(recorder, build_once, rate):
     assert 0.7 * profile.info["cpu_ns"] < profile.samples * 1e9 / rate < 1.3 * profile.info["duration_ns"]
 
 
+@together
 @also_signal
 def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("threads.c"), 8, 0.25)
@@ -71,6 +73,7 @@ def test_on_a_single_cpu(recorder, build_once, cpu_of):
     assert profile.shares()["half"] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
 
 
+@together
 @also_signal
 def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
     profile = recorder.record(cpu_of, build_once("children.c"), "from-thread")
@@ -80,6 +83,7 @@ def test_exec_from_a_second_thread(recorder, build_once, cpu_of):
         assert profile.shares()[name] == pytest.approx(0.5, abs=margin(0.5, profile.samples))
 
 
+@together
 @also_signal
 def test_system_time_never_vanishes(any_recorder, cpu_of):
     profile = any_recorder.record(cpu_of, need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=3000")
@@ -88,6 +92,7 @@ def test_system_time_never_vanishes(any_recorder, cpu_of):
         assert profile.info["not_sampled_ns"] == pytest.approx(shares["[not sampled]"] * profile.info["cpu_ns"])
 
 
+@together
 def test_kernel_frames_where_permitted(perf_recorder, folder):
     if os.geteuid():
         pytest.skip("sampling the kernel takes root")

@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, margin, need, run, started, status_of, wait_until
+from harness import TIMEOUT, margin, need, run, started, status_of, together, wait_until
+
+pytestmark = together
 
 LIBRARY = "libplateau-preload.so"
 SPAWN_WAYS = "execve execvp execle execlp fexecve vfork posix_spawn posix_spawnp system popen"
@@ -202,14 +204,18 @@ def test_library_is_found_under_the_prefix(signal_recorder, habits, folder, pref
 
 @pytest.mark.parametrize("ending", ["duration", "killed"])
 def test_timers_stop_when_the_recording_does(signal_recorder, build_once, ending):
-    options = ["-d", 0.3] if ending == "duration" else []
+    options = ["-d", 0.6] if ending == "duration" else []
     script = f"echo $$; exec {build_once('deep.c', '-DLOCALS=1024')} 500 1000"
     with started(*signal_recorder.command(*options, "--", "sh", "-c", script)) as plateau:
         pid = int(plateau.stdout.readline())
-        wait_until(lambda: status_of(pid, "Name") == "deep" and has_timers(pid), "it is sampled")
+        wait_until(lambda: status_of(pid, "Name") == "deep", "it has started")
         if ending == "killed":
+            wait_until(lambda: has_timers(pid), "it is sampled")
             plateau.kill()
             plateau.wait()
+        else:  # Its timer may have come and gone before we could look.
+            signal_recorder.wait_until_recorded(lambda so_far: so_far.info["complete"], "the profile is complete")
+            assert signal_recorder.profile().count("recurse")
         wait_until(lambda: not has_timers(pid), "its timer is gone")
         assert status_of(pid, "State") == "R"
 
@@ -218,7 +224,7 @@ def test_programs_after_the_recording_get_no_library(signal_recorder):
     script = "echo; read line; exec env"
     with started(*signal_recorder.command("-d", 0.1, "--", "sh", "-c", script)) as plateau:
         plateau.stdout.readline()
-        wait_until(lambda: signal_recorder.profile().info["complete"], "the profile is complete")
+        signal_recorder.wait_until_recorded(lambda so_far: so_far.info["complete"], "the profile is complete")
         variables = plateau.communicate("\n", TIMEOUT)[0]
     assert "PATH=" in variables
     assert LIBRARY not in variables

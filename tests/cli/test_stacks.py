@@ -5,7 +5,9 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from harness import ROOT, TARGETS, also_signal, line_of, need, run
+from harness import ROOT, TARGETS, also_signal, line_of, need, run, together
+
+pytestmark = together
 
 
 @also_signal
@@ -15,6 +17,11 @@ def test_call_to_noreturn_function_is_blamed_on_its_caller(recorder, build):
     assert profile.count("main", "caller", "busy_to_the_end") >= 0.95 * profile.samples
     assert profile.hottest_line("caller", "total") == ("noreturn.c", line_of("noreturn.c", "last call"))
     assert "neighbour" not in profile.shares()
+
+
+def seconds_beyond_the_copy(recorder, seconds):
+    """Where the kernel's copy is too short, the perf engine loses its first few stacks, which must stay under 1%."""
+    return seconds if recorder.engine == "perf" else 0.8
 
 
 def assert_deep_stacks_are_true(profile, depth):
@@ -27,7 +34,8 @@ def assert_deep_stacks_are_true(profile, depth):
 @also_signal
 @pytest.mark.parametrize(("depth", "locals_size"), [(500, 1024), (5000, 16)])
 def test_stacks_deeper_than_the_kernels_copy(any_recorder, build, depth, locals_size):
-    profile = any_recorder.record(build("deep.c", f"-DLOCALS={locals_size}"), depth, 2)
+    seconds = seconds_beyond_the_copy(any_recorder, 2)
+    profile = any_recorder.record(build("deep.c", f"-DLOCALS={locals_size}"), depth, seconds)
     profile.assert_whole()
     assert_deep_stacks_are_true(profile, depth)
     assert min(profile.shares()["leaf_a"], profile.shares()["leaf_b"]) > 0.2
@@ -52,7 +60,8 @@ def test_deep_stacks_are_marked_where_ptrace_is_refused(perf_recorder, build):
     ],
 )
 def test_odd_places(recorder, build, place, frames):
-    profile = recorder.record(build("odd_places.c", "-fno-builtin"), place)
+    seconds = seconds_beyond_the_copy(recorder, 1.5) if place in ("altstack", "untouched") else 0.4
+    profile = recorder.record(build("odd_places.c", "-fno-builtin"), place, seconds)
     profile.assert_whole()
     assert profile.count(*frames) > (0.2 if place == "prologue" else 0.9) * profile.samples
     assert profile.count(frames[-1]) - profile.count(*frames) <= profile.info["truncated"]
@@ -147,10 +156,10 @@ def test_compile(any_recorder, cpu_of):
 
 @pytest.mark.parametrize("mangling", ["default", "v0"])
 def test_rust(recorder, workshop, mangling):
-    program = workshop.folder / f"rust-{mangling}"
-    if not program.exists():
-        scheme = ["-Csymbol-mangling-version=v0"] if mangling == "v0" else []
-        run(need("rustc"), "-O", "-g", *scheme, "-o", program, TARGETS / "busy.rs")
+    scheme = ["-Csymbol-mangling-version=v0"] if mangling == "v0" else []
+    with workshop.place("busy", ("rustc", scheme)) as program:
+        if not program.exists():
+            run(need("rustc"), "-O", "-g", *scheme, "-o", program, TARGETS / "busy.rs")
     profile = recorder.record(program)
     profile.assert_whole()
     assert profile.count("busy::churn") > 0.95 * profile.samples

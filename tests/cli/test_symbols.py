@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, also_signal, line_of, margin, need, run, started, wait_until
+from harness import TIMEOUT, also_signal, line_of, margin, need, run, started, together
+
+pytestmark = together
 
 LIBRARY = ("-shared", "-fPIC")
 # What kernels before 5.3 lack, and what some sandboxes refuse besides.
@@ -142,7 +144,7 @@ def test_forms_of_dwarf(ptrace_recorder, build, flags):
 
 def test_missing_split_dwarf_is_reported(ptrace_recorder, folder, build_once):
     code = build_once("hot.c", "-c", "-gsplit-dwarf", "-DUNSHARED", name="hot.o")
-    code.with_suffix(".dwo").unlink()
+    code.with_suffix(".dwo").unlink(missing_ok=True)
     profile = ptrace_recorder.record(build_once("hot_main.c", str(code)), 0.2)
     assert "split debug information" in profile.done.stderr
     assert profile.hottest_line("hot") == ("hot.c", line_of("hot.c", "spin"))
@@ -229,8 +231,7 @@ def test_a_stalled_download_delays_no_samples(ptrace_recorder, build_once, folde
         with started(
             *ptrace_recorder.command("--", "./app", 0.5), env=os.environ | settings, stdin=subprocess.DEVNULL
         ) as plateau:
-            ptrace_recorder.wait_until_recording()
-            wait_until(lambda: ptrace_recorder.profile().info["cpu_ns"] > 0.48e9, "the samples are in the file")
+            ptrace_recorder.wait_until_recorded(lambda so_far: so_far.info["cpu_ns"] > 0.48e9, "the samples are there")
             assert plateau.poll() is None
             plateau.terminate()
             plateau.wait(TIMEOUT)

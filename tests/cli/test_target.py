@@ -9,7 +9,21 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, also_signal, margin, run, started, status_of, wait_until
+from harness import (
+    TIMEOUT,
+    alone,
+    also_signal,
+    cpu_ns_of,
+    let_run,
+    margin,
+    run,
+    started,
+    status_of,
+    together,
+    wait_until,
+)
+
+pytestmark = together
 
 
 @also_signal
@@ -43,20 +57,22 @@ def test_a_write_that_outlives_the_recording(recorder, build_once):
 
 
 def test_ctrl_z_never_freezes_an_attached_target(recorder, build_once):
-    with started(*recorder.target(build_once("shares.c"), 0.5)) as target:
+    with started(*recorder.target(build_once("hot_main.c", "hot.c"), 0.2, "wait")) as target:
         target.stdout.readline()
         # In a session of its own, the kernel would discard the signal.
         with started(*recorder.command("-p", target.pid), start_new_session=False, preexec_fn=os.setpgrp) as plateau:
             recorder.wait_until_recording()
             plateau.send_signal(signal.SIGTSTP)
+            print(file=target.stdin, flush=True)
             assert plateau.wait(TIMEOUT) == 0
 
 
+@alone
 @also_signal
 def test_ignored_signals_leave_a_timeout_alone(recorder, build_once):
     waits = [float(word) for word in recorder.record(build_once("syscalls.c"), "ignored-signals").done.stdout.split()]
-    # Starting over at each signal would take more than 0.7 s.
-    assert all(0.299 <= wait < 0.5 for wait in waits), waits
+    # Starting over at each signal would take more than 0.7 s. The program checks that neither is short.
+    assert len(waits) == 2 and max(waits) < 0.5, waits
 
 
 def test_streams_and_surroundings_are_the_commands_own(recorder):
@@ -84,10 +100,10 @@ def test_closed_standard_streams(recorder):
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-plateau", "to-the-group"])
 def test_a_signal_arrives_once(recorder, build_once, send):
     with started(*recorder.command("--", build_once("signals.c"))) as plateau:
-        plateau.stdout.readline()
+        target = int(plateau.stdout.readline().split()[1])
         send(plateau.pid, signal.SIGINT)
         assert plateau.stdout.readline() == "interrupt\n"
-        time.sleep(0.2)
+        let_run(target, 0.2)  # Time for a second one to arrive.
         send(plateau.pid, signal.SIGTERM)
         assert plateau.communicate(timeout=TIMEOUT)[0] == ""
         assert plateau.returncode == 3
@@ -95,14 +111,11 @@ def test_a_signal_arrives_once(recorder, build_once, send):
 
 
 def test_stopping_and_continuing_the_target_alone(recorder, build_once):
-    def cpu_ns(pid):
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-
     with started(*recorder.command("--", build_once("signals.c"))) as plateau:
         target = int(plateau.stdout.readline().split()[1])
         os.kill(target, signal.SIGSTOP)
         wait_until(
-            lambda: (before := cpu_ns(target), time.sleep(0.2), cpu_ns(target) == before)[-1], "it stays stopped"
+            lambda: (before := cpu_ns_of(target), time.sleep(0.2), cpu_ns_of(target) == before)[-1], "it stays stopped"
         )
         os.kill(target, signal.SIGCONT)
         assert plateau.stdout.readline() == "continued\n"
@@ -163,7 +176,8 @@ def test_sigkill_loses_at_most_a_second(recorder, build_once):
     profile = recorder.profile()
     assert not profile.info["complete"]
     assert profile.info["duration_ns"] / 1e9 >= ran - 1
-    assert profile.shares()["half"] == pytest.approx(0.5, abs=0.05 + margin(0.5, profile.samples))
+    cut_round = 0.025e9 / profile.info["cpu_ns"]  # A round takes 0.1 s, and begins with this function.
+    assert profile.shares()["half"] == pytest.approx(0.5, abs=cut_round + margin(0.5, profile.samples))
 
 
 def test_attach_takes_threads_and_children_and_then_lets_go(any_recorder, build_once):
@@ -172,23 +186,32 @@ def test_attach_takes_threads_and_children_and_then_lets_go(any_recorder, build_
     script = f"{build_once('threads.c')} 2 1000 & read line; {build_once('shares.c')} 1000"
     with started(*any_recorder.target("sh", "-c", script)) as target:
         target.stdout.readline()
-        with started(*any_recorder.command("-p", target.pid, "-d", 1)) as plateau:
+        with started(*any_recorder.command("-p", target.pid)) as plateau:
             any_recorder.wait_until_recording()
             print(file=target.stdin, flush=True)
+            any_recorder.wait_until_recorded(lambda so_far: so_far.count("half") >= 100, "the new child is sampled")
+            plateau.send_signal(signal.SIGINT)
             assert plateau.wait(TIMEOUT) == 0
         assert_runs_free(target.pid)
     profile = any_recorder.profile()
     profile.assert_whole()
     assert (profile.info["processes"], profile.info["threads"]) == (3, 5)
-    assert 1e9 <= profile.info["duration_ns"] < 2e9
     assert min(profile.shares()[name] for name in ("worker_0", "worker_1", "half")) > 0.05
+
+
+def test_duration_ends_the_recording_of_an_attached_target(any_recorder):
+    with started(*any_recorder.target("sh", "-c", "echo; read line")) as target:
+        target.stdout.readline()
+        run(*any_recorder.command("-p", target.pid, "-d", 1))
+        assert_runs_free(target.pid)
+    assert 1e9 <= any_recorder.profile().info["duration_ns"] < 2e9
 
 
 @also_signal
 def test_duration_ends_the_recording_and_not_the_command(recorder):
     with started(*recorder.command("-d", 0.2, "--", "sh", "-c", "echo $$; read line; exit 5")) as plateau:
         pid = int(plateau.stdout.readline())
-        wait_until(lambda: recorder.profile().info["complete"], "the profile is complete")
+        recorder.wait_until_recorded(lambda so_far: so_far.info["complete"], "the profile is complete")
         assert_runs_free(pid)
         plateau.communicate("\n", TIMEOUT)
         assert plateau.returncode == 5

@@ -4,7 +4,9 @@ import re
 import shlex
 
 import pytest
-from harness import need, run, wait_until
+from harness import need, run, together, wait_until
+
+pytestmark = together
 
 
 class Terminal:
@@ -36,6 +38,7 @@ def terminal(folder):
 def test_status_line_and_ctrl_c(terminal, recorder, build_once):
     terminal.enter(*recorder.command("--", build_once("shares.c"), 1000))
     terminal.expect(r"plateau: recording: .* samples")
+    recorder.wait_until_recorded(lambda so_far: so_far.samples >= 100, "there are enough samples to judge")
     terminal.press("C-c", "echo status=$?", "Enter")
     terminal.expect("status=130")
     assert "plateau: recording" not in terminal.screen()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cgroups import mount_with_cpu_quota, new_tree
-from harness import TIMEOUT, margin, need, run, started, wait_until
+from harness import TIMEOUT, margin, need, run, started, status_of, together, wait_until
 
 
 @pytest.fixture(params=["unprivileged_perf", "ptrace", "signal"])
@@ -32,16 +32,25 @@ def totals(profile, metric, *options):
 
 
 def stacks(profile, metric, *options):
-    lines = run(profile.plateau, "convert", "--to", "folded", "--metric", metric, *options, profile.path).stdout
+    lines = profile.ask("convert", "--to", "folded", "--metric", metric, *options)
     return Counter({stack: int(time) for stack, time in (line.rsplit(" ", 1) for line in lines.splitlines())})
 
 
 def report(profile, *options):
-    return json.loads(run(profile.plateau, "waits", "--json", "-n", "0", *options, profile.path).stdout)
+    return json.loads(profile.ask("waits", "--json", "-n", "0", *options))
+
+
+def unqueued(profile, metric):
+    """Nanoseconds under each function, less those spent waiting for a CPU: as the targets time their parts."""
+    times = Counter()
+    for stack, time_ns in stacks(profile, metric, "--reasons").items():
+        if ";[runnable" not in stack:
+            times.update(dict.fromkeys(stack.split(";"), time_ns))
+    return times
 
 
 def default_top(profile):
-    return json.loads(run(profile.plateau, "top", "--json", profile.path).stdout)
+    return json.loads(profile.ask("top", "--json"))
 
 
 def largest_row(profile, function, reason=None):
@@ -60,10 +69,10 @@ def told(profile):
 @pytest.mark.parametrize(("rounds", "unit_us"), [(1, 150000), (40, 4300)])
 def test_known_shares_come_out_within_three_points(engine, waits, rounds, unit_us):
     profile = engine.record(waits, "mix", rounds, unit_us)
-    truth, wall = told(profile), totals(profile, "wall")
+    truth, wall, parts = told(profile), totals(profile, "wall"), unqueued(profile, "wall")
+    assert wall["mix"] == pytest.approx(truth.pop("elapsed"), rel=0.05)
     for name, time_ns in truth.items():
-        assert wall[name] / wall["mix"] == pytest.approx(time_ns / sum(truth.values()), abs=0.03), name
-    assert wall["mix"] == pytest.approx(sum(truth.values()), rel=0.05)
+        assert parts[name] / parts["mix"] == pytest.approx(time_ns / truth.total(), abs=0.03), name
     assert wall["mix"] == totals(profile, "cpu")["mix"] + totals(profile, "wait")["mix"]
     assert profile.info["truncated_wait_ns"] == 0
     assert default_top(profile)["metric"] == "wall"
@@ -80,8 +89,9 @@ def test_known_shares_come_out_within_three_points(engine, waits, rounds, unit_u
 
 def test_waits_far_shorter_than_the_sampling_period_keep_their_shares(engine, waits):
     profile = engine.record(waits, "mix", 1200, 70)
-    truth, wall = told(profile), totals(profile, "wall")
-    assert wall["mix"] > 0.75 * sum(truth.values())  # Some end while they are being read, and have no stack.
+    truth, wall = told(profile), unqueued(profile, "wall")
+    # Some end while they are being read, and have no stack.
+    assert totals(profile, "wall")["mix"] > 0.75 * truth.pop("elapsed")
     for name in ("nap", "take_lock"):
         share = truth[name] / sum(truth.values())
         assert wall[name] / wall["mix"] == pytest.approx(share, abs=0.03 + margin(share, wall["mix"] / 1e6))
@@ -89,6 +99,7 @@ def test_waits_far_shorter_than_the_sampling_period_keep_their_shares(engine, wa
         assert not re.search(r";nap;.*\[(lock|network)|;take_lock;.*\[(sleep|network)", stack)
 
 
+@together
 def test_each_kind_of_wait_has_its_reason(engine, waits):
     profile = engine.record(waits, "kinds")
     found = {(row["name"], row["reason"], row["syscall"]): row["time"] for row in report(profile)["rows"]}
@@ -102,12 +113,13 @@ def test_each_kind_of_wait_has_its_reason(engine, waits):
         ("epoll_socket", "network", "epoll_wait"),
         ("lock_file", "lock", "flock"),
     ]:
-        assert found.get(kind, 0) > 60e6, (kind, found)
+        assert found.get(kind, 0) > 0.6 * told(profile)[kind[0]], (kind, found)
     # A file system in memory never makes fsync wait.
     assert {reason for name, reason, _ in found if name == "sync_file"} <= {"disk", "runnable"}
     assert ("sync_file", "disk", "fsync") in found or totals(profile, "wait")["sync_file"] < 100e6
 
 
+@together
 @pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer", "-fstack-clash-protection"]])
 def test_a_blocked_thread_shows_no_frame_pointer_and_its_stack_is_still_right(ptrace_recorder, build, flags):
     found = stacks(ptrace_recorder.record(build("waits.c", *flags), "frames"), "wait")
@@ -134,11 +146,13 @@ def test_a_holder_is_caught_in_critical_sections_shorter_than_the_period(request
     assert not held["work_without_lock"]
 
 
+@together
 def test_a_holder_in_another_pid_namespace_is_named(ptrace_recorder, waits):
     profile = ptrace_recorder.record(need("unshare"), "-Urpf", waits, "mix", 2, 20000)
     assert largest_row(profile, "take_lock")["holders"][0]["doing"][0]["name"] == "doze_with_lock"
 
 
+@together
 @pytest.mark.parametrize("how", ["condition", "pipe"])
 def test_500_idle_threads_do_not_bury_the_busy_one(engine, waits, how):
     profile = engine.record(waits, "pool", 500, 1.2, how)
@@ -173,11 +187,13 @@ def test_threads_that_end_before_their_turn_are_counted_and_are_no_pool(engine, 
     }
 
 
+@together
 def test_a_parked_thread_is_seen_to_wake_after_an_exec(ptrace_recorder, waits):
     profile = ptrace_recorder.record(waits, "pool", 20, 0.7, "pipe", "again", "pool", 20, 0.7, "pipe")
     assert totals(profile, "cpu")["job"] == pytest.approx(0.2e9, rel=0.25)
 
 
+@together
 def test_time_without_a_cpu_is_a_class_of_its_own(engine, waits):
     one_cpu = [need("taskset"), "-c", min(os.sched_getaffinity(0))]
     profile = engine.record(*one_cpu, waits, "rivals", 2, 0.4)
@@ -187,6 +203,7 @@ def test_time_without_a_cpu_is_a_class_of_its_own(engine, waits):
     assert "runnable (waiting for a CPU)" in run(engine.plateau, "top", engine.output).stdout
 
 
+@together
 def test_a_cpu_quota_shows_as_time_without_a_cpu(engine, waits):
     with new_tree(mount_with_cpu_quota()) as tree:
         if (tree / "cpu.cfs_quota_us").exists():
@@ -201,13 +218,14 @@ def test_a_cpu_quota_shows_as_time_without_a_cpu(engine, waits):
     assert totals(profile, "cpu")["busy"] == pytest.approx(0.25e9, rel=0.15)
 
 
+@together
 def test_a_loaded_server_serves_every_request(engine):
     server = [need("redis-server"), "--port", "0", "--unixsocket", "socket", "--save", ""]
     with started(*engine.command("--", *server)) as plateau:
-        wait_until(Path("socket").exists, "redis listens")
+        wait_until(lambda: run("redis-cli", "-s", "socket", "ping", status=None).stdout == "PONG\n", "redis answers")
         run(need("redis-benchmark"), "-s", "socket", "-n", 100000, "-e", "-q", "incr", "n")
         assert run("redis-cli", "-s", "socket", "get", "n").stdout == "100000\n"
-        time.sleep(0.2)
+        engine.wait_until_recorded(lambda so_far: totals(so_far, "wait")["epoll_wait"] > 50e6, "it is seen to wait")
         run("redis-cli", "-s", "socket", "shutdown")
         assert plateau.wait(TIMEOUT) == 0
     profile = engine.profile()
@@ -221,7 +239,7 @@ def test_long_waits_return_normally_and_show_as_waiting(engine, build_once):
     late = [float(line) for line in profile.done.stdout.split()]
     assert len(late) == 6
     assert max(late) < 0.1
-    wait = totals(profile, "wait")
+    wait = unqueued(profile, "wait")
     for index, name in enumerate(["in_epoll_wait", "in_poll", "in_nanosleep"]):
         assert wait[name] / 1e9 == pytest.approx(0.4 + sum(late[2 * index : 2 * index + 2]), abs=0.02)
 
@@ -254,6 +272,7 @@ def test_system_time_is_under_the_call_that_spent_it(engine, build_once):
     assert in_read > 0.85 * cpu["short_calls"]
 
 
+@together
 def test_system_time_that_cannot_be_sampled_is_still_counted(unprivileged_perf_recorder, build_once):
     unprivileged_perf_recorder.restrictions += ("ptrace",)
     profile = unprivileged_perf_recorder.record(build_once("system_time.c"))
@@ -268,9 +287,10 @@ def test_attaching_finds_a_wait_that_began_before_and_a_stop(request, name):
         wait_until(lambda: "(sleep) S" in Path(f"/proc/{target.pid}/stat").read_text(), "it sleeps")
         with started(*recorder.command("-p", target.pid)) as plateau:
             recorder.wait_until_recording()
-            for number in (signal.SIGSTOP, signal.SIGCONT):
-                time.sleep(0.3)
+            for number, states in (signal.SIGSTOP, "Tt"), (signal.SIGCONT, "S"):
+                time.sleep(0.3)  # This is the wait to be measured.
                 target.send_signal(number)
+                wait_until(lambda states=states: status_of(target.pid, "State") in states, "the signal has its effect")
             time.sleep(0.3)
             plateau.send_signal(signal.SIGINT)
             assert plateau.wait() == 0
@@ -281,12 +301,14 @@ def test_attaching_finds_a_wait_that_began_before_and_a_stop(request, name):
     assert sum(reasons.values()) == pytest.approx(profile.info["duration_ns"], rel=0.05)
 
 
+@together
 def test_cpu_mode_takes_no_waits(ptrace_recorder, waits):
     profile = ptrace_recorder.record(waits, "mix", 2, 10000, options=["--mode", "cpu"])
     assert profile.info["metrics"] == ["samples", "cpu"]
     assert "holds no waiting time" in run(profile.plateau, "waits", profile.path, status=1).stderr
 
 
+@together
 def test_converting_keeps_idle_time(ptrace_recorder, waits):
     profile = ptrace_recorder.record(waits, "pool", 8, 0.3, "condition")
     run(profile.plateau, "convert", "--to", "plateau", "-o", "copy", profile.path)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -27,8 +28,16 @@ func compute() (value uint64) {
 	return value
 }
 
+func used() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		panic(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func work() {
-	for until := time.Now().Add(700 * time.Millisecond); time.Now().Before(until); {
+	for used() < time.Second {
 		compute()
 		build(15)
 		for i := 0; i < 5000; i++ {

@@ -1,4 +1,4 @@
-/* odd_places PLACE: spends its time where unwinders go wrong. */
+/* odd_places PLACE [SECONDS]: spends its time where unwinders go wrong. */
 #include <signal.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -105,11 +105,10 @@ __asm__(".pushsection .text\n"
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc > 1);
     const char *place = argv[1];
-    /* There the perf engine loses its first few stacks, which must stay well under 1%. */
-    if (!strcmp(place, "altstack") || !strcmp(place, "untouched"))
-        seconds = 1.5;
+    if (argc > 2)
+        seconds = strtod(argv[2], NULL);
     if (!strcmp(place, "vdso"))
         in_vdso();
     else if (!strcmp(place, "plt"))

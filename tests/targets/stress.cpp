@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -54,14 +55,17 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     library_path = argv[1];
-    double until = seconds_on(CLOCK_MONOTONIC) + 1;
+    std::atomic<bool> enough{false};
     std::vector<std::thread> threads;
     for (auto *job : {throw_and_catch, load_and_unload, trace_back, allocate, fork_and_wait}) {
-        threads.emplace_back([=] {
-            while (seconds_on(CLOCK_MONOTONIC) < until)
+        threads.emplace_back([job, &enough] {
+            while (!enough)
                 job();
         });
     }
+    while (seconds_on(CLOCK_PROCESS_CPUTIME_ID) < 1)
+        usleep(10000);
+    enough = true;
     for (auto &thread : threads)
         thread.join();
     puts("finished");

@@ -39,7 +39,8 @@ static void short_waits(void)
     }
 }
 
-/* Children end throughout a wait. Their signals are ignored, but they wake a thread that is traced. */
+/* Children end throughout a wait. Their signals are ignored, but they wake a thread that is traced. Prints how long
+ * each wait took, but for waiting for a CPU. */
 static void ignored_signals(void)
 {
     for (int i = 1; i <= 20; i++) {
@@ -49,13 +50,15 @@ static void ignored_signals(void)
         }
     }
     struct epoll_event event;
-    double began = seconds_on(CLOCK_MONOTONIC);
-    CHECK(epoll_wait(epoll_create1(0), &event, 1, 300) == 0);
-    double between = seconds_on(CLOCK_MONOTONIC);
     sigset_t none;
     sigemptyset(&none);
-    CHECK(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 300000000}) < 0 && errno == EAGAIN);
-    printf("%f %f\n", between - began, seconds_on(CLOCK_MONOTONIC) - between);
+    for (int i = 0; i < 2; i++) {
+        double unqueued = unqueued_seconds(), began = seconds_on(CLOCK_MONOTONIC);
+        CHECK(i ? sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 300000000}) < 0 && errno == EAGAIN
+                : epoll_wait(epoll_create1(0), &event, 1, 300) == 0);
+        CHECK(seconds_on(CLOCK_MONOTONIC) - began >= 0.299);
+        printf("%f\n", unqueued_seconds() - unqueued);
+    }
     while (wait(NULL) > 0)
         continue;
 }
@@ -65,15 +68,14 @@ static void on_alarm(int number)
     (void)number;
 }
 
-/* A real signal must still do what it does. */
+/* A real signal must still do what it does. It repeats, since the first may come before the call. */
 static void handled_signal(void)
 {
     struct epoll_event event;
     int ends[2];
     CHECK(!pipe(ends) && !sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL));
-    ualarm(100000, 0);
+    ualarm(100000, 100000);
     CHECK(epoll_wait(epoll_create1(0), &event, 1, 60000) < 0 && errno == EINTR);
-    ualarm(100000, 0);
     CHECK(write(ends[1], block, BIG) == fcntl(ends[1], F_GETPIPE_SZ));
 }
 

@@ -126,14 +126,16 @@ static void many_short(long waits)
     }
 }
 
-/* Prints how late each was. */
+/* Prints how late each was, but for waiting for a CPU. */
 static void few_long(void)
 {
     struct tools tools;
     open_tools(&tools);
     for (int i = 0; i < 6; i++) {
         SPIN(0.01);
-        printf("%.6f\n", wait_once(&tools, i / 2, 200, i % 2));
+        double began = unqueued_seconds();
+        wait_once(&tools, i / 2, 200, i % 2);
+        printf("%.6f\n", unqueued_seconds() - began - 0.2);
     }
 }
 

@@ -1,5 +1,5 @@
-/* Programs that wait. Each prints how long its parts really took, in nanoseconds, as NAME=TIME. Arguments after the
- * fourth are for running it again by exec. */
+/* Programs that wait. Each prints how long its parts really took, in nanoseconds, as NAME=TIME; unless it says
+ * otherwise, less their waits for a CPU. Arguments after the fourth are for running it again by exec. */
 #include <alloca.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -21,9 +21,9 @@ static double now(void)
 
 #define TIMED(total, call) \
     do { \
-        double began_ = now(); \
+        double began_ = unqueued_seconds(); \
         call; \
-        (total) += now() - began_; \
+        (total) += unqueued_seconds() - began_; \
     } while (0)
 
 static void tell(const char *name, double seconds)
@@ -104,7 +104,7 @@ static void *partner(void *unused)
 
 NOINLINE void mix(int rounds)
 {
-    double napped = 0, locked = 0, awaited = 0, computed = 0;
+    double napped = 0, locked = 0, awaited = 0, computed = 0, began = now();
     connect_pair(connection);
     CHECK(!sem_init(&asked, 0, 0) && !sem_init(&taken, 0, 0));
     start(partner, "partner");
@@ -119,6 +119,7 @@ NOINLINE void mix(int rounds)
     tell("take_lock", locked);
     tell("await_reply", awaited);
     tell("compute", computed);
+    tell("elapsed", now() - began); /* All told. */
 }
 
 /* ---- holder ROUNDS UNIT_US: one thread computes with a lock and without, and another needs it ---- */
@@ -236,17 +237,24 @@ KIND(sync_file)
         CHECK(pwrite(fd, block, sizeof(block), 0) == sizeof(block) && !fsync(fd));
 }
 
+#define TELL(kind) \
+    do { \
+        double took = 0; \
+        TIMED(took, kind()); \
+        tell(#kind, took); \
+    } while (0)
+
 NOINLINE void kinds(void)
 {
     connect_pair(connection);
-    read_pipe();
-    wait_for_child();
-    join_thread();
-    poll_nothing();
-    poll_socket();
-    select_pipe();
-    epoll_socket();
-    lock_file();
+    TELL(read_pipe);
+    TELL(wait_for_child);
+    TELL(join_thread);
+    TELL(poll_nothing);
+    TELL(poll_socket);
+    TELL(select_pipe);
+    TELL(epoll_socket);
+    TELL(lock_file);
     sync_file();
     KEEP_FRAME();
 }
@@ -372,9 +380,9 @@ static _Atomic long napped_ns;
 
 static void *nap_once(void *unused)
 {
-    double napped = 0;
-    TIMED(napped, nap());
-    napped_ns += (long)(napped * 1e9);
+    double began = now();
+    nap();
+    napped_ns += (long)((now() - began) * 1e9); /* All told. */
     return unused;
 }
 

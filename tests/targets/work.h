@@ -34,6 +34,16 @@ static inline double queued_seconds(void)
     return strtod(text + strcspn(text, " "), NULL) / 1e9;
 }
 
+/* A clock that stands still while this thread waits for a CPU, so that a busy machine doesn't stretch what it times. */
+static inline double unqueued_seconds(void)
+{
+    for (;;) {
+        double queued = queued_seconds(), now = seconds_on(CLOCK_MONOTONIC);
+        if (queued_seconds() == queued)
+            return now - queued;
+    }
+}
+
 /* These are macros, so that the time is the using function's own, on the line that uses them. */
 #define SPIN_TURNS(turns) \
     for (long turn_ = 0; turn_ < (turns); turn_++) \
