@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-runtimes sanitized test-sanitized fuzz lint format bench install clean
+.PHONY: all demo test test-runtimes sanitized test-sanitized fuzzers fuzz lint format bench install clean
 
 all:
 	@scripts/provide build
@@ -27,7 +27,7 @@ test-runtimes: all
 
 sanitized:
 	@scripts/provide build
-	@scripts/compile build-sanitized $(SANITIZE) $(MESON_OPTIONS)
+	@scripts/compile build-sanitized $(SANITIZE) -Doptimization=1 $(MESON_OPTIONS)
 
 test-sanitized: sanitized
 	@scripts/provide test
@@ -35,9 +35,11 @@ test-sanitized: sanitized
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
-fuzz: all
+fuzzers: all
 	@scripts/provide fuzz
 	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
+
+fuzz: fuzzers
 	scripts/run-fuzzers build-fuzz $(FUZZ_OPTIONS)
 
 lint: all
