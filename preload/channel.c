@@ -35,7 +35,7 @@ bool pl_channel_accept(const char *text)
             return false;
         bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | value);
     }
-    return !*text && invitation.version == PL_PROTOCOL_VERSION && invitation.period_ns;
+    return !*text && invitation.version == PL_PROTOCOL_VERSION && invitation.period_ns && invitation.tick_ns;
 }
 
 const struct pl_invitation *pl_channel_invitation(void)

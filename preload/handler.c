@@ -6,12 +6,11 @@
 #include "channel.h"
 #include "go.h"
 #include "kernel.h"
-#include "masked_wait.h"
 #include "next.h"
-#include "sample.h"
+#include "repair.h"
+#include "timers.h"
 
 enum {
-    OUR_SIGNAL = 32,
     ERROR_LIMIT = 4095,
 };
 
@@ -22,14 +21,14 @@ static void pass_on(siginfo_t *info, ucontext_t *context)
 {
     struct pl_kernel_action action = displaced;
     if ((void *)action.handler == (void *)SIG_DFL) {
-        PL_SYSCALL(rt_sigaction, OUR_SIGNAL, &action, NULL, sizeof(action.mask));
+        PL_SYSCALL(rt_sigaction, PL_OUR_SIGNAL, &action, NULL, sizeof(action.mask));
         long tid = PL_SYSCALL(gettid);
-        PL_SYSCALL(tkill, tid, OUR_SIGNAL);
+        PL_SYSCALL(tkill, tid, PL_OUR_SIGNAL);
     } else if ((void *)action.handler != (void *)SIG_IGN) {
         /* A cancelled thread never comes back, so it must leave with the mask that it would have had. */
-        uint64_t mask = context->uc_sigmask.__val[0] | action.mask | UINT64_C(1) << (OUR_SIGNAL - 1);
+        uint64_t mask = context->uc_sigmask.__val[0] | action.mask | PL_OUR_SIGNAL_BIT;
         PL_SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
-        action.handler(OUR_SIGNAL, info, context);
+        action.handler(PL_OUR_SIGNAL, info, context);
     }
 }
 
@@ -44,10 +43,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
         pl_go_search();
     } else {
         struct pl_thread *thread = pl_timers_at(info->si_value.sival_int);
-        if (thread && thread->timer == info->si_timerid)
-            pl_sample_at_tick(thread, context);
+        if (thread && (thread->timer == info->si_timerid || thread->pace.fine_timer == info->si_timerid))
+            pl_pace_on_timer(thread, info->si_timerid, context);
     }
-    pl_masked_wait_repair(context);
+    pl_repair_masked_wait(context);
 }
 
 void pl_handler_install(void)
@@ -56,16 +55,16 @@ void pl_handler_install(void)
     const struct pl_kernel_action ours = {on_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | PL_SA_RESTORER,
                                           pl_signal_return, UINT64_MAX};
     struct pl_kernel_action now = {0};
-    if (PL_SYSCALL(rt_sigaction, OUR_SIGNAL, NULL, &now, sizeof(now.mask)) || now.handler == on_signal)
+    if (PL_SYSCALL(rt_sigaction, PL_OUR_SIGNAL, NULL, &now, sizeof(now.mask)) || now.handler == on_signal)
         return;
     displaced = now;
-    installed = !PL_SYSCALL(rt_sigaction, OUR_SIGNAL, &ours, NULL, sizeof(ours.mask));
+    installed = !PL_SYSCALL(rt_sigaction, PL_OUR_SIGNAL, &ours, NULL, sizeof(ours.mask));
 }
 
 void pl_handler_start_timer(clockid_t clock, pid_t tid, int value, long interval_ns, int *timer)
 {
     struct sigevent event = {.sigev_value.sival_int = value,
-                             .sigev_signo = OUR_SIGNAL,
+                             .sigev_signo = PL_OUR_SIGNAL,
                              .sigev_notify = tid ? SIGEV_THREAD_ID : SIGEV_SIGNAL,
                              ._sigev_un._tid = tid};
     struct itimerspec times = {{0, interval_ns}, {0, interval_ns}};
@@ -82,7 +81,8 @@ PL_EXPORT int pthread_cancel(pthread_t th)
     return number;
 }
 
-/* Some programs go around glibc to reset every signal, and the next tick would then end them. */
+/* Any call may be a wait. And some programs go around glibc to reset every signal, and the next tick would then end
+ * them. */
 PL_EXPORT long syscall(long sysno, ...)
 {
     va_list rest;
@@ -97,8 +97,12 @@ PL_EXPORT long syscall(long sysno, ...)
         errno = (int)-result;
         return -1;
     }
-    if (sysno != SYS_rt_sigaction || (int)a != OUR_SIGNAL || !installed)
-        return pl_next.syscall(sysno, a, b, c, d, e, f);
+    if (sysno != SYS_rt_sigaction || (int)a != PL_OUR_SIGNAL || !installed) {
+        struct pl_thread *thread = pl_pace_enter_call();
+        long result = pl_next.syscall(sysno, a, b, c, d, e, f);
+        pl_pace_leave_call(thread, true);
+        return result;
+    }
     struct pl_kernel_action before = displaced;
     if (b && pl_channel_is_ours()) /* A child of vfork() would change its parent's. */
         displaced = *(const struct pl_kernel_action *)b;

@@ -51,6 +51,17 @@ static inline bool pl_context_follows_syscall(const ucontext_t *context)
     return registers[REG_RCX] == registers[REG_RIP] && registers[REG_R11] == registers[REG_EFL];
 }
 
+enum {
+    PL_SYSCALL_SIZE = 2
+};
+
+/* The kernel, or we, have wound the thread back to make its call again. */
+static inline bool pl_context_repeats_syscall(const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] + PL_SYSCALL_SIZE && registers[REG_R11] == registers[REG_EFL];
+}
+
 /* What rt_sigaction takes, which isn't libc's struct sigaction. */
 struct pl_kernel_action {
     void (*handler)(int, siginfo_t *, void *);
@@ -64,7 +75,9 @@ enum {
     PL_PAGE_SIZE = 4 << 10,
 };
 
+/* As in versions.map. */
 #define PL_FIRST_GLIBC_VERSION "GLIBC_2.2.5"
+#define PL_CONDITION_GLIBC_VERSION "GLIBC_2.3.2"
 
 void pl_signal_return(void); /* A restorer. */
 
@@ -80,9 +93,14 @@ static inline clockid_t pl_cpu_clock(pid_t id, enum pl_cpu_clock kind)
     return (clockid_t)(~(unsigned)id << 3 | kind);
 }
 
+static inline uint64_t pl_timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t pl_kernel_clock_ns(clockid_t clock)
 {
     struct timespec time = {0};
     PL_SYSCALL(clock_gettime, clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return pl_timespec_ns(time);
 }

@@ -3,10 +3,13 @@ preload_sources = files(
   'environment.c',
   'exec.c',
   'go.c',
+  'guarded_calls.c',
   'handler.c',
   'mappings.c',
-  'masked_wait.c',
   'next.c',
+  'pace.c',
+  'repair.c',
+  'rhythm.c',
   'sample.c',
   'signal_stack.c',
   'start.c',
@@ -14,3 +17,4 @@ preload_sources = files(
   'x86_64.c',
   '../src/capture/signal/program.c',
 )
+preload_versions = meson.current_source_dir() / 'versions.map'

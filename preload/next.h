@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -13,10 +14,12 @@
 
 #define PL_REPLACED(X) \
     X(_exit) \
+    X(clock_gettime) \
     X(dlclose) \
     X(execve) \
     X(execvpe) \
     X(fexecve) \
+    X(gettimeofday) \
     X(popen) \
     X(posix_spawn) \
     X(posix_spawnp) \

@@ -106,19 +106,8 @@ static void add_stacks(struct copy *copy, const ucontext_t *context)
         add_stack(copy, fp - GO_FRAME_SIZE, copy->known);
 }
 
-void pl_sample_at_tick(struct pl_thread *thread, const ucontext_t *context)
+void pl_sample_take(struct pl_thread *thread, uint64_t span_ns, const ucontext_t *context)
 {
-    if (!pl_channel_is_open()) {
-        pl_thread_stop_timer(thread);
-        return;
-    }
-    /* Usually one tick; more after a long system call, and less if a hypervisor took some of it. */
-    uint64_t span_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_TICKS)) - thread->ticks_ns;
-    thread->ticks_ns += span_ns;
-    /* Below the kernel's rate, ticks are drawn by lot: a fixed stride could keep step with the program. */
-    if (pl_random_between(&thread->random, 0, pl_channel_invitation()->period_ns) >= span_ns)
-        return;
-
     pl_mappings_report();
     struct copy copy = {.known = thread->stack};
     struct pl_note_head *note = pl_writer_begin(&copy.writer, PL_NOTE_SAMPLE);

@@ -5,4 +5,5 @@
 
 #include "timers.h"
 
-void pl_sample_at_tick(struct pl_thread *thread, const ucontext_t *context);
+/* `span_ns` is about how much CPU time it stands for. */
+void pl_sample_take(struct pl_thread *thread, uint64_t span_ns, const ucontext_t *context);

@@ -6,6 +6,7 @@
 #include "channel.h"
 #include "environment.h"
 #include "go.h"
+#include "guarded_calls.h"
 #include "handler.h"
 #include "mappings.h"
 #include "next.h"
@@ -38,6 +39,7 @@ __attribute__((constructor)) void pl_start(void)
         return;
     int saved_errno = errno;
     pl_next_find_all();
+    pl_guarded_calls_find_all();
     const char *invitation = pl_environment_init();
     if (invitation && pl_channel_accept(invitation) && pl_channel_open(false, introduce_program)) {
         pthread_atfork(NULL, NULL, after_fork);

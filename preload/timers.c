@@ -23,8 +23,14 @@ extern void *__libc_stack_end;
 
 static struct pl_thread threads[THREAD_LIMIT];
 static atomic_int thread_count; /* Places from here on were never taken. */
-static __thread struct pl_thread *current;
+__thread struct pl_thread *pl_current_thread;
 static pthread_key_t end_key;
+
+static void forget_timers(struct pl_thread *thread)
+{
+    thread->timer = -1;
+    thread->pace = (struct pl_pace){.fine_timer = -1};
+}
 
 static struct pl_thread *take_place(void)
 {
@@ -36,7 +42,7 @@ static struct pl_thread *take_place(void)
             continue;
         thread->is_known = false;
         thread->tid = 0;
-        thread->timer = -1;
+        forget_timers(thread);
         thread->stack = (struct pl_stack_bounds){0};
         thread->guest = NULL;
         return thread;
@@ -49,21 +55,33 @@ struct pl_thread *pl_timers_at(int value)
     return value >= 0 && value < thread_count && threads[value].taken ? &threads[value] : NULL;
 }
 
+int pl_timers_index(const struct pl_thread *thread)
+{
+    return (int)(thread - threads);
+}
+
 static void start_timer(struct pl_thread *thread, pid_t tid)
 {
     clockid_t clock = pl_cpu_clock(tid, PL_CLOCK_THREAD_TICKS);
     thread->tid = tid;
-    thread->ticks_ns = pl_kernel_clock_ns(clock);
+    thread->pace.ticks_ns = pl_kernel_clock_ns(clock);
     thread->random.state = pl_kernel_clock_ns(CLOCK_MONOTONIC);
-    pl_handler_start_timer(clock, tid, (int)(thread - threads), EVERY_TICK_NS, &thread->timer);
+    pl_handler_start_timer(clock, tid, pl_timers_index(thread), EVERY_TICK_NS, &thread->timer);
 }
 
-void pl_thread_stop_timer(struct pl_thread *thread)
+static void delete_timer(int *timer)
 {
-    int timer = thread->timer;
-    thread->timer = -1;
-    if (timer >= 0)
-        PL_SYSCALL(timer_delete, timer);
+    int id = __atomic_exchange_n(timer, -1, __ATOMIC_SEQ_CST);
+    if (id >= 0)
+        PL_SYSCALL(timer_delete, id);
+}
+
+void pl_thread_stop_timers(struct pl_thread *thread)
+{
+    thread->pace.is_barred = true;
+    delete_timer(&thread->timer);
+    delete_timer(&thread->pace.fine_timer);
+    thread->pace.due_ns = 0;
 }
 
 /* The lowest part is left out: guard pages may lie there, and `size` counts what is above `high` too. */
@@ -75,7 +93,7 @@ static struct pl_stack_bounds bounds_below(uint64_t high, uint64_t size)
 
 static void begin(struct pl_thread *thread)
 {
-    current = thread;
+    pl_current_thread = thread;
     pthread_setspecific(end_key, thread);
     if (pl_signal_stack_install(&thread->signal_stack))
         start_timer(thread, (pid_t)PL_SYSCALL(gettid));
@@ -86,9 +104,9 @@ static void end(void *place)
     struct pl_thread *thread = place;
     if (!pl_channel_is_ours())
         return;
-    pl_thread_stop_timer(thread);
+    pl_thread_stop_timers(thread);
     pl_channel_note(PL_NOTE_ENDED);
-    current = NULL;
+    pl_current_thread = NULL;
     if (!pl_signal_stack_remove())
         thread->signal_stack = NULL;
     thread->taken = false;
@@ -109,14 +127,14 @@ void pl_timers_start(void)
 void pl_timers_after_fork(bool sample)
 {
     for (int i = 0; i < thread_count; i++) {
-        if (&threads[i] != current)
+        if (&threads[i] != pl_current_thread)
             threads[i].taken = false;
     }
-    if (!current)
+    if (!pl_current_thread)
         return;
-    current->timer = -1; /* The number may go to one of the program's. */
-    if (sample && current->signal_stack)
-        start_timer(current, (pid_t)PL_SYSCALL(gettid));
+    forget_timers(pl_current_thread); /* Their numbers may go to the program's. */
+    if (sample && pl_current_thread->signal_stack)
+        start_timer(pl_current_thread, (pid_t)PL_SYSCALL(gettid));
 }
 
 pid_t pl_timers_after_vfork(int result)
@@ -125,7 +143,7 @@ pid_t pl_timers_after_vfork(int result)
         errno = -result;
         return -1;
     }
-    struct pl_thread *host = current;
+    struct pl_thread *host = pl_current_thread;
     if (!host || !host->signal_stack)
         return result;
     /* Most such children exec at once, so the recorder hears only of those that a tick finds. */

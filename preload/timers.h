@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/random.h"
+#include "pace.h"
 
 /* Addresses between which all memory can be read, from a stack pointer upward. */
 struct pl_stack_bounds {
@@ -17,8 +18,8 @@ struct pl_thread {
     atomic_bool taken;
     bool is_known; /* The recorder has heard of it. */
     pid_t tid;
-    int timer;         /* -1 if it has none. */
-    uint64_t ticks_ns; /* Its PL_CLOCK_THREAD_TICKS when the timer last fired. */
+    int timer; /* -1 if it has none. */
+    struct pl_pace pace;
     struct pl_random random;
     struct pl_stack_bounds stack;
     void *signal_stack;      /* Kept for the next thread that takes this place. */
@@ -28,6 +29,9 @@ struct pl_thread {
     void *routine, *argument;
     size_t stack_size;
 };
+
+/* NULL in a thread that libc didn't create. */
+extern __thread struct pl_thread *pl_current_thread;
 
 /* Starts to sample the calling thread, the first of a new program. */
 void pl_timers_start(void);
@@ -40,6 +44,7 @@ pid_t pl_timers_after_vfork(int result);
 
 /* The thread whose timer carries this value, or NULL. */
 struct pl_thread *pl_timers_at(int value);
+int pl_timers_index(const struct pl_thread *thread);
 /* Starts to sample a thread that libc didn't create, unless that was done before. */
 void pl_timers_adopt(pid_t tid);
-void pl_thread_stop_timer(struct pl_thread *thread);
+void pl_thread_stop_timers(struct pl_thread *thread);

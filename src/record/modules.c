@@ -3,8 +3,10 @@
 #include <sys/auxv.h>
 
 #include "base/string_pool.h"
+#include "base/text.h"
 #include "binary/elf.h"
 #include "binary/loaded_image.h"
+#include "capture/signal/protocol.h"
 #include "model/profile.h"
 #include "os/remote.h"
 #include "unwind/rules.h"
@@ -18,12 +20,14 @@ struct entry {
     struct pl_loaded_module module;
     struct pl_elf *elf;
     struct pl_rules *rules;
+    bool is_ours;
 };
 
 struct pl_modules {
     PL_VEC(struct entry *) entries;
     struct pl_strings keys;
     pl_ids entry_of_key; /* 0 is none. */
+    bool has_ours;
 };
 
 bool pl_loaded_module_changed(const struct pl_loaded_module *module)
@@ -54,6 +58,8 @@ static struct entry *add_entry(struct pl_modules *modules, const char *path, int
     };
     if (fd >= 0)
         fstat(fd, &entry->module.opened);
+    entry->is_ours = pl_bytes_equal(pl_text_basename(pl_bytes_text(path)), PL_LITERAL(PL_PRELOAD_NAME));
+    modules->has_ours |= entry->is_ours;
     return entry;
 }
 
@@ -209,4 +215,22 @@ struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, c
         elf_addr = pl_elf_mapped_addr(entry->elf, *mapping->path == '/' ? mapping->file_offset : 0,
                                       mapping->end - mapping->start);
     return (struct pl_code_range){mapping->start, mapping->end, mapping->start - elf_addr, entry->rules, .module = id};
+}
+
+static bool is_our_frame(const struct pl_modules *modules, const pl_unwound_frames *frames, size_t index)
+{
+    return index < frames->count && frames->items[index].module < modules->entries.count &&
+           modules->entries.items[frames->items[index].module]->is_ours;
+}
+
+void pl_modules_drop_our_frames(const struct pl_modules *modules, pl_unwound_frames *frames)
+{
+    if (!modules->has_ours)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < frames->count; i++) {
+        if (!is_our_frame(modules, frames, i) || (!kept && !is_our_frame(modules, frames, i + 1)))
+            frames->items[kept++] = frames->items[i];
+    }
+    frames->count = kept;
 }

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "os/maps.h"
-#include "unwind/code_map.h"
+#include "unwind/unwind.h"
 
 /* Any thread may read one. */
 struct pl_loaded_module {
@@ -34,3 +34,7 @@ const struct pl_loaded_module *pl_modules_at(const struct pl_modules *modules, u
 
 /* The code that thread `tid` has in this mapping. */
 struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, const struct pl_mapping *mapping);
+
+/* Takes out the frames of plateau's own preloaded library. Where the stack ends in it, one stays: it bears the name of
+ * the function that the program called. */
+void pl_modules_drop_our_frames(const struct pl_modules *modules, pl_unwound_frames *frames);

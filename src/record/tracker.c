@@ -199,6 +199,7 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, const struct th
     }
     if (!sample->is_trial)
         pl_process_runtimes_count(&process->runtimes);
+    pl_modules_drop_our_frames(tracker->modules, &unwinder->frames);
     if (sample->user != PL_USER_FOREIGN)
         return (struct walked){pl_stack_end_of(walk.result), walk.marks, walk.needs_stop};
     unwinder->frames.count = PL_MIN(unwinder->frames.count, (size_t)1);

@@ -15,7 +15,7 @@
 #define PL_INVITATION_VARIABLE "PLATEAU_RECORDER"
 
 enum {
-    PL_PROTOCOL_VERSION = 1,
+    PL_PROTOCOL_VERSION = 2,
     PL_NOTE_NAME_SIZE = 16,
     PL_SEGMENT_LIMIT = 3,
 
@@ -31,6 +31,7 @@ struct pl_invitation {
     uint64_t door;
     uint64_t secret;    /* Any user can see the socket, but not the environment. */
     uint64_t period_ns; /* CPU time for each sample: a kernel tick, or longer. */
+    uint64_t tick_ns;
 };
 
 /* An abstract address: it is reached from any root folder, and vanishes with the recorder. Returns its size. */
@@ -82,7 +83,7 @@ enum pl_note_kind {
 struct pl_note_head {
     uint32_t kind;
     int32_t pid, tid;
-    uint32_t span_us; /* For a sample: the CPU time that ticks counted since the timer last fired. */
+    uint32_t span_us; /* For a sample: about how much CPU time it stands for. */
     uint64_t time_ns;
     uint64_t cpu_ns; /* The thread's clock. */
     char name[PL_NOTE_NAME_SIZE];

@@ -53,8 +53,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     PL_TRY(pl_library_check_program(options->program));
     struct engine *engine = PL_NEW(struct engine);
     *engine = (struct engine){options, .library_fd = -1};
-    struct pl_invitation invitation = {PL_PROTOCOL_VERSION,
-                                       .period_ns = PL_MAX(tick_ns(), PL_SECOND / options->rate_hz)};
+    struct pl_invitation invitation = {
+        PL_PROTOCOL_VERSION, .period_ns = PL_MAX(tick_ns(), PL_SECOND / options->rate_hz), .tick_ns = tick_ns()};
     struct pl_error *err = pl_door_open(&engine->door, &invitation);
     if (!err)
         err = pl_library_preload(options->launch, &invitation, &engine->library_fd);

@@ -1,0 +1,29 @@
+/* When a thread is sampled.
+ *
+ * Usually that is at the kernel's ticks, whose signal can't interrupt a call. A thread that may keep step with them
+ * (rhythm.h) is sampled at random gaps of its CPU time instead. That takes a fine timer on the wall clock, whose signal
+ * would end a wait early, so it is stopped around every call in guarded_calls.h. */
+#pragma once
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "rhythm.h"
+
+struct pl_thread;
+
+struct pl_pace {
+    uint64_t ticks_ns; /* The thread's PL_CLOCK_THREAD_TICKS when a timer last fired. */
+    struct pl_rhythm rhythm;
+    int fine_timer;                                /* -1 until it is needed. */
+    volatile sig_atomic_t in_call, may_be_running; /* The second is of the fine timer. */
+    bool is_barred;  /* The fine timer has interrupted a call that we don't guard, or can't be had. */
+    uint64_t due_ns; /* The CPU time of the next sample; 0 while samples go by ticks. */
+};
+
+/* For the handler, at either of the thread's timers. */
+void pl_pace_on_timer(struct pl_thread *thread, int timer, ucontext_t *context);
+
+/* Around a guarded call. The first returns what the second takes. They leave errno alone. */
+struct pl_thread *pl_pace_enter_call(void);
+void pl_pace_leave_call(struct pl_thread *thread, bool may_wait);
