@@ -216,18 +216,42 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     return die;
 }
 
-/* Entries have no links to their parents, but each lies between its parent and its parent's next sibling. */
+/* Moves `*scope` to its child that has `die` beneath it. Entries have no links to their parents, but each lies between
+ * its parent and its parent's next sibling. */
+static bool enter_ancestor(Dwarf_Die *scope, Dwarf_Die *die)
+{
+    Dwarf_Die child, next;
+    Dwarf_Off target = dwarf_dieoffset(die);
+    if (dwarf_child(scope, &child))
+        return false;
+    while (!dwarf_siblingof(&child, &next) && dwarf_dieoffset(&next) <= target)
+        child = next;
+    if (dwarf_dieoffset(&child) >= target)
+        return false;
+    *scope = child;
+    return true;
+}
+
+/* The entry that says where a function is declared. GCC says it of a lambda's type, and not of its operator. */
+static Dwarf_Die place_of(Dwarf_Die *function)
+{
+    const char *name = number_of(function, DW_AT_decl_line) ? NULL : text_of(function, DW_AT_name);
+    if (!name || !pl_bytes_starts_with(pl_bytes_text(name), PL_LITERAL("operator()")))
+        return *function;
+    Dwarf_Die declaration = declaration_of(*function), scope;
+    if (!dwarf_diecu(&declaration, &scope, NULL, NULL))
+        return *function;
+    for (int depth = 0; depth < NESTING_LIMIT && enter_ancestor(&scope, &declaration);)
+        depth++;
+    return is_type_scope(dwarf_tag(&scope)) ? scope : *function;
+}
+
 static void add_scopes(struct pl_buffer *name, Dwarf_Die *die)
 {
-    Dwarf_Die scope, next;
-    Dwarf_Off target = dwarf_dieoffset(die);
+    Dwarf_Die scope;
     if (!dwarf_diecu(die, &scope, NULL, NULL))
         return;
-    for (int depth = 0; depth < NESTING_LIMIT && !dwarf_child(&scope, &scope); depth++) {
-        while (!dwarf_siblingof(&scope, &next) && dwarf_dieoffset(&next) <= target)
-            scope = next;
-        if (dwarf_dieoffset(&scope) >= target)
-            return;
+    for (int depth = 0; depth < NESTING_LIMIT && enter_ancestor(&scope, die); depth++) {
         const char *scope_name = dwarf_diename(&scope);
         int tag = dwarf_tag(&scope);
         if (!scope_name)
@@ -311,8 +335,9 @@ void pl_debug_info_find(struct pl_debug_info *info, uint64_t elf_addr, pl_source
     while (depth < PL_COUNT(scopes) && enter_inlined(&scope, elf_addr, 0));
     while (depth--) {
         frame.name = name_of(info, unit, &scopes[depth]);
-        frame.declared_file = file_of(info, &scopes[depth], DW_AT_decl_file);
-        frame.declared_line = number_of(&scopes[depth], DW_AT_decl_line);
+        Dwarf_Die place = place_of(&scopes[depth]);
+        frame.declared_file = file_of(info, &place, DW_AT_decl_file);
+        frame.declared_line = number_of(&place, DW_AT_decl_line);
         PL_VEC_PUSH(out, frame);
         frame.file = file_of(info, &scopes[depth], DW_AT_call_file);
         frame.line = number_of(&scopes[depth], DW_AT_call_line);
