@@ -67,7 +67,7 @@
       name = name.replace(/(?<=\w)(?<!operator)<[^<>]*>/g, "\0");
     }
     name = name.replaceAll("\0", "<…>");
-    const outerPart = name.includes("+0x") ? /$/ : OUTER_PART;
+    const outerPart = /\+0x[\da-f]*$/.test(name) ? /$/ : OUTER_PART;
     for (let before = ""; before !== name; name = name.replace(outerPart, "")) {
       before = name;
       yield name;

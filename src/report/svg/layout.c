@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Three pixels. */
-#define VISIBLE_WIDTH (1.0 / 400)
+/* Six pixels. */
+#define VISIBLE_WIDTH (1.0 / 200)
 
 enum {
     /* Of a stack deeper than their sum, so many frames are kept at each end. */

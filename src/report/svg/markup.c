@@ -93,10 +93,18 @@ static bool is_suffix(struct pl_bytes rest)
     return false;
 }
 
-/* Drops the outer parts of a path such as java.util.HashMap.put, until it fits. libc.so.6+0x10 is no such path. */
+/* As in libc.so.6+0x10. */
+static bool is_address(struct pl_bytes name)
+{
+    while (name.size && isxdigit(name.data[name.size - 1]))
+        name.size--;
+    return pl_bytes_ends_with(name, PL_LITERAL("+0x"));
+}
+
+/* Drops the outer parts of a path such as java.util.HashMap.put, until it fits. */
 static struct pl_bytes without_packages(struct pl_bytes name, size_t columns)
 {
-    if (pl_columns_width(name) <= columns || memmem(name.data, name.size, "+0x", strlen("+0x")))
+    if (pl_columns_width(name) <= columns || is_address(name))
         return name;
     for (size_t at = 1; at + 1 < name.size && !strchr("(<[ :", name.data[at - 1]); at++) {
         if (name.data[at] != '.' && name.data[at] != '/')

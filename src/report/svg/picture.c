@@ -1,5 +1,6 @@
 #include "report/svg/picture.h"
 
+#include <locale.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -64,7 +65,8 @@ static void add_style(struct pl_buffer *out, const struct pl_svg_picture *pictur
                      ".graph text{font-size:%dpx;pointer-events:none}\n"
                      ".fold rect,.alone rect,rect.alone{stroke-dasharray:2 2;stroke-width:.7}rect.alone{fill:none}\n"
                      ".live .graph{cursor:pointer}.graph g:hover rect{stroke:currentColor}\n"
-                     ".above rect{opacity:.5}.searching .graph g:not(.match){opacity:.3}\n"
+                     ".above rect{fill-opacity:.5}.searching .graph g:not(.match) rect{fill-opacity:.25}"
+".searching .graph g:not(.match) text{fill-opacity:.65}\n"
                      "#controls{display:flex;gap:8px;align-items:center;justify-content:end;white-space:nowrap;"
                      "font:13px system-ui,sans-serif;padding:2px}\n",
                      NOTE_SIZE, TITLE_SIZE, LABEL_SIZE);
@@ -247,7 +249,13 @@ void pl_svg_picture_write(struct pl_buffer *out, const struct pl_svg_picture *pi
 {
     PL_AUTO_BUFFER body = {0};
     struct page page = {picture, &body, .y = MARGIN};
+    /* wcwidth() knows wide characters only in such a locale, and the file mustn't depend on the user's. */
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(unicode);
     add_body(&page);
+    uselocale(before);
+    if (unicode)
+        freelocale(unicode);
+
     pl_buffer_printf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
