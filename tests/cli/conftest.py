@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
-from harness import ROOT, Recorder, Workshop, run  # noqa: E402
+from harness import ROOT, Recorder, Workshop, need, run  # noqa: E402
 from selection import pytest_addoption, pytest_collection_modifyitems  # noqa: E402, F401
 
 
@@ -129,3 +129,26 @@ def build(request, workshop):
 def build_once(workshop):
     """For tests in which the compiler plays no part."""
     return partial(workshop.build, "cc")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    from selenium.webdriver.chrome.service import Service
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = need("chromium")
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    for flag in ["--headless", "--window-size=1000,700", *quiet, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    driver = webdriver.Chrome(service=Service(need("chromedriver")), options=options)
+    yield driver
+    driver.quit()

@@ -19,8 +19,9 @@ def top_in_terminal(plateau, name, columns):
     Path("stacks").write_text(f"{name} 1\n")
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
-    with open(ours, "rb", buffering=0) as screen, started(
-        plateau, "top", "stacks", stdout=theirs, env=os.environ | {"NO_COLOR": "1"}
+    with (
+        open(ours, "rb", buffering=0) as screen,
+        started(plateau, "top", "stacks", stdout=theirs, env=os.environ | {"NO_COLOR": "1"}),
     ):
         os.close(theirs)
         shown = b""

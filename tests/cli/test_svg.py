@@ -91,7 +91,9 @@ def flame(plateau):
 @pytest.fixture
 def diff(plateau):
     def diff(bases, news, *options):
-        bases, news = ([saved(f"{side}{i}", s) for i, s in enumerate(runs)] for side, runs in (("b", bases), ("n", news)))
+        bases, news = (
+            [saved(f"{side}{i}", s) for i, s in enumerate(runs)] for side, runs in (("b", bases), ("n", news))
+        )
         run(plateau, "diff", "-o", "diff.svg", *options, "--base", *bases, "--new", *news, errors="replace")
         return Picture("diff.svg")
 
@@ -112,7 +114,9 @@ def test_boxes_title_and_legend(flame):
 
 def test_sums_equal_tops(flame, plateau):
     chance = random.Random(1)
-    lines = (f"{';'.join(chance.choices('abcdef', k=chance.randint(1, 7)))} {chance.randint(9, 99)}\n" for _ in range(400))
+    lines = (
+        f"{';'.join(chance.choices('abcdef', k=chance.randint(1, 7)))} {chance.randint(9, 99)}\n" for _ in range(400)
+    )
     own, total = Counter(), Counter()
     for box in flame("".join(lines)).boxes[1:]:
         *callers, name = box.path
@@ -129,7 +133,9 @@ def test_a_recordings_tooltips_read_as_top_does(flame, plateau):
     alone = [box for box in boxes if names[box.path[-1]] == 1]
     assert len(alone) > 3
     for box in alone:
-        own, total, name = (re.escape(t.replace(", ", " ")) for t in (box.figure("self"), box.figure("total"), box.path[-1]))
+        own, total, name = (
+            re.escape(t.replace(", ", " ")) for t in (box.figure("self"), box.figure("total"), box.path[-1])
+        )
         assert re.search(rf" {own} \S+ {total} {name} ", table)
     assert re.fullmatch(r".*word_count\.c:\d+ in \S+", next(box for box in boxes if box.path[-1] == "main").lines[2])
 
@@ -271,11 +277,14 @@ class Window:
 
     def click(self, name):
         script = """return [...document.querySelectorAll(".graph title")]
-                      .find((title) => title.textContent.startsWith(arguments[0])).nextSibling.getBoundingClientRect()"""
+                      .find((title) => title.textContent.startsWith(arguments[0]))
+                      .nextSibling.getBoundingClientRect()"""
         box = self.browser.execute_script(script, name)
         for kind in "mousePressed", "mouseReleased":
             place = {"x": box["left"] + box["width"] / 2, "y": box["top"] + box["height"] / 2}
-            self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": kind, "button": "left", "clickCount": 1, **place})
+            self.browser.execute_cdp_cmd(
+                "Input.dispatchMouseEvent", {"type": kind, "button": "left", "clickCount": 1, **place}
+            )
 
     def press(self, key):
         self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "keyDown", "key": key})
@@ -336,7 +345,9 @@ def test_names_stay_text_and_fit(flame, diff, show):
         assert {name for name, *_ in shown} == expected
         for name, label, _, room in shown:
             assert label and name.startswith(label.removesuffix("…")) and room >= 0, (name, label, room)
-    assert window.browser.execute_script("return [document.title, document.querySelectorAll('script, img').length]") == [title, 1]
+    assert window.browser.execute_script(
+        "return [document.title, document.querySelectorAll('script, img').length]"
+    ) == [title, 1]
 
 
 def test_it_shows_as_an_image_in_both_themes(flame, browser):
@@ -354,5 +365,11 @@ def test_it_shows_as_an_image_in_both_themes(flame, browser):
     fills = re.findall(r"\.own{fill:#(\w+)}", picture.root.findtext("{*}style"))
     browser.get("data:text/html,<body>")
     for theme, fill in zip(("light", "dark"), fills, strict=True):
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": theme}]})
-        assert browser.execute_async_script(script, picture.path.read_text(), 600, y) == [1200, *bytes.fromhex(fill), 255]
+        browser.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": theme}]}
+        )
+        assert browser.execute_async_script(script, picture.path.read_text(), 600, y) == [
+            1200,
+            *bytes.fromhex(fill),
+            255,
+        ]

@@ -42,15 +42,16 @@
   const picture = /** @type {SVGSVGElement} */ (document.querySelector("svg"));
   const height = picture.viewBox.baseVal.height;
   const graphs = Array.from(document.querySelectorAll(".graph"), readBoxes);
-  const ruler = /** @type {CanvasRenderingContext2D} */ (html("canvas").getContext("2d"));
+  const ruler = /** @type {CanvasRenderingContext2D} */ (
+    /** @type {HTMLCanvasElement} */ (html("canvas")).getContext("2d")
+  );
   let pictureWidth = LEAST_WIDTH;
   /** @type {Box | undefined} */
   let zoomed;
 
-  /** @template {keyof HTMLElementTagNameMap} Tag @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} fields */
+  /** @param {string} tag @param {object} fields @returns {HTMLElement} */
   function html(tag, fields = {}) {
-    const element = document.createElementNS("http://www.w3.org/1999/xhtml", tag);
-    return Object.assign(/** @type {HTMLElementTagNameMap[Tag]} */ (element), fields);
+    return Object.assign(document.createElementNS("http://www.w3.org/1999/xhtml", tag), fields);
   }
 
   /** @param {string} text */
@@ -174,8 +175,12 @@
   }
 
   const matched = html("span", { id: "matched" });
-  const query = html("input", { id: "search", type: "search", placeholder: "Search (/)", oninput: search });
-  const reset = html("button", { id: "reset", textContent: "Zoom out", disabled: true, onclick: () => zoom(undefined) });
+  const query = /** @type {HTMLInputElement} */ (
+    html("input", { id: "search", type: "search", placeholder: "Search (/)", oninput: search })
+  );
+  const reset = /** @type {HTMLButtonElement} */ (
+    html("button", { id: "reset", textContent: "Zoom out", disabled: true, onclick: () => zoom(undefined) })
+  );
   const bar = document.createElementNS(SVG, "foreignObject");
   bar.setAttribute("y", `${Number(document.getElementById("legend")?.dataset.y) - 5}`);
   bar.setAttribute("height", "28");

@@ -66,7 +66,7 @@ static void add_style(struct pl_buffer *out, const struct pl_svg_picture *pictur
                      ".fold rect,.alone rect,rect.alone{stroke-dasharray:2 2;stroke-width:.7}rect.alone{fill:none}\n"
                      ".live .graph{cursor:pointer}.graph g:hover rect{stroke:currentColor}\n"
                      ".above rect{fill-opacity:.5}.searching .graph g:not(.match) rect{fill-opacity:.25}"
-".searching .graph g:not(.match) text{fill-opacity:.65}\n"
+                     ".searching .graph g:not(.match) text{fill-opacity:.65}\n"
                      "#controls{display:flex;gap:8px;align-items:center;justify-content:end;white-space:nowrap;"
                      "font:13px system-ui,sans-serif;padding:2px}\n",
                      NOTE_SIZE, TITLE_SIZE, LABEL_SIZE);
