@@ -57,6 +57,8 @@ struct reader {
 static size_t common_prefix(struct pl_bytes a, struct pl_bytes b)
 {
     size_t size = PL_MIN(a.size, b.size), at = 0;
+    while (at + 128 <= size && !memcmp(a.data + at, b.data + at, 128))
+        at += 128;
     for (; at + 8 <= size; at += 8) {
         uint64_t difference = pl_bytes_uint_at(a, at, 8) ^ pl_bytes_uint_at(b, at, 8);
         if (difference)
