@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import line_of, run, started
 
+pytestmark = pytest.mark.together
 CPP = "app::store::Table<std::pair<const std::basic_string<char>, std::vector<int>>, std::hash<int>>::find_slot"
 RUST = "<alloc::vec::into_iter::IntoIter<engine::query::Row> as core::iter::traits::iterator::Iterator>::try_fold"
 

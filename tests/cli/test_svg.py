@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import ROOT, run
 
+pytestmark = pytest.mark.together
 DATA = ROOT / "tests" / "data"
 STACKS = "main;parse;lex 10\nmain;parse;parse;lex 5\nmain;parse 5\nmain;render 80\n"
 BASE = "main;p;a 200\nmain;p;b 200\nmain;old;gone 150\nmain;less 300\nmain;same 300\nmain;stray 1\n"
@@ -140,6 +141,7 @@ def test_a_recordings_tooltips_read_as_top_does(flame, plateau):
     assert re.fullmatch(r".*word_count\.c:\d+ in \S+", next(box for box in boxes if box.path[-1] == "main").lines[2])
 
 
+@pytest.mark.alone
 def test_waits_have_their_colour(flame, ptrace_recorder):
     picture = flame(ptrace_recorder.record("sleep", 0.3).path, "--metric", "wait")
     assert any(box.classes == {"waiting"} and box.path[-1].startswith("[sleep") for box in picture.boxes)
