@@ -1,10 +1,8 @@
 #include "format/json/document.h"
 
-#include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
-#include "base/text.h"
+#include "base/script_name.h"
 
 enum {
     TITLE_LINES = 20,
@@ -191,33 +189,14 @@ struct pl_error *pl_document_add_value(struct pl_profile *profile, size_t row, u
 
 uint32_t pl_document_anonymous_name(struct pl_profile *profile, uint32_t file, uint32_t line, uint32_t column)
 {
-    enum {
-        LONGEST_FILE = 100 /* A data: URL holds a whole script. */
-    };
     PL_AUTO_BUFFER name = {0};
-    pl_buffer_add_text(&name, file ? "(anonymous) " : "(anonymous)");
-    pl_buffer_add(&name, pl_bytes_take(pl_text_basename(pl_profile_bytes(profile, file)), LONGEST_FILE));
-    if (file && line)
-        pl_buffer_printf(&name, ":%" PRIu32, line);
-    if (file && line && column)
-        pl_buffer_printf(&name, ":%" PRIu32, column);
+    pl_script_add_anonymous_name(&name, pl_profile_bytes(profile, file), line, column);
     return pl_profile_add_bytes(profile, pl_buffer_bytes(&name));
 }
 
 uint32_t pl_document_add_script(struct pl_profile *profile, struct pl_bytes url)
 {
-    if (!pl_bytes_starts_with(url, PL_LITERAL("file:///")))
-        return pl_profile_add_bytes(profile, url);
     PL_AUTO_BUFFER path = {0};
-    for (size_t i = strlen("file://"); i < url.size; i++) {
-        bool is_escape =
-            url.data[i] == '%' && i + 2 < url.size && isxdigit(url.data[i + 1]) && isxdigit(url.data[i + 2]);
-        uint8_t byte = url.data[i];
-        if (is_escape) {
-            byte = (uint8_t)strtoul((char[]){(char)url.data[i + 1], (char)url.data[i + 2], 0}, NULL, 16);
-            i += 2;
-        }
-        pl_buffer_add_byte(&path, byte);
-    }
+    pl_script_add_path(&path, url);
     return pl_profile_add_bytes(profile, pl_buffer_bytes(&path));
 }
