@@ -22,6 +22,13 @@ static const struct rule {
     /* Java */
 
     /* Node */
+    {GLUE, "(^|/)(lib)?node(js)?(\\.so[\\d.]*)?$", "^(?!Builtins_)"},
+    {GLUE, "",
+     "^(v8|node)::|^Builtins_(.*(Microtask|Promise|Async|Generator|Api|Reflect|FunctionPrototype|Lazy|Proxy))"},
+    {PLUMBING, "",
+     "^Builtins_(.*Handler$|.*Baseline|.*Trampoline|.*IC(_NoFeedback)?$|Call|Construct|Interpreter|CEntry|JS(Entry|"
+     "Construct|Builtins|Run)|"
+     "Adaptor|DirectCEntry|RecordWrite|Allocate|FastNew|To[A-Z]|(Strict)?Equal|InstanceOf$|OrdinaryHasInstance)"},
 };
 
 static struct pl_error *apply_rule(const struct pl_profile *profile, const struct rule *rule, uint8_t *roles, bool *any)

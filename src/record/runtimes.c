@@ -116,7 +116,8 @@ static struct pl_running_runtime *find_running(const struct pl_process_runtimes 
 {
     for (size_t i = 0; i < process->running.count; i++) {
         struct pl_running_runtime *running = process->running.items[i];
-        if (running->host.module == range->module && running->host.bias == range->bias)
+        if (running->host.module == range->module &&
+            (running->host.bias == range->bias || running->type->is_mapped_again))
             return running;
     }
     return NULL;

@@ -1,7 +1,9 @@
 #include "runtime/runtime.h"
 
+#include "runtime/v8/v8.h"
+
 static const struct pl_runtime_type *const types[] = {
-    NULL,
+    &pl_runtime_v8,
 };
 
 const struct pl_runtime_type *pl_runtime_at(size_t index)

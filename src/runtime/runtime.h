@@ -52,7 +52,8 @@ struct pl_runtime_sample {
 };
 
 struct pl_runtime_type {
-    const char *name; /* Of its language, as in "Python". */
+    const char *name;     /* Of its language, as in "Python". */
+    bool is_mapped_again; /* It maps parts of its file in other places too: open it once, with any of their biases. */
 
     /* Called once for each ELF file that a target maps, so it must say no quickly, with NULL. For this runtime's file
      * it returns what processes may share, such as layouts; also for an unknown version, to report that as trouble. */
