@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 int pl_proc_open(pid_t tid, const char *name)
 {
     char path[96];
@@ -83,6 +85,29 @@ bool pl_proc_is_alive(pid_t pid)
 {
     /* The first thread stays as a zombie until the others end. */
     return pl_proc_is_thread_alive(pid) || pl_proc_status(pid, "Threads") > 1;
+}
+
+pid_t pl_proc_inner_id(pid_t tid)
+{
+    PL_AUTO_BUFFER status = {0};
+    const char *ids = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "NSpid") : NULL;
+    const char *last = ids ? memrchr(ids - 1, '\t', strcspn(ids, "\n") + 1) : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : tid;
+}
+
+uint64_t pl_proc_start_unix_ns(pid_t pid)
+{
+    enum {
+        FIELDS_AFTER_NAME = 20
+    };
+    PL_AUTO_BUFFER text = {0};
+    const char *at = pl_proc_read(pid, "stat", &text) ? strrchr(pl_buffer_text(&text), ')') : NULL;
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    uint64_t since_boot_ns = strtoull(at, NULL, 10) * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return pl_clock_ns(CLOCK_REALTIME) - pl_excess(pl_clock_ns(CLOCK_BOOTTIME), since_boot_ns);
 }
 
 bool pl_proc_thread_name(pid_t tid, char name[PL_THREAD_NAME_SIZE])

@@ -25,6 +25,8 @@ const char *pl_proc_field(struct pl_buffer *status, const char *field);
 long pl_proc_setting(const char *name, long fallback);
 /* A number from the thread's status file, such as "Tgid", or -1. */
 long pl_proc_status(pid_t tid, const char *field);
+pid_t pl_proc_inner_id(pid_t tid);         /* The id that it knows itself by, or `tid` if it is gone. */
+uint64_t pl_proc_start_unix_ns(pid_t pid); /* 0 if it is gone. */
 bool pl_proc_thread_name(pid_t tid, char name[PL_THREAD_NAME_SIZE]);
 bool pl_proc_catches(pid_t tid, int signal); /* Whether it has a handler. */
 char pl_proc_state(pid_t tid);               /* The letter that ps shows; X if it is gone. */

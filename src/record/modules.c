@@ -156,7 +156,8 @@ static uint32_t from_file(struct pl_modules *modules, pid_t tid, const struct pl
     uint64_t place[] = {mapping->device, mapping->inode};
     uint32_t *slot = slot_for(modules, mapping->path,
                               mapping->build_id.size ? mapping->build_id : pl_bytes_of(place, sizeof(place)));
-    if (!*slot || pl_loaded_module_changed(pl_modules_at(modules, *slot))) {
+    /* A file that isn't ELF, such as a JIT's dump, may grow. */
+    if (!*slot || (modules->entries.items[*slot]->elf && pl_loaded_module_changed(pl_modules_at(modules, *slot)))) {
         int fd = open_mapped_file(tid, mapping);
         *slot = fd < 0 ? 0 : add_entry(modules, mapping->path, fd, tid)->module.id;
     }

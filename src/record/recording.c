@@ -41,6 +41,7 @@ struct pl_recording {
 
     PL_VEC(struct known_module) modules;
     PL_VEC(struct known_site) sites;
+    bool has_renamed;                    /* A frame that may have been written has had its site replaced. */
     struct pl_index frames;              /* The profile's, by address and module: their sites come later. */
     pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
 
@@ -61,6 +62,18 @@ static uint32_t frame_for_site(struct pl_recording *recording, struct known_site
         pl_namer_queue(recording->namer, known->frame, recording->modules.items[known->site->host].loaded, known->site);
     }
     return known->frame;
+}
+
+static void add_site(struct pl_recording *recording, const struct pl_runtime_site *site)
+{
+    PL_VEC_PUSH(&recording->sites, (struct known_site){.site = site});
+    if (!site->replaces)
+        return;
+    struct known_site *provisional = &recording->sites.items[site->replaces - 1];
+    provisional->site = site;
+    recording->has_renamed |= provisional->frame;
+    if (provisional->frame)
+        pl_namer_queue(recording->namer, provisional->frame, recording->modules.items[site->host].loaded, site);
 }
 
 static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_node *node)
@@ -140,7 +153,7 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
     for (size_t i = 0; i < batch->modules.count; i++)
         PL_VEC_PUSH(&recording->modules, (struct known_module){.loaded = batch->modules.items[i]});
     for (size_t i = 0; i < batch->sites.count; i++)
-        PL_VEC_PUSH(&recording->sites, (struct known_site){.site = batch->sites.items[i]});
+        add_site(recording, batch->sites.items[i]);
 
     pl_ids *threads = &recording->thread_of_row, *stacks = &recording->stack_of_node;
     PL_VEC_RESIZE(threads, batch->threads.count + 1);
@@ -273,6 +286,8 @@ void pl_recording_cancel_downloads(struct pl_recording *recording)
 
 struct pl_error *pl_recording_finish(struct pl_recording *recording)
 {
+    if (recording->has_renamed)
+        pl_native_writer_repeat_sites(recording->writer);
     return write_chunk(recording, true);
 }
 

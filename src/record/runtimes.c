@@ -64,7 +64,7 @@ void pl_runtimes_free(struct pl_runtimes *runtimes)
     free(runtimes);
 }
 
-const struct pl_runtime_sites *pl_runtimes_sites(const struct pl_runtimes *runtimes)
+struct pl_runtime_sites *pl_runtimes_sites(struct pl_runtimes *runtimes)
 {
     return &runtimes->sites;
 }

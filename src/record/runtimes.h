@@ -12,7 +12,7 @@ struct pl_runtimes *pl_runtimes_new(const struct pl_modules *modules);
 /* Its sites go with it. Close every process first. Accepts NULL. */
 void pl_runtimes_free(struct pl_runtimes *runtimes);
 
-const struct pl_runtime_sites *pl_runtimes_sites(const struct pl_runtimes *runtimes);
+struct pl_runtime_sites *pl_runtimes_sites(struct pl_runtimes *runtimes);
 
 /* Those in one process. A zeroed one has none. */
 struct pl_process_runtimes {

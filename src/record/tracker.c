@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/pid_map.h"
+#include "record/jit.h"
 #include "record/runtimes.h"
 #include "record/stack_end.h"
 
@@ -12,6 +13,7 @@ struct process {
     size_t threads;
     struct pl_space space;
     struct pl_process_runtimes runtimes;
+    struct pl_process_jit jit;
     bool stale; /* Its space must be read from the kernel before use. */
 };
 
@@ -59,6 +61,13 @@ static uint32_t list_thread(struct pl_tracker *tracker, struct thread *thread)
     return thread->row;
 }
 
+static void forget_program(struct pl_tracker *tracker, struct process *process)
+{
+    pl_process_runtimes_close(&process->runtimes);
+    pl_process_jit_close(&process->jit, pl_runtimes_sites(tracker->runtimes));
+    pl_space_clear(&process->space);
+}
+
 static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
 {
     if (!thread->listed)
@@ -66,9 +75,8 @@ static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
     struct process *process = thread->process;
     pl_process_runtimes_thread_ends(&process->runtimes, thread->tid);
     if (!--process->threads) {
-        pl_process_runtimes_close(&process->runtimes);
+        forget_program(tracker, process);
         pl_pid_map_remove(&tracker->processes, process->pid);
-        pl_space_clear(&process->space);
         free(process);
     }
     pl_pid_map_remove(&tracker->threads, thread->tid);
@@ -138,8 +146,7 @@ static void on_executed(void *self, pid_t pid)
         if (other->process == process && other != first)
             remove_thread(tracker, other);
     }
-    pl_process_runtimes_close(&process->runtimes);
-    pl_space_clear(&process->space);
+    forget_program(tracker, process);
     process->stale = first->listed = false;
     first->row = 0;
 }
@@ -199,6 +206,10 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, const struct th
     }
     if (!sample->is_trial)
         pl_process_runtimes_count(&process->runtimes);
+    struct pl_jit_naming naming = {
+        pl_runtimes_sites(tracker->runtimes), tracker->modules, space, process->pid, thread->tid, sample->time_ns};
+    if (!sample->is_trial)
+        pl_process_jit_name(&process->jit, &naming, &unwinder->frames);
     pl_modules_drop_our_frames(tracker->modules, &unwinder->frames);
     if (sample->user != PL_USER_FOREIGN)
         return (struct walked){pl_stack_end_of(walk.result), walk.marks, walk.needs_stop};

@@ -14,9 +14,10 @@ static const char *keep(struct pl_runtime_sites *sites, struct pl_bytes text)
     return pl_strings_text(&sites->strings, pl_strings_intern(&sites->strings, text));
 }
 
-uint32_t pl_runtime_sites_add(struct pl_runtime_sites *sites, uint32_t host, struct pl_site_description description)
+static struct pl_runtime_site site_of(struct pl_runtime_sites *sites, uint32_t host,
+                                      struct pl_site_description description)
 {
-    struct pl_runtime_site site = {
+    return (struct pl_runtime_site){
         .name = keep(sites, description.name),
         .file = keep(sites, description.file),
         .inlined_into = description.inlined_into ? sites->sites.items[description.inlined_into - 1] : NULL,
@@ -25,14 +26,38 @@ uint32_t pl_runtime_sites_add(struct pl_runtime_sites *sites, uint32_t host, str
         .language = description.language,
         .host = host,
     };
+}
+
+static uint32_t append(struct pl_runtime_sites *sites, struct pl_runtime_site site)
+{
+    struct pl_runtime_site *kept = PL_NEW(struct pl_runtime_site);
+    *kept = site;
+    return (uint32_t)PL_VEC_PUSH(&sites->sites, kept) + 1;
+}
+
+uint32_t pl_runtime_sites_add(struct pl_runtime_sites *sites, uint32_t host, struct pl_site_description description)
+{
+    struct pl_runtime_site site = site_of(sites, host, description);
     uint32_t hash = pl_hash_key(&site, sizeof(site)), probe = hash, id;
     while ((id = pl_index_next(&sites->index, hash, &probe)) != PL_NO_ID) {
         if (!memcmp(sites->sites.items[id], &site, sizeof(site)))
             return id + 1;
     }
-    struct pl_runtime_site *kept = PL_NEW(struct pl_runtime_site);
-    *kept = site;
-    id = (uint32_t)PL_VEC_PUSH(&sites->sites, kept);
-    pl_index_add(&sites->index, hash, id);
-    return id + 1;
+    id = append(sites, site);
+    pl_index_add(&sites->index, hash, id - 1);
+    return id;
+}
+
+uint32_t pl_runtime_sites_add_provisional(struct pl_runtime_sites *sites, uint32_t host,
+                                          struct pl_site_description description)
+{
+    return append(sites, site_of(sites, host, description));
+}
+
+void pl_runtime_sites_replace(struct pl_runtime_sites *sites, uint32_t provisional,
+                              struct pl_site_description description)
+{
+    struct pl_runtime_site site = site_of(sites, sites->sites.items[provisional - 1]->host, description);
+    site.replaces = provisional;
+    append(sites, site);
 }

@@ -22,7 +22,8 @@ struct pl_runtime_site {
     const struct pl_runtime_site *inlined_into;
     uint32_t declared_line, line; /* 0 if unknown. */
     enum pl_language language;
-    uint32_t host; /* The runtime's own module, through whose root folder the file is found. */
+    uint32_t host;     /* The runtime's own module, through whose root folder the file is found. */
+    uint64_t replaces; /* The id of a provisional site, or 0. */
 };
 
 /* A zeroed catalogue is empty. */
@@ -43,6 +44,12 @@ struct pl_site_description {
 
 /* The id of an equal site, which is added if there is none. It hashes the names, so keep the id. */
 uint32_t pl_runtime_sites_add(struct pl_runtime_sites *sites, uint32_t host, struct pl_site_description description);
+
+/* Always a new site, whose frames can be given another, once. */
+uint32_t pl_runtime_sites_add_provisional(struct pl_runtime_sites *sites, uint32_t host,
+                                          struct pl_site_description description);
+void pl_runtime_sites_replace(struct pl_runtime_sites *sites, uint32_t provisional,
+                              struct pl_site_description description);
 
 static inline struct pl_unwound_frame pl_site_frame(uint32_t site)
 {

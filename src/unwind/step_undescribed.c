@@ -88,14 +88,24 @@ static enum evidence examine_frame_pointer(struct pl_walk *walk, const struct pl
     return examine(walk, range, record.return_address);
 }
 
+/* A file's code can reach a JIT's only through a pointer, so a frame pointer that leads to a direct call is the
+ * caller's own. */
+static bool is_frameless_made_code(struct pl_walk *walk, const struct pl_code_range *range, enum evidence framed,
+                                   uint64_t *top)
+{
+    return framed != CALLS_SOMETHING && pl_walk_word(walk, walk->value[PL_REG_SP], top) &&
+           examine(walk, range, *top) == CALLS_SOMETHING;
+}
+
 enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_code_range *range)
 {
     walk->unwinder->stray_addr = 0;
     enum evidence framed = examine_frame_pointer(walk, range);
+    uint64_t top = 0;
     /* Only a function that was interrupted can be caught without its frame. */
     if (walk->interrupted && range->rules) {
         const struct pl_elf *elf = range->rules->elf;
-        uint64_t elf_addr = walk->value[PL_REG_PC] - range->bias, sp = walk->value[PL_REG_SP], top = 0;
+        uint64_t elf_addr = walk->value[PL_REG_PC] - range->bias, sp = walk->value[PL_REG_SP];
         if (walk->unwinder->frames.count == 1 &&
             pl_arch_is_new_thread(pl_elf_bytes_before(elf, elf_addr), walk->input->registers))
             return PL_WALK_ROOT;
@@ -108,5 +118,7 @@ enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_co
             (bare == CALLS_ELSEWHERE && framed == NOT_A_CALL))
             return leave_bare(walk, top);
     }
+    if (walk->interrupted && !range->rules && is_frameless_made_code(walk, range, framed, &top))
+        return leave_bare(walk, top);
     return framed == NOT_A_CALL ? PL_WALK_NO_RULE : pl_step_by_frame_pointer(walk);
 }

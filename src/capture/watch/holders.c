@@ -22,12 +22,8 @@ struct mutex {
 
 static pid_t inner_tid(struct pl_watched *thread)
 {
-    if (!thread->inner_tid) {
-        PL_AUTO_BUFFER status = {0};
-        char *at = pl_proc_read(thread->id.tid, "status", &status) ? (char *)pl_proc_field(&status, "NSpid") : NULL;
-        for (thread->inner_tid = thread->id.tid; at && *at && *at != '\n'; at += strspn(at, " \t"))
-            thread->inner_tid = (pid_t)strtol(at, &at, 10);
-    }
+    if (!thread->inner_tid)
+        thread->inner_tid = pl_proc_inner_id(thread->id.tid);
     return thread->inner_tid;
 }
 

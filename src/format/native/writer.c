@@ -43,6 +43,11 @@ void pl_native_writer_forget_samples(struct pl_native_writer *writer)
     writer->next_row[PL_SECTION_SAMPLES] = 0;
 }
 
+void pl_native_writer_repeat_sites(struct pl_native_writer *writer)
+{
+    writer->next_row[PL_SECTION_FRAME_SITES] = 1;
+}
+
 void pl_native_writer_forget_stacks(struct pl_native_writer *writer)
 {
     writer->next_row[PL_SECTION_STACKS] = 1;

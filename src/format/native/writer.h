@@ -18,3 +18,6 @@ PL_MUST_USE struct pl_error *pl_native_writer_append(struct pl_native_writer *wr
 /* Call these right after the model's functions of the same names. */
 void pl_native_writer_forget_samples(struct pl_native_writer *writer);
 void pl_native_writer_forget_stacks(struct pl_native_writer *writer);
+
+/* Has the next chunk give every frame's site again, since some have changed. */
+void pl_native_writer_repeat_sites(struct pl_native_writer *writer);

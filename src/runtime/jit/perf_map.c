@@ -1,0 +1,31 @@
+#include <ctype.h>
+
+#include "codec/words.h"
+#include "runtime/jit/formats.h"
+
+static bool take_number(struct pl_bytes *line, uint64_t *out)
+{
+    struct pl_bytes word = pl_words_take_first(line);
+    uint8_t lower[sizeof("0x") + 2 * sizeof(*out)];
+    if (word.size > sizeof(lower))
+        return false;
+    for (size_t i = 0; i < word.size; i++)
+        lower[i] = (uint8_t)tolower(word.data[i]);
+    word = pl_bytes_of(lower, word.size);
+    pl_words_drop_prefix(&word, PL_LITERAL("0x"));
+    return pl_words_hex(word, out);
+}
+
+size_t pl_perf_map_parse(struct pl_jit_log *log, struct pl_bytes text)
+{
+    struct pl_bytes rest = text, line;
+    while (pl_words_split(rest, PL_LITERAL("\n"), &line, &rest)) {
+        struct pl_jit_piece piece = {0};
+        if (!take_number(&line, &piece.start) || !take_number(&line, &piece.size))
+            continue;
+        piece.name = pl_strings_intern(&log->strings, pl_words_trim(line));
+        if (piece.name)
+            pl_jit_log_add(log, piece);
+    }
+    return text.size - rest.size;
+}
