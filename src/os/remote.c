@@ -30,6 +30,12 @@ struct pl_memory pl_remote_memory(const pid_t *tid)
     return (struct pl_memory){read_memory, tid};
 }
 
+bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes)
+{
+    struct iovec ours = {(void *)bytes.data, bytes.size}, theirs = {(void *)proc_addr, bytes.size};
+    return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)bytes.size;
+}
+
 static bool same_file(const char *path, const char *other)
 {
     struct stat a, b;

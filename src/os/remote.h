@@ -9,6 +9,9 @@
 /* The memory that thread `*tid` sees. Borrows `tid`. */
 struct pl_memory pl_remote_memory(const pid_t *tid);
 
+/* Changes writable memory of the thread's, and returns whether it could. */
+bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes);
+
 /* The thread's root folder, or -1 if it is ours too, or can't be reached. */
 int pl_remote_open_root(pid_t tid);
 

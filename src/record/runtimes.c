@@ -7,12 +7,14 @@
 
 enum {
     TOLERATED_UNREAD_ONE_IN = 100,
+    TOLERATED_CAVEAT_ONE_IN = 20,
     TROUBLE_LIMIT = 64 /* Distinct ones, for each runtime. */
 };
 
 /* Of one type of runtime, over the whole recording. */
 struct tally {
-    uint64_t stacks, unread;
+    uint64_t stacks, unread, with_caveat;
+    const char *caveat;
     struct pl_strings troubles;
     uint64_t count_of_trouble[TROUBLE_LIMIT];
 };
@@ -35,7 +37,7 @@ struct pl_running_runtime {
     struct tally *tally;
     struct pl_runtime_host host;
     void *self;
-    const char *trouble; /* In the last walk. */
+    const char *trouble, *caveat; /* In the last walk. */
     bool is_mapped;
 };
 
@@ -160,6 +162,8 @@ struct walking {
 
 static void note_trouble(struct pl_running_runtime *running, struct pl_runtime_sample *sample)
 {
+    running->caveat = running->caveat ? running->caveat : sample->caveat;
+    sample->caveat = NULL;
     if (!sample->trouble)
         return;
     running->trouble = running->trouble ? running->trouble : sample->trouble;
@@ -187,7 +191,7 @@ void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_u
     sample->frames->count = sample->marks = sample->needs_stop = 0;
     for (size_t i = 0; i < process->running.count; i++) {
         struct pl_running_runtime *running = process->running.items[i];
-        running->trouble = NULL;
+        running->trouble = running->caveat = NULL;
         if (running->type->begin)
             running->type->begin(running->self, sample);
         note_trouble(running, sample);
@@ -211,6 +215,8 @@ void pl_process_runtimes_count(struct pl_process_runtimes *process)
         const struct pl_running_runtime *running = process->running.items[i];
         struct tally *tally = running->tally;
         tally->stacks++;
+        tally->with_caveat += running->caveat != NULL;
+        tally->caveat = running->caveat ? running->caveat : tally->caveat;
         tally->unread += running->trouble != NULL;
         if (running->trouble && pl_strings_count(&tally->troubles) < TROUBLE_LIMIT)
             tally->count_of_trouble[pl_strings_intern(&tally->troubles, pl_bytes_text(running->trouble))]++;
@@ -221,6 +227,9 @@ void pl_runtimes_warn(const struct pl_runtimes *runtimes, const struct pl_log *l
 {
     for (size_t i = 0; i < runtimes->tallies.count; i++) {
         const struct tally *tally = &runtimes->tallies.items[i];
+        if (tally->with_caveat * TOLERATED_CAVEAT_ONE_IN > tally->stacks)
+            pl_log(log, PL_LOG_WARNING, "in %" PRIu64 " of %" PRIu64 " %s stacks, %s", tally->with_caveat,
+                   tally->stacks, pl_runtime_at(i)->name, tally->caveat);
         if (tally->unread * TOLERATED_UNREAD_ONE_IN <= tally->stacks)
             continue;
         uint32_t most = 0;

@@ -49,6 +49,7 @@ struct pl_runtime_sample {
     uint32_t marks;
     bool needs_stop;     /* A copy of the stack won't do: if the engine can, it is to sample this thread stopped. */
     const char *trouble; /* Why frames are missing, for the one warning. It is copied. */
+    const char *caveat;  /* A constant: how the frames given fall short. It is shown if that is so of many stacks. */
 };
 
 struct pl_runtime_type {

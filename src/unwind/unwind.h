@@ -42,6 +42,7 @@ struct pl_unwind_hook {
 bool pl_walk_register(struct pl_walk *walk, unsigned reg, uint64_t *value); /* False if it isn't known. */
 bool pl_walk_is_interrupted(const struct pl_walk *walk); /* Otherwise the program counter is a return address. */
 bool pl_walk_read(struct pl_walk *walk, uint64_t proc_addr, uint64_t *value);
+bool pl_walk_follows_call(const struct pl_walk *walk, uint64_t return_address); /* In the code of some file. */
 void pl_walk_emit(struct pl_walk *walk, struct pl_unwound_frame frame);
 /* Goes to the caller, whose other registers are then unknown. */
 void pl_walk_move(struct pl_walk *walk, uint64_t return_address, uint64_t sp, uint64_t fp);
