@@ -1,9 +1,11 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_abort(void *memory)
@@ -23,6 +25,17 @@ void *pl_alloc(size_t count, size_t size)
 void *pl_realloc(void *memory, size_t count, size_t size)
 {
     return or_abort(reallocarray(memory, count ? count : 1, size));
+}
+
+/* The advice covers the whole mapping: one that is split in two can't be moved by realloc(). */
+void pl_prefer_huge_pages(void *memory)
+{
+    enum {
+        WORTHWHILE = 4 << 20
+    };
+    size_t size = malloc_usable_size(memory), lead = (uintptr_t)memory % (size_t)getpagesize();
+    if (size >= WORTHWHILE)
+        madvise((char *)memory - lead, lead + size, MADV_HUGEPAGE);
 }
 
 char *pl_strdup(const char *text)

@@ -22,6 +22,10 @@ PL_RETURNS_NONNULL char *pl_strdup(const char *text);
 PL_RETURNS_NONNULL char *pl_strndup(const char *text, size_t size);
 PL_RETURNS_NONNULL PL_PRINTF(1, 2) char *pl_sprintf(const char *format, ...);
 
+/* For a large allocation that is about to be filled: huge pages save most of its page faults. The kernel may stop to
+ * make them, so this isn't for threads that a target waits for. */
+void pl_prefer_huge_pages(void *memory);
+
 #define PL_NEW(type) ((type *)pl_alloc(1, sizeof(type)))
 
 /* `PL_AUTO(pl_x) x = NULL;` declares a `struct pl_x *` that is released on every way out of the scope. */

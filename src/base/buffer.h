@@ -30,6 +30,17 @@ PL_PRINTF(2, 0) void pl_buffer_vprintf(struct pl_buffer *buffer, const char *for
 /* The contents, with a NUL after them. Valid until the next change. */
 PL_RETURNS_NONNULL char *pl_buffer_text(struct pl_buffer *buffer);
 
+/* The formatted variable arguments of the calling function, as an owned string. */
+#define PL_FORMATTED(format) \
+    ({ \
+        struct pl_buffer text_ = {0}; \
+        va_list args_; \
+        va_start(args_, format); \
+        pl_buffer_vprintf(&text_, format, args_); \
+        va_end(args_); \
+        pl_buffer_text(&text_); \
+    })
+
 static inline struct pl_bytes pl_buffer_bytes(const struct pl_buffer *buffer)
 {
     return pl_bytes_of(buffer->data, buffer->size);

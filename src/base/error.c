@@ -1,20 +1,8 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/buffer.h"
-
-/* The formatted variable arguments of the calling function, as an owned string. */
-#define FORMATTED(format) \
-    ({ \
-        struct pl_buffer text_ = {0}; \
-        va_list args_; \
-        va_start(args_, format); \
-        pl_buffer_vprintf(&text_, format, args_); \
-        va_end(args_); \
-        pl_buffer_text(&text_); \
-    })
 
 static struct pl_error *create(enum pl_error_code code, int number, char *message)
 {
@@ -34,24 +22,24 @@ static struct pl_error *reword(struct pl_error *err, char *message)
 
 struct pl_error *pl_error_new(enum pl_error_code code, const char *format, ...)
 {
-    return create(code, 0, FORMATTED(format));
+    return create(code, 0, PL_FORMATTED(format));
 }
 
 struct pl_error *pl_error_system(int number, const char *format, ...)
 {
-    PL_AUTO_FREE char *context = FORMATTED(format);
+    PL_AUTO_FREE char *context = PL_FORMATTED(format);
     return create(PL_ERR_SYSTEM, number, pl_sprintf("%s: %s", context, strerror(number)));
 }
 
 struct pl_error *pl_error_wrap(struct pl_error *err, const char *format, ...)
 {
-    PL_AUTO_FREE char *context = FORMATTED(format);
+    PL_AUTO_FREE char *context = PL_FORMATTED(format);
     return reword(err, pl_sprintf("%s: %s", context, err->message));
 }
 
 struct pl_error *pl_error_advise(struct pl_error *err, const char *format, ...)
 {
-    PL_AUTO_FREE char *remedy = FORMATTED(format);
+    PL_AUTO_FREE char *remedy = PL_FORMATTED(format);
     return reword(err, pl_sprintf("%s; %s", err->message, remedy));
 }
 

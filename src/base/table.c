@@ -8,18 +8,32 @@ static void place(struct pl_index *index, struct pl_index_slot slot)
     index->slots[at] = slot;
 }
 
+static bool has_room(const struct pl_index *index, size_t count)
+{
+    return count <= index->capacity / 8 * 5;
+}
+
+void pl_index_reserve(struct pl_index *index, size_t count)
+{
+    if (has_room(index, count))
+        return;
+    struct pl_index old = *index;
+    while (!has_room(index, count))
+        index->capacity = PL_MAX(index->capacity * 2, (size_t)16);
+    /* A fresh page that is read before it is written takes two faults. */
+    index->slots = pl_realloc(NULL, index->capacity, sizeof(*index->slots));
+    memset(index->slots, 0, index->capacity * sizeof(*index->slots));
+    for (size_t i = 0; i < old.capacity; i++) {
+        if (old.slots[i].id_plus_one)
+            place(index, old.slots[i]);
+    }
+    free(old.slots);
+}
+
 void pl_index_add(struct pl_index *index, uint32_t hash, uint32_t id)
 {
-    if (index->count >= index->capacity / 8 * 5) {
-        struct pl_index old = *index;
-        index->capacity = PL_MAX(old.capacity * 2, (size_t)16);
-        index->slots = pl_alloc(index->capacity, sizeof(*index->slots));
-        for (size_t i = 0; i < old.capacity; i++) {
-            if (old.slots[i].id_plus_one)
-                place(index, old.slots[i]);
-        }
-        free(old.slots);
-    }
+    if (!has_room(index, index->count + 1))
+        pl_index_reserve(index, index->count + 1);
     place(index, (struct pl_index_slot){hash, id + 1});
     index->count++;
 }

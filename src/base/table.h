@@ -20,6 +20,7 @@ struct pl_index {
 };
 
 void pl_index_add(struct pl_index *index, uint32_t hash, uint32_t id);
+void pl_index_reserve(struct pl_index *index, size_t count); /* Saves growing step by step to that many in all. */
 void pl_index_clear(struct pl_index *index);
 
 /* The next id added under `hash`, or PL_NO_ID. `*probe` starts as `hash`. */

@@ -31,12 +31,14 @@ struct pl_block pl_block_of(struct pl_bytes text)
     return (struct pl_block){text, pl_line_end_of(text)};
 }
 
-/* Empty at the input's end, and at a line that passes the limit. */
+/* Empty at the input's end or failure, and at a line that passes the limit. */
 static struct pl_bytes peek_lines(struct crew *crew)
 {
     for (size_t searched = 0; searched <= PL_LINE_LIMIT;) {
         size_t wanted = searched + BLOCK_SIZE;
-        struct pl_bytes window = pl_input_peek(crew->input, wanted);
+        struct pl_bytes window = pl_bytes_take(pl_input_peek(crew->input, wanted), wanted);
+        if (window.size < wanted && pl_input_has_failed(crew->input))
+            return pl_bytes_of(NULL, 0);
         if (window.size < wanted)
             return window;
         const uint8_t *end = memrchr(window.data + searched, crew->line_end, window.size - searched);

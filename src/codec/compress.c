@@ -6,6 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     ZSTD_LEVEL = 3,
@@ -24,6 +25,7 @@ struct step {
 enum outcome {
     GOES_ON,
     ENDED,
+    TOO_WIDE, /* Its window is larger than we allow. */
     DAMAGED
 };
 
@@ -76,6 +78,8 @@ static enum outcome zstd_step(struct pl_inflater *inflater, struct step *step)
     size_t result = ZSTD_decompressStream(inflater->zstd, &out, &in);
     step->in_used = in.pos;
     step->out_used = out.pos;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return TOO_WIDE;
     return ZSTD_isError(result) ? DAMAGED : result ? GOES_ON : ENDED;
 }
 
@@ -94,12 +98,15 @@ static enum outcome xz_step(struct pl_inflater *inflater, struct step *step)
     lzma_ret result = lzma_code(stream, LZMA_RUN);
     step->in_used = step->in.size - stream->avail_in;
     step->out_used = step->out_size - stream->avail_out;
+    if (result == LZMA_MEMLIMIT_ERROR)
+        return TOO_WIDE;
     return result == LZMA_STREAM_END ? ENDED : result == LZMA_OK || result == LZMA_BUF_ERROR ? GOES_ON : DAMAGED;
 }
 
 static const struct method methods[] = {
     {"gzip", "\x1f\x8b", 2, gzip_begin, gzip_step},
     {"zstd", "\x28\xb5\x2f\xfd", 4, zstd_begin, zstd_step},
+    {"zstd", "\x50\x2a\x4d\x18", 4, zstd_begin, zstd_step}, /* pzstd starts with a skippable frame. */
     {"xz", "\3757zXZ\0", 6, xz_begin, xz_step},
 };
 
@@ -129,6 +136,8 @@ void pl_inflater_free(struct pl_inflater *inflater)
 
 struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes *in, struct pl_buffer *out, size_t room)
 {
+    while (inflater->whole && in->size && !in->data[0]) /* gzip and xz allow padding after a stream. */
+        *in = pl_bytes_skip(*in, 1);
     if (inflater->whole && !in->size)
         return NULL;
     if (inflater->whole && !inflater->method->begin(inflater))
@@ -138,6 +147,9 @@ struct pl_error *pl_inflater_step(struct pl_inflater *inflater, struct pl_bytes 
     enum outcome outcome = inflater->method->step(inflater, &step);
     if (outcome == DAMAGED)
         return pl_error_new(PL_ERR_CORRUPT, "the %s data is damaged", inflater->method->name);
+    if (outcome == TOO_WIDE)
+        return pl_error_new(PL_ERR_UNSUPPORTED, "its %s window needs more memory than is allowed; decompress it first",
+                            inflater->method->name);
     *in = pl_bytes_skip(*in, step.in_used);
     out->size += step.out_used;
     inflater->whole = outcome == ENDED;
@@ -197,6 +209,24 @@ bool pl_inflate_block(bool is_zstd, struct pl_bytes packed, size_t size, struct 
         whole = state && !libdeflate_zlib_decompress(state, packed.data, packed.size, room, size, NULL);
         libdeflate_free_decompressor(state);
     }
+    out->size += whole ? size : 0;
+    return whole;
+}
+
+bool pl_is_gzip(struct pl_bytes head)
+{
+    return pl_bytes_starts_with(head, pl_bytes_of(methods[0].magic, methods[0].magic_size));
+}
+
+bool pl_gunzip(struct pl_bytes packed, size_t size, struct pl_buffer *out)
+{
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    uint8_t *room = pl_buffer_room(out, size);
+    pl_prefer_huge_pages(out->data);
+    size_t used = 0;
+    bool whole = state && !libdeflate_gzip_decompress_ex(state, packed.data, packed.size, room, size, &used, NULL) &&
+                 used == packed.size;
+    libdeflate_free_decompressor(state);
     out->size += whole ? size : 0;
     return whole;
 }

@@ -16,6 +16,11 @@ uint32_t pl_crc32(struct pl_bytes bytes);
 /* Appends a zlib or zstd block of known size to `out`. False if it is damaged. */
 bool pl_inflate_block(bool is_zstd, struct pl_bytes packed, size_t size, struct pl_buffer *out);
 
+bool pl_is_gzip(struct pl_bytes head);
+
+/* Appends the `size` bytes that a gzip member holds to `out`. False if it is damaged, or more follows it. */
+bool pl_gunzip(struct pl_bytes packed, size_t size, struct pl_buffer *out);
+
 struct pl_inflater;
 
 /* A decompressor for the stream that starts with `head`, or NULL if that isn't compressed. */

@@ -8,26 +8,32 @@
 
 #include "base/clock.h"
 #include "codec/compress.h"
+#include "codec/expansion.h"
 
 #define PROGRESS_AFTER_NS (500 * PL_MS)
 #define PROGRESS_EVERY_NS (100 * PL_MS)
 enum {
     BLOCK_SIZE = 256 << 10,
-    MAGIC_SIZE = 8
+    MAGIC_SIZE = 8,
+    LAYER_LIMIT = 4,
+    AT_ONCE_LIMIT = 32 << 20, /* Of a gzip file's contents, for it to be inflated in one go. */
+    AT_ONCE_RATIO = 16        /* Beyond this, zlib is fast, and the guard against bombs must see it come. */
 };
 
 struct pl_input {
     char *name;
     int fd;                 /* Negative for memory. */
     struct pl_bytes memory; /* What is left of it. */
+    struct pl_input *under; /* In place of either: the same stream, still compressed once more or in UTF-16. */
 
     struct pl_inflater *inflater;
     struct pl_buffer packed;
     struct pl_bytes packed_left;
 
-    struct pl_input *wide; /* The same stream, still in UTF-16. */
+    bool is_wide;
     iconv_t converter;
 
+    struct pl_expansion expansion;
     const struct pl_log *progress;
     uint64_t source_offset, next_progress_ns;
 
@@ -37,6 +43,23 @@ struct pl_input {
     bool ended;
     struct pl_error *error;
 };
+
+/* The layer that reads the source keeps the progress, the guard and the error. */
+static struct pl_input *bottom_of(const struct pl_input *input)
+{
+    while (input->under)
+        input = input->under;
+    return (struct pl_input *)input;
+}
+
+static void fail(struct pl_input *input, struct pl_error *err)
+{
+    input = bottom_of(input);
+    if (input->error)
+        pl_error_free(err);
+    else
+        input->error = err;
+}
 
 static void tell_progress(struct pl_input *input)
 {
@@ -56,14 +79,18 @@ static void tell_progress(struct pl_input *input)
 static bool read_source(struct pl_input *input, struct pl_buffer *into)
 {
     if (input->fd < 0) {
-        struct pl_bytes block = pl_bytes_take(input->memory, BLOCK_SIZE);
+        struct pl_bytes block =
+            pl_bytes_take(input->under ? pl_input_peek(input->under, 1) : input->memory, BLOCK_SIZE);
         pl_buffer_add(into, block);
+        if (input->under)
+            pl_input_consume(input->under, block.size);
         input->memory = pl_bytes_skip(input->memory, block.size);
+        input->source_offset += block.size;
         return block.size;
     }
     ssize_t size = TEMP_FAILURE_RETRY(read(input->fd, pl_buffer_room(into, BLOCK_SIZE), BLOCK_SIZE));
-    if (size < 0 && !input->error)
-        input->error = pl_error_system(errno, "can't read it");
+    if (size < 0)
+        fail(input, pl_error_system(errno, "can't read it"));
     into->size += PL_MAX(size, 0);
     input->source_offset += (uint64_t)PL_MAX(size, 0);
     tell_progress(input);
@@ -74,8 +101,11 @@ static bool read_source(struct pl_input *input, struct pl_buffer *into)
 static bool read_packed(struct pl_input *input)
 {
     size_t before = input->window.size;
-    while (!input->error) {
-        input->error = pl_inflater_step(input->inflater, &input->packed_left, &input->window, BLOCK_SIZE);
+    struct pl_input *bottom = bottom_of(input);
+    fail(input, pl_expansion_check(&bottom->expansion, bottom->source_offset - bottom->packed_left.size,
+                                   input->offset + before - input->window_used));
+    while (!bottom->error) {
+        fail(input, pl_inflater_step(input->inflater, &input->packed_left, &input->window, BLOCK_SIZE));
         if (input->window.size > before)
             return true;
         if (!input->packed_left.size) {
@@ -95,7 +125,7 @@ static bool read_wide(struct pl_input *input)
         UNIT = 2,
         LONGEST_CHARACTER = 4
     };
-    struct pl_bytes units = pl_bytes_take(pl_input_peek(input->wide, LONGEST_CHARACTER), BLOCK_SIZE);
+    struct pl_bytes units = pl_bytes_take(pl_input_peek(input->under, LONGEST_CHARACTER), BLOCK_SIZE);
     if (units.size < UNIT)
         return false;
     size_t left = units.size, room = 2 * units.size;
@@ -106,22 +136,62 @@ static bool read_wide(struct pl_input *input)
         pl_buffer_add_text(&input->window, "\ufffd");
         left -= UNIT;
     }
-    pl_input_consume(input->wide, units.size - left);
+    pl_input_consume(input->under, units.size - left);
     return true;
 }
 
+/* libdeflate is twice as fast as zlib, but can't stream. If it fails, zlib starts over, and finds out why. */
+static void try_at_once(struct pl_input *input)
+{
+    struct stat file;
+    uint8_t trailer[4];
+    if (!pl_is_gzip(input->packed_left) || input->fd < 0 || fstat(input->fd, &file) || file.st_size > AT_ONCE_LIMIT ||
+        pread(input->fd, trailer, sizeof(trailer), file.st_size - (off_t)sizeof(trailer)) != sizeof(trailer))
+        return;
+    size_t size = pl_bytes_uint_at(pl_bytes_of(trailer, sizeof(trailer)), 0, sizeof(trailer));
+    if (size > AT_ONCE_LIMIT || size > AT_ONCE_RATIO * (size_t)file.st_size)
+        return;
+    pl_buffer_room(&input->packed, (size_t)file.st_size + BLOCK_SIZE);
+    pl_prefer_huge_pages(input->packed.data);
+    bool has_all = false;
+    while (!has_all && input->packed.size <= (size_t)file.st_size)
+        has_all = !read_source(input, &input->packed);
+    input->packed_left = pl_buffer_bytes(&input->packed);
+    if (has_all && pl_gunzip(input->packed_left, size, &input->window)) {
+        pl_buffer_fini(&input->packed);
+        input->packed_left = pl_bytes_of(NULL, 0);
+        input->ended = true;
+    }
+}
+
+/* What `input` has been so far becomes its source. */
+static void add_layer(struct pl_input *input)
+{
+    struct pl_input *under = PL_NEW(struct pl_input);
+    *under = *input;
+    *input = (struct pl_input){pl_strdup(under->name), -1, .under = under};
+}
+
+/* pprof's files are gzipped from the start, so they are often found compressed twice. */
 static struct pl_input *begin(const char *name, int fd, struct pl_bytes memory)
 {
     struct pl_input *input = PL_NEW(struct pl_input);
-    input->name = pl_strdup(name);
-    input->fd = fd;
-    input->memory = memory;
-    input->inflater = pl_inflater_new(pl_input_peek(input, MAGIC_SIZE));
-    if (input->inflater) {
+    *input = (struct pl_input){pl_strdup(name), fd, memory};
+    struct pl_inflater *inflater = pl_inflater_new(pl_input_peek(input, MAGIC_SIZE));
+    if (inflater) {
+        input->inflater = inflater;
         input->packed = input->window;
         input->packed_left = pl_buffer_bytes(&input->packed);
         input->window = (struct pl_buffer){0};
         input->ended = false;
+        try_at_once(input);
+    }
+    for (int layers = 1; inflater && (inflater = pl_inflater_new(pl_input_peek(input, MAGIC_SIZE))); layers++) {
+        add_layer(input);
+        input->inflater = inflater;
+        if (layers == LAYER_LIMIT)
+            fail(input,
+                 pl_error_new(PL_ERR_UNSUPPORTED, "it is compressed more than %d times over, the limit", LAYER_LIMIT));
     }
     return input;
 }
@@ -145,9 +215,9 @@ void pl_input_close(struct pl_input *input)
 {
     if (!input)
         return;
-    if (input->wide)
+    if (input->is_wide)
         iconv_close(input->converter);
-    pl_input_close(input->wide);
+    pl_input_close(input->under);
     if (input->progress)
         pl_log(input->progress, PL_LOG_PROGRESS, "%s", "");
     pl_close_cleanup(&input->fd);
@@ -178,20 +248,25 @@ void pl_input_decode_text(struct pl_input *input)
         return;
     iconv_t converter = iconv_open("UTF-8", b[0] == (is_marked ? 0xfe : 0) ? "UTF-16BE" : "UTF-16LE");
     if ((intptr_t)converter == -1) {
-        input->error =
-            input->error ? input->error : pl_error_system(errno, "can't decode UTF-16 here; save it as UTF-8");
+        fail(input, pl_error_system(errno, "can't decode UTF-16 here; save it as UTF-8"));
         return;
     }
     pl_input_consume(input, is_marked ? 2 : 0);
-    struct pl_input *wide = PL_NEW(struct pl_input);
-    *wide = *input;
-    *input = (struct pl_input){pl_strdup(wide->name), -1, .wide = wide, .converter = converter};
+    add_layer(input);
+    input->is_wide = true;
+    input->converter = converter;
 }
 
 void pl_input_show_progress(struct pl_input *input, const struct pl_log *log)
 {
+    input = bottom_of(input);
     input->progress = log;
     input->next_progress_ns = pl_now_ns() + PROGRESS_AFTER_NS;
+}
+
+void pl_input_note_stored(struct pl_input *input, uint64_t size)
+{
+    bottom_of(input)->expansion.stored += size;
 }
 
 struct pl_bytes pl_input_peek(struct pl_input *input, size_t wanted)
@@ -203,9 +278,13 @@ struct pl_bytes pl_input_peek(struct pl_input *input, size_t wanted)
             memmove(window->data, window->data + input->window_used, window->size);
             input->window_used = 0;
         }
-        input->ended = !(input->wide       ? read_wide(input)
+        input->ended = !(input->is_wide    ? read_wide(input)
                          : input->inflater ? read_packed(input)
                                            : read_source(input, window));
+    }
+    if (input->ended && input->window_used == window->size) { /* It may be large, and the reader has more to do. */
+        pl_buffer_fini(window);
+        input->window_used = 0;
     }
     return pl_bytes_skip(pl_buffer_bytes(window), input->window_used);
 }
@@ -223,12 +302,17 @@ uint64_t pl_input_offset(const struct pl_input *input)
 
 bool pl_input_is_cut(const struct pl_input *input)
 {
-    input = input->wide ? input->wide : input;
-    return input->ended && input->inflater && !pl_inflater_is_whole(input->inflater);
+    while (input && !(input->ended && input->inflater && !pl_inflater_is_whole(input->inflater)))
+        input = input->under;
+    return input;
+}
+
+bool pl_input_has_failed(const struct pl_input *input)
+{
+    return bottom_of(input)->error;
 }
 
 struct pl_error *pl_input_take_error(struct pl_input *input)
 {
-    input = input->wide ? input->wide : input;
-    return PL_MOVE(input->error);
+    return PL_MOVE(bottom_of(input)->error);
 }

@@ -24,6 +24,9 @@ void pl_input_decode_text(struct pl_input *input);
 /* If reading takes long, tells `log` how far it has come. Borrows `log`. */
 void pl_input_show_progress(struct pl_input *input, const struct pl_log *log);
 
+/* Counts what a reader keeps of it on disk, towards the guard in codec/expansion.h. */
+void pl_input_note_stored(struct pl_input *input, uint64_t size);
+
 /* Unread bytes: at least `wanted`, unless the stream ends first. Valid until the next peek. */
 struct pl_bytes pl_input_peek(struct pl_input *input, size_t wanted);
 /* `count` must not exceed what was last peeked. */
@@ -33,4 +36,6 @@ uint64_t pl_input_offset(const struct pl_input *input);
 
 /* Whether a compressed stream stopped short of its end. */
 bool pl_input_is_cut(const struct pl_input *input);
+/* If so, work on what was read would be wasted. */
+bool pl_input_has_failed(const struct pl_input *input);
 PL_MUST_USE struct pl_error *pl_input_take_error(struct pl_input *input);

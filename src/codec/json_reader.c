@@ -62,13 +62,9 @@ void pl_json_fail(struct pl_json_reader *json, const char *format, ...)
 {
     if (json->stopped)
         return;
-    PL_AUTO_BUFFER message = {0};
-    va_list args;
-    va_start(args, format);
-    pl_buffer_vprintf(&message, format, args);
-    va_end(args);
+    PL_AUTO_FREE char *message = PL_FORMATTED(format);
     json->error = pl_error_new(PL_ERR_CORRUPT, "line %" PRIu64 ", column %" PRIu64 ": %s", json->line,
-                               offset(json) - json->line_offset + 1, pl_buffer_text(&message));
+                               offset(json) - json->line_offset + 1, message);
     stop(json);
 }
 

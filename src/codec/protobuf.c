@@ -7,14 +7,22 @@ enum {
     HEADER_SIZE_LIMIT = 2 * VARINT_SIZE_LIMIT
 };
 
-/* All of a field but the contents of a PL_PROTO_BYTES one. False if the tag is impossible. */
-static bool read_header(struct pl_cursor *in, struct pl_proto_field *field)
+/* Nearly all tags, and most lengths, take one byte. */
+static inline uint64_t read_small(struct pl_cursor *in)
 {
-    uint64_t tag = pl_proto_varint(in);
+    return pl_cursor_left(in) && in->bytes.data[in->offset] < 0x80 ? in->bytes.data[in->offset++] : pl_proto_varint(in);
+}
+
+/* All of a field but the contents of a PL_PROTO_BYTES one. False if the tag is impossible. */
+static inline bool read_header(struct pl_cursor *in, struct pl_proto_field *field)
+{
+    uint64_t tag = read_small(in);
     size_t start = in->offset;
     field->number = (uint32_t)(tag >> 3);
     field->wire = tag & 7;
-    if (field->wire == PL_PROTO_VARINT || field->wire == PL_PROTO_BYTES)
+    if (field->wire == PL_PROTO_BYTES)
+        field->value = read_small(in);
+    else if (field->wire == PL_PROTO_VARINT)
         field->value = pl_proto_varint(in);
     else if (field->wire == PL_PROTO_FIXED64 || field->wire == PL_PROTO_FIXED32)
         field->value = pl_cursor_uint(in, field->wire == PL_PROTO_FIXED64 ? 8 : 4);

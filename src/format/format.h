@@ -15,6 +15,8 @@ struct pl_read_options {
     /* Likewise, for the frames of a format with `has_file_offsets`. May be NULL. */
     struct pl_error *(*name_frames)(struct pl_profile *profile, size_t first_frame, const char *source,
                                     const struct pl_read_options *options);
+    /* Likewise: appends a C++ or Rust symbol as programmers write it. May be NULL. */
+    void (*demangle)(struct pl_buffer *out, const char *symbol);
 };
 
 struct pl_read {
@@ -50,7 +52,8 @@ struct pl_format {
 };
 
 enum {
-    PL_FORMAT_HEAD_SIZE = 64 << 10
+    PL_FORMAT_HEAD_SIZE = 64 << 10,
+    PL_FORMAT_DEPTH_LIMIT = 1 << 20 /* Frames in a stack. */
 };
 
 extern const struct pl_format pl_format_native, pl_format_folded, pl_format_jfr, pl_format_pprof,

@@ -3,7 +3,9 @@
  *     {FUNCTION: (primitive calls, calls, self seconds, total seconds, {CALLER: CALLS})}
  *
  * A function is (file, line, name). CALLS is (calls, primitive calls, self seconds, total seconds) from cProfile, and a
- * bare count from profile. Only that shape is decoded, so nesting is bounded and nothing else is kept. */
+ * bare count from profile, and from Python 3.15's sampler, which also adds {("__sampled__",): True}.
+ *
+ * Only that shape is decoded, so nesting is bounded and nothing else is kept. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -26,7 +28,8 @@ enum kind {
     TEXT,
     FUNCTION,
     CALLS,
-    NO_CALLERS
+    NO_CALLERS,
+    MARK /* A tuple of one text. */
 };
 
 struct value {
@@ -44,7 +47,7 @@ struct caller {
 struct reader {
     struct pl_input *input;
     struct pl_profile *profile; /* NULL when only the shape is of interest. */
-    bool ended;
+    bool ended, sampled;
     const char *fault;
     PL_VEC(struct value) references;
     PL_VEC(struct value) interned; /* Python 2's way to refer to a text. */
@@ -216,9 +219,11 @@ static struct value read_value(struct reader *reader)
     if (size < 0)
         return remember(reader, slot, read_scalar(reader, type));
     struct value items[4];
-    unsigned numbers = size == 3 || size == 4 ? read_scalars(reader, items, size) : 0;
+    unsigned numbers = size == 1 || size == 3 || size == 4 ? read_scalars(reader, items, size) : 0;
     if (numbers == 0xf)
         return remember(reader, slot, (struct value){CALLS, .number = items[0].number, .seconds = items[3].number});
+    if (size == 1 && items[0].kind == TEXT)
+        return remember(reader, slot, (struct value){MARK});
     if (size == 3 && numbers == 2 && items[0].kind == TEXT && items[2].kind == TEXT && is_going(reader))
         return remember(reader, slot, function_of(reader, items[0].id, items[1].number, items[2].id));
     return refuse(reader, "a tuple is neither a function nor the figures of a call");
@@ -228,6 +233,10 @@ static struct value read_value(struct reader *reader)
 static bool read_key(struct reader *reader, uint32_t *site)
 {
     struct value key = read_value(reader);
+    if (key.kind == MARK && take_int(reader, 1) == 'T') {
+        reader->sampled = true;
+        key = read_value(reader);
+    }
     if (key.kind != FUNCTION && key.kind != END)
         refuse(reader, "a key isn't a function");
     *site = key.id;
@@ -341,6 +350,9 @@ static struct pl_error *pstats_read(struct pl_read *read)
     __attribute__((cleanup(reader_fini))) struct reader reader = {.input = read->input, .profile = read->profile};
     PL_TRY(read_functions(&reader));
     read->run.cut = reader.ended;
+    if (reader.sampled)
+        pl_log(read->options->log, PL_LOG_NOTE, "%s is from Python's sampling profiler, so its \"calls\" count samples",
+               pl_input_name(read->input));
     return NULL;
 }
 

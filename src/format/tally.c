@@ -8,6 +8,7 @@ enum {
 void pl_tally_fini(struct pl_tally *tally)
 {
     PL_TABLE_FINI(&tally->keys);
+    pl_ids_fini(&tally->last_of_stack);
 }
 
 static size_t find_row(struct pl_tally *tally, struct pl_sample sample, bool *is_new)
@@ -16,9 +17,17 @@ static size_t find_row(struct pl_tally *tally, struct pl_sample sample, bool *is
     size_t known = tally->keys.count, first = profile->samples.count - known;
     struct pl_tally_key key = {tally->slot_ns ? sample.time_ns / tally->slot_ns : sample.time_ns, sample.thread,
                                sample.stack, sample.labels, sample.end};
-    size_t id = PL_TABLE_INTERN(&tally->keys, key);
-    *is_new = id == known;
-    return first + id;
+    if (sample.stack >= tally->last_of_stack.count)
+        PL_VEC_RESIZE(&tally->last_of_stack, (size_t)sample.stack + 1);
+    uint32_t *id = &tally->last_of_stack.items[sample.stack];
+    /* The first of a slot has no equal, so it is spared the index. At worst, a later equal gets a row of its own. */
+    if (key.slot > tally->last_slot)
+        *id = (uint32_t)PL_VEC_PUSH(&tally->keys, key);
+    else if (*id >= known || memcmp(&tally->keys.items[*id], &key, sizeof(key)) != 0)
+        *id = PL_TABLE_INTERN(&tally->keys, key);
+    tally->last_slot = PL_MAX(tally->last_slot, key.slot);
+    *is_new = *id == known;
+    return first + *id;
 }
 
 /* Rows only move down, so this works in place. */
@@ -28,6 +37,7 @@ static struct pl_error *merge_rows(struct pl_tally *tally)
     struct pl_samples *samples = &profile->samples;
     size_t end = samples->count, first = end - tally->keys.count;
     PL_TABLE_CLEAR(&tally->keys);
+    tally->last_slot = 0;
     samples->count = first;
     for (size_t i = first; i < end; i++) {
         struct pl_sample sample = {samples->time_ns[i], samples->thread[i], samples->stack[i], samples->labels[i],

@@ -15,7 +15,8 @@ struct pl_tally_key {
 struct pl_tally {
     struct pl_profile *profile;
     PL_TABLE(struct pl_tally_key) keys; /* One for each of the profile's last rows. */
-    uint64_t slot_ns;
+    pl_ids last_of_stack;               /* A guess at the key that a stack will have next. */
+    uint64_t slot_ns, last_slot;
     size_t limit;
 };
 

@@ -16,9 +16,12 @@ static bool lacks_name(const struct pl_profile *profile, struct pl_frame frame)
     const char *path = path_of(profile, frame.module);
     if (!*path || *path == '[' || profile->modules.items[frame.module].kind != PL_MODULE_USER)
         return false;
+    struct pl_site site = profile->sites.items[frame.site];
+    if (site.line)
+        return false;
     char ending[24];
     snprintf(ending, sizeof(ending), "+0x%" PRIx64, frame.elf_addr);
-    uint32_t name = profile->functions.items[profile->sites.items[frame.site].function].name;
+    uint32_t name = profile->functions.items[site.function].name;
     return pl_bytes_ends_with(pl_profile_bytes(profile, name), pl_bytes_text(ending));
 }
 

@@ -2,6 +2,10 @@
  * sum gains between entering and leaving the key's outermost frame. */
 #include "model/call_costs.h"
 
+enum {
+    READ_AHEAD = 12
+};
+
 /* The keys of a frame's calls, from the innermost. */
 struct call {
     uint32_t key_plus_one;
@@ -20,7 +24,8 @@ struct walk {
     const struct pl_call_keys *keys;
     struct pl_call_cost *costs;
     uint32_t *first_child, *next_sibling;
-    struct call *calls; /* One for each frame, then one for each site. They are filled in when first needed. */
+    struct call *calls; /* One for each frame, then one for each site. Only those in use are filled in. */
+    bool *is_used;      /* By frame. */
     bool *is_open;
     PL_VEC(struct open_key) open;
     int64_t sum;
@@ -40,6 +45,7 @@ static void link_sample(struct walk *walk, size_t sample)
         walk->first_child[parent] = child;
         if (sibling || !parent)
             return;
+        walk->is_used[profile->stacks.items[parent].frame] = true;
     }
 }
 
@@ -67,10 +73,15 @@ static void describe_frame(struct walk *walk, uint32_t frame)
 
 static void enter(struct walk *walk, uint32_t stack)
 {
-    uint32_t frame = walk->profile->stacks.items[stack].frame;
-    if (!walk->calls[frame].key_plus_one)
-        describe_frame(walk, frame);
-    for (uint32_t call = frame; call; call = walk->calls[call].outer)
+    /* The walk mostly goes on to the next row, and its frames are anywhere. */
+    const struct pl_stack *rows = walk->profile->stacks.items;
+    if (stack + 2 * (size_t)READ_AHEAD < walk->profile->stacks.count) {
+        __builtin_prefetch(&walk->calls[rows[stack + 2 * READ_AHEAD].frame]);
+        struct call soon = walk->calls[rows[stack + READ_AHEAD].frame];
+        __builtin_prefetch(&walk->calls[soon.outer]);
+        __builtin_prefetch(&walk->costs[soon.key_plus_one - (soon.key_plus_one > 0)]);
+    }
+    for (uint32_t call = rows[stack].frame; call; call = walk->calls[call].outer)
         open_key(walk, walk->calls[call].key_plus_one - 1, stack);
 }
 
@@ -122,13 +133,19 @@ struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struc
 {
     size_t stacks = profile->stacks.count;
     PL_AUTO_FREE uint32_t *links = pl_alloc(2 * stacks + profile->samples.count, sizeof(*links));
+    pl_prefer_huge_pages(links);
+    PL_AUTO_FREE bool *is_used = pl_alloc(profile->frames.count, sizeof(*is_used));
     PL_AUTO_FREE struct call *calls = pl_alloc(profile->frames.count + profile->sites.count, sizeof(*calls));
     PL_AUTO_FREE bool *is_open = pl_alloc(key_limit, sizeof(*is_open));
     struct pl_call_cost *costs = pl_alloc(key_limit, sizeof(*costs));
-    struct walk walk = {profile, metric, keys, costs, links, links + stacks, calls, is_open};
+    struct walk walk = {profile, metric, keys, costs, links, links + stacks, calls, is_used, is_open};
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (metric->values[i])
             link_sample(&walk, i);
+    }
+    for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
+        if (is_used[frame])
+            describe_frame(&walk, frame);
     }
     walk_stacks(&walk);
     free(walk.open.items);

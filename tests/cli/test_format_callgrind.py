@@ -77,6 +77,19 @@ def test_several_parts_in_one_file(plateau, valgrind):
     assert calls.calls()["repeat", "spin"][0] == 30
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+def test_state_carries_from_block_to_block(plateau, line_end):
+    piece = ["fn=(1)", "+2 3", "cfn=(2)", "calls=1 *", "* 5", "fn=(2)", "-2 5"]
+    lines = ["events: Ir", "fn=(1) a", "fn=(2) b", "7", *piece * 50_000, "what?"]
+    Path("in").write_bytes(line_end.join(lines).encode())
+    done = run(plateau, "top", "--json", "--by", "line", "in")
+    assert [(row["name"], row["line"], row["self"], row["total"]) for row in json.loads(done.stdout)["rows"]] == [
+        ("b", 7, 250_000, 250_000),
+        ("a", 9, 150_000, 400_000),
+    ]
+    assert f"the first is line {len(lines)}" in done.stderr
+
+
 def test_cachegrind(plateau, valgrind):
     path = valgrind("cachegrind", "--cache-sim=yes")
     calls = Calls(plateau, "--metric", "Dr", path)

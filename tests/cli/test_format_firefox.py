@@ -138,3 +138,9 @@ def test_damage(plateau):
     wordy = gecko(["a" * 50_000], [[0, 0]])
     wordy["threads"][0]["frameTable"]["data"] = [[0]] * 9000
     assert "times its size" in refusal(plateau, wordy)
+
+
+def test_a_schema_must_give_numbers(plateau):
+    document = gecko(["a"], [[0, 0]])
+    document["threads"][0]["samples"]["schema"]["stack"] = "0"
+    assert "expected a number" in refusal(plateau, document)

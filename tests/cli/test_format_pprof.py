@@ -187,6 +187,29 @@ def test_random_profiles_with_frames_to_drop(plateau, seed):
     assert_agrees(plateau, saved(encoded(text)), convert(plateau, "input"))
 
 
+def test_symbols_are_demangled_as_by_pprof(plateau):
+    symbols = {
+        "_ZN8geometry4Grid5relaxEd": "geometry::Grid::relax",
+        "__ZN3mac4onlyEv": "mac::only",
+        "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
+        "_RNvNtCs1234_7mycrate3foo3bar": "mycrate::foo::bar",
+        "_Zebra.cold": "_Zebra.cold",
+    }
+    text = COUNTS + "".join(f"sample {{at: {i} value: {i}}}" for i in range(1, len(symbols) + 1))
+    text += re.sub(r"name: ('.*?')", r"\g<0> system_name: \1", plain_locations(*symbols))
+    table = top(plateau, saved(encoded(text)))
+    assert costs(table) == {name: (i, i) for i, name in enumerate(symbols.values(), 1)}
+    theirs = run(pprof_program(), "-top", "-symbolize=local", "input").stdout
+    assert " geometry::Grid::relax\n" in theirs and " core::fmt::write" in theirs
+
+
+@pytest.mark.parametrize("packer", ["gzip", "zstd", "xz"])
+def test_compressed_once_more(plateau, packer):
+    once = gzip.compress(encoded(COUNTS + plain_locations("a") + "sample {at: 1 value: 3}"))
+    twice = run(need(packer), "-c", input=once, text=False).stdout
+    assert folded(plateau, saved(twice)) == {"a": 3}
+
+
 @pytest.mark.parametrize("pattern", ["(", "(a+)+[bc]"])
 def test_an_unusable_pattern_drops_nothing(plateau, pattern):
     text = f"{COUNTS} drop: '{pattern}' sample {{at: [2, 1] value: 1}}" + plain_locations("main", "a" * 50)

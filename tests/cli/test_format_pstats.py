@@ -60,6 +60,15 @@ def test_every_version_of_marshal(plateau, version):
     assert_equal_to_pstats(plateau, "out")
 
 
+def test_the_sampling_profiler_of_python_3_15(plateau):
+    main, work = ("a.py", 9, "main"), ("a.py", 3, "work")
+    stats = {work: (30, 30, 0.3, 0.3, {main: 30}), main: (10, 40, 0.1, 0.4, {}), ("__sampled__",): True}
+    Path("out").write_bytes(marshal.dumps(stats))
+    calls = Calls(plateau, "out")
+    assert {row["name"]: (row["self"], row["total"]) for row in calls.rows} == {"work": (3e8, 3e8), "main": (1e8, 4e8)}
+    assert "count samples" in run(plateau, "top", "out").stderr
+
+
 def test_namesakes_survive_conversion_to_callgrind(plateau):
     stats = {("a.py", line, "__init__"): (1, 1, line, line, {}) for line in (2, 3)}
     Path("out").write_bytes(marshal.dumps(stats))

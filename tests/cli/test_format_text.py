@@ -7,10 +7,11 @@ import random
 import re
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run, status_of
+from harness import ROOT, need, run, started, status_of, wait_until
 
 SCRIPT = ROOT / "tests" / "data" / "perf-script.txt"
 
@@ -199,6 +200,31 @@ def test_a_cut_count_is_left_out(plateau):
 def test_script_as_people_save_it(plateau, save):
     text = sample("leaf", "main", period=3, command="dd") + sample("main", period=4, command="db pool 2")
     assert rows(plateau, save(text)) == rows(plateau, text)
+
+
+@pytest.mark.parametrize(
+    "packer", ["pzstd -qc", "gzip; head -c 512 /dev/zero", "xz; head -c 8 /dev/zero", "gzip; echo c 4 | gzip"]
+)
+def test_other_compressed_forms(plateau, packer):
+    Path("input").write_bytes(run("sh", "-c", packer, input=b"a;b 3\n", text=False).stdout)
+    done = run(plateau, "convert", "--to", "folded", "input")
+    assert (done.stdout, done.stderr) == ("a;b 3\n" + "c 4\n" * ("echo" in packer), "")
+
+
+def test_a_long_read_shows_progress_on_a_terminal(plateau):
+    ours, theirs = os.openpty()
+    os.set_blocking(ours, False)
+    with started(plateau, "top", "-", stderr=theirs) as process:
+
+        def progress():
+            process.stdin.write("main;work 1\n" * 10_000)
+            with suppress(BlockingIOError):
+                return os.read(ours, 4096)
+
+        assert b"reading standard input: " in wait_until(progress, "progress is shown")
+        assert "work" in process.communicate()[0]
+    os.close(ours)
+    os.close(theirs)
 
 
 @pytest.mark.parametrize("lister", ["nm", "readelf -s"])

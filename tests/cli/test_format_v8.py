@@ -74,6 +74,13 @@ def test_samples_in_reverse(plateau):
     assert stacks_of(plateau, profile, "--metric", "cpu") == {"a": 500_000, "b": 1_500_000}
 
 
+def test_late_samples_are_put_in_order_all_through_a_long_file(plateau):
+    """Each b is listed before the a that precedes it, and lasts three times as long."""
+    pairs = 150_000
+    document = cpuprofile([3, 2] * pairs, [5, -1] * pairs, endTime=4 * pairs + 2)
+    assert stacks_of(plateau, document, "--metric", "cpu") == {"a": 1000 * pairs, "b": 3000 * pairs - 2000}
+
+
 def test_idle_is_not_cpu_time(plateau):
     profile = cpuprofile([2, 3, 3, 4], [100] * 4, names=["(program)", "(idle)", "(garbage collector)"])
     busy = {"(program)": 100_000, "(garbage collector)": 100_000}

@@ -9,28 +9,11 @@ void pl_callgrind_names_fini(struct pl_callgrind_names *names)
     PL_TABLE_FINI(&names->mentions);
 }
 
-/* Takes "(NUMBER)" and the blanks after it off the front, and returns the number plus one; or returns 0. */
-static uint32_t take_number(struct pl_bytes *text)
-{
-    if (!text->size || text->data[0] != '(')
-        return 0;
-    uint64_t number = 0;
-    size_t at = 1;
-    for (; at < text->size && text->data[at] >= '0' && text->data[at] <= '9' && number < UINT32_MAX; at++)
-        number = number * 10 + text->data[at] - '0';
-    if (at == 1 || at == text->size || text->data[at++] != ')' || number >= UINT32_MAX)
-        return 0;
-    while (at < text->size && (text->data[at] == ' ' || text->data[at] == '\t'))
-        at++;
-    *text = pl_bytes_skip(*text, at);
-    return (uint32_t)number + 1;
-}
-
 struct pl_callgrind_name *pl_callgrind_names_read(struct pl_callgrind_names *names, enum pl_callgrind_space space,
-                                                  struct pl_bytes text)
+                                                  uint32_t number, struct pl_bytes text)
 {
     __typeof__(names->numbered[0]) *table = &names->numbered[space];
-    struct pl_callgrind_name name = {.number = take_number(&text)}, *known = &names->plain;
+    struct pl_callgrind_name name = {.number = number}, *known = &names->plain;
     if (name.number && !text.size) {
         uint32_t id = PL_TABLE_FIND(table, &name.number, sizeof(name.number));
         return id == PL_NO_ID ? NULL : &table->items[id];

@@ -42,9 +42,9 @@ struct pl_callgrind_names {
 
 void pl_callgrind_names_fini(struct pl_callgrind_names *names);
 
-/* Takes "NAME", "(NUMBER) NAME" or "(NUMBER)". NULL for a number that has no name. Valid until the next call. */
+/* Either `number` or `text` may be absent. NULL for a number that has no name. Valid until the next call. */
 struct pl_callgrind_name *pl_callgrind_names_read(struct pl_callgrind_names *names, enum pl_callgrind_space space,
-                                                  struct pl_bytes text);
+                                                  uint32_t number, struct pl_bytes text);
 
 /* The index of the mention of this function. */
 uint32_t pl_callgrind_names_mention(struct pl_callgrind_names *names, struct pl_callgrind_name name, uint32_t object,

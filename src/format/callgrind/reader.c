@@ -1,19 +1,17 @@
 /* Callgrind's format, of which Cachegrind and Xdebug write subsets: chapter 3 of Valgrind's technical documentation.
  *
- * Lines are parsed where they lie in the input's window. Each ends in a newline, which stops every scan. */
-#include <ctype.h>
+ * Names, files and positions all carry over from line to line. So threads only lex, and the merge does the rest. */
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "codec/lines.h"
+#include "codec/words.h"
 #include "format/callgrind/events.h"
-#include "format/callgrind/names.h"
+#include "format/callgrind/lexer.h"
 #include "format/callgrind/writer.h"
 #include "model/builder.h"
 
-enum {
-    POSITION_LIMIT = 3 /* "instr", "bb" and "line". */
-};
+#define POSITION_LIMIT PL_CALLGRIND_POSITION_LIMIT
+#define IS PL_CALLGRIND_IS
 
 /* A line of a function. Its costs go straight into a sample, whose stack is filled in once functions are resolved. */
 struct place {
@@ -46,7 +44,7 @@ enum last_word {
 struct reader {
     struct pl_read *read;
     struct pl_profile *profile;
-    struct pl_lines lines;
+    uint64_t line;
     struct pl_error *err;
     struct pl_callgrind_events events;
     struct pl_callgrind_names names;
@@ -67,76 +65,15 @@ struct reader {
     struct target target;
 };
 
-static bool is_blank(uint8_t byte)
+/* Section 3.1.6: each may be relative to the last cost line's. `first` is the word of the first. */
+static inline bool read_positions_at(const struct reader *reader, struct pl_callgrind_words words,
+                                     const uint64_t *values, uint32_t first, uint64_t *position)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r';
-}
-
-static const uint8_t *skip_blanks(const uint8_t *at)
-{
-    while (is_blank(*at))
-        at++;
-    return at;
-}
-
-static struct pl_bytes trimmed(const uint8_t *at, const uint8_t *end)
-{
-    at = skip_blanks(at);
-    while (end > at && is_blank(end[-1]))
-        end--;
-    return pl_bytes_of(at, (size_t)(end - at));
-}
-
-static __attribute__((noinline)) const uint8_t *scan_long_number(const uint8_t *at, uint64_t *number)
-{
-    unsigned base = at[0] == '0' && at[1] == 'x' && isxdigit(at[2]) ? 16 : 10;
-    bool overflowed = false;
-    *number = 0;
-    for (at += base == 16 ? 2 : 0; base == 16 ? isxdigit(*at) : isdigit(*at); at++) {
-        overflowed |= __builtin_mul_overflow(*number, base, number);
-        overflowed |= __builtin_add_overflow(*number, *at <= '9' ? *at - '0' : (*at | 0x20) - 'a' + 10, number);
-    }
-    *number = overflowed ? UINT64_MAX : *number;
-    return at;
-}
-
-/* Returns what follows the number, or NULL if there is none. One that is too large reads as UINT64_MAX. */
-static inline const uint8_t *scan_number(const uint8_t *at, uint64_t *number)
-{
-    enum {
-        SAFE_DIGITS = 18
-    };
-    const uint8_t *start = at;
-    uint64_t value = 0;
-    for (unsigned digit; (digit = *at - (unsigned)'0') <= 9; at++)
-        value = value * 10 + digit;
-    if (__builtin_expect(*at == 'x' || at - start > SAFE_DIGITS, 0)) {
-        uint64_t large;
-        at = scan_long_number(start, &large);
-        value = large;
-    }
-    *number = value;
-    return at == start ? NULL : at;
-}
-
-/* The start of the next word or the line's end; NULL if the word before goes on. */
-static inline const uint8_t *next_word(const uint8_t *at)
-{
-    if (at && *at == ' ' && at[1] > ' ')
-        return at + 1;
-    return at && (is_blank(*at) || *at == '\n') ? skip_blanks(at) : NULL;
-}
-
-/* Section 3.1.6: each may be relative to the last cost line's. */
-static inline const uint8_t *scan_positions(const struct reader *reader, const uint8_t *at, uint64_t *position)
-{
-    for (uint32_t i = 0; at && i < reader->position_count; i++) {
-        uint8_t sign = *at;
-        uint64_t number = 0, base = sign < '0' ? reader->position[i] : 0;
-        at = next_word(sign == '*' ? at + 1 : scan_number(at + (sign == '+' || sign == '-'), &number));
-        position[i] = sign == '-' ? base - number : base + number;
-    }
-    return at;
+    if (first + reader->position_count > PL_MIN(words.count, words.most_positions))
+        return false;
+    for (uint32_t i = 0; i < reader->position_count; i++)
+        position[i] = values[first + i] + (words.relative >> (first + i) & 1 ? reader->position[i] : 0);
+    return true;
 }
 
 static uint32_t line_of(const struct reader *reader, const uint64_t *position)
@@ -198,37 +135,26 @@ static void add_call_costs(struct reader *reader, const int64_t *costs, uint32_t
         reader->err = pl_profile_add_edge_value(profile, edge, reader->metrics[i], costs[i], 0);
 }
 
-/* Returns the line's end, or NULL if it can't be read. Xdebug's memory can be negative, and Cachegrind may write "."
- * for zero. */
-static const uint8_t *read_costs(struct reader *reader, const uint8_t *at)
+static bool read_costs(struct reader *reader, struct pl_callgrind_words words, const uint64_t *values)
 {
-    uint64_t position[POSITION_LIMIT] = {0}, all_bits = 0;
-    int64_t costs[PL_METRIC_LIMIT];
-    uint32_t count = 0;
+    uint32_t positions = reader->position_count, count = words.count - positions;
+    const int64_t *costs = (const int64_t *)values + positions;
     bool is_call = reader->target.pending;
     reader->target.pending = false;
-    for (at = scan_positions(reader, at, position); at && *at != '\n' && count < reader->event_count; count++) {
-        uint64_t size = 0;
-        bool negative = *at == '-';
-        at = next_word(*at == '.' ? at + 1 : scan_number(at + negative, &size));
-        costs[count] = (int64_t)(negative ? -size : size);
-        all_bits |= size;
-    }
-    if (!at || *at != '\n' || !reader->event_count)
-        return NULL;
-    for (size_t i = 0; i < POSITION_LIMIT; i++)
-        reader->position[i] = position[i];
-    if (all_bits > INT64_MAX)
+    if (words.goes_on || words.least_positions > positions || count > reader->event_count || !reader->event_count ||
+        !read_positions_at(reader, words, values, 0, reader->position))
+        return false;
+    if (words.huge_until > positions)
         reader->err = pl_error_new(PL_ERR_CORRUPT, "a cost passes 2^63, the limit");
     else if (is_call)
         add_call_costs(reader, costs, count);
     else if (count)
         add_self_costs(reader, costs, count);
-    return at;
+    return true;
 }
 
 /* Even if the line is unreadable, the cost that follows is a call's, and mustn't pass for the caller's own. */
-static bool read_call(struct reader *reader, const uint8_t *at)
+static bool read_call(struct reader *reader, struct pl_callgrind_words words, const uint64_t *values)
 {
     struct target *target = &reader->target;
     if (target->has_name || !target->has_mention) {
@@ -242,27 +168,30 @@ static bool read_call(struct reader *reader, const uint8_t *at)
     }
     *target = (struct target){.mention = target->mention, .has_mention = true, .pending = true};
 
+    if (!words.count || words.relative & 1)
+        return false;
+    target->calls = values[0];
     uint64_t position[POSITION_LIMIT + 1] = {0};
-    at = next_word(scan_number(skip_blanks(at), &target->calls));
-    if (scan_positions(reader, at, position))
+    if (read_positions_at(reader, words, values, 1, position))
         target->line = line_of(reader, position);
-    return at;
+    return true;
 }
 
-static bool read_name(struct reader *reader, enum pl_callgrind_space space, struct pl_bytes text, uint32_t *string)
+static bool read_name(struct reader *reader, enum pl_callgrind_space space, uint32_t number, struct pl_bytes text,
+                      uint32_t *string)
 {
-    const struct pl_callgrind_name *name = pl_callgrind_names_read(&reader->names, space, text);
+    const struct pl_callgrind_name *name = pl_callgrind_names_read(&reader->names, space, number, text);
     *string = name ? name->string : 0;
     return name;
 }
 
-static bool read_function(struct reader *reader, struct pl_bytes text)
+static bool read_function(struct reader *reader, uint32_t number, struct pl_bytes text)
 {
     if (reader->has_function_file) /* Some of Python's converters give only "fi=". */
         reader->file = reader->function_file;
     reader->target = (struct target){0};
     reader->mention = PL_NO_ID;
-    struct pl_callgrind_name *name = pl_callgrind_names_read(&reader->names, PL_CALLGRIND_FUNCTIONS, text);
+    struct pl_callgrind_name *name = pl_callgrind_names_read(&reader->names, PL_CALLGRIND_FUNCTIONS, number, text);
     if (!name)
         return false;
     if (!name->mention || reader->names.mentions.items[name->mention - 1].object != reader->object)
@@ -271,62 +200,44 @@ static bool read_function(struct reader *reader, struct pl_bytes text)
     return true;
 }
 
-static bool read_callee(struct reader *reader, struct pl_bytes text)
+static bool read_callee(struct reader *reader, uint32_t number, struct pl_bytes text)
 {
-    const struct pl_callgrind_name *name = pl_callgrind_names_read(&reader->names, PL_CALLGRIND_FUNCTIONS, text);
+    const struct pl_callgrind_name *name =
+        pl_callgrind_names_read(&reader->names, PL_CALLGRIND_FUNCTIONS, number, text);
     reader->target.name = name ? *name : (struct pl_callgrind_name){0};
     reader->target.has_name = true;
     return name;
 }
 
-#define IS(key, literal) ((key).size == sizeof(literal) - 1 && !memcmp((key).data, literal, sizeof(literal) - 1))
-
-/* A line of the form KEY=VALUE. Jumps are dropped, but the names that they define hold for later lines. */
-static bool read_specification(struct reader *reader, struct pl_bytes key, struct pl_bytes value)
+static bool read_named(struct reader *reader, enum pl_callgrind_kind kind, uint32_t number, struct pl_bytes text)
 {
     struct target *target = &reader->target;
     uint32_t unused;
-    if (IS(key, "fn"))
-        return read_function(reader, value);
-    if (IS(key, "cfn"))
-        return read_callee(reader, value);
-    if (IS(key, "calls"))
-        return read_call(reader, value.data);
-    if (IS(key, "fl")) {
-        bool known = read_name(reader, PL_CALLGRIND_FILES, value, &reader->file);
+    switch (kind) {
+    case PL_CALLGRIND_FUNCTION:
+        return read_function(reader, number, text);
+    case PL_CALLGRIND_CALLEE:
+        return read_callee(reader, number, text);
+    case PL_CALLGRIND_FILE: {
+        bool known = read_name(reader, PL_CALLGRIND_FILES, number, text, &reader->file);
         reader->function_file = reader->file;
         reader->has_function_file = true;
         return known;
     }
-    if (IS(key, "fi") || IS(key, "fe"))
-        return read_name(reader, PL_CALLGRIND_FILES, value, &reader->file);
-    if (IS(key, "cfi") || IS(key, "cfl")) {
+    case PL_CALLGRIND_INLINED_FILE:
+        return read_name(reader, PL_CALLGRIND_FILES, number, text, &reader->file);
+    case PL_CALLGRIND_CALLEE_FILE:
         target->has_file = true;
-        return read_name(reader, PL_CALLGRIND_FILES, value, &target->file);
-    }
-    if (IS(key, "cob")) {
+        return read_name(reader, PL_CALLGRIND_FILES, number, text, &target->file);
+    case PL_CALLGRIND_CALLEE_OBJECT:
         target->has_object = true;
-        return read_name(reader, PL_CALLGRIND_OBJECTS, value, &target->object);
+        return read_name(reader, PL_CALLGRIND_OBJECTS, number, text, &target->object);
+    case PL_CALLGRIND_OBJECT:
+        return read_name(reader, PL_CALLGRIND_OBJECTS, number, text, &reader->object);
+    default:
+        return read_name(reader, kind == PL_CALLGRIND_JUMP_FILE ? PL_CALLGRIND_FILES : PL_CALLGRIND_FUNCTIONS, number,
+                         text, &unused);
     }
-    if (IS(key, "ob"))
-        return read_name(reader, PL_CALLGRIND_OBJECTS, value, &reader->object);
-    if (IS(key, "jfi"))
-        return read_name(reader, PL_CALLGRIND_FILES, value, &unused);
-    if (IS(key, "jfn"))
-        return read_name(reader, PL_CALLGRIND_FUNCTIONS, value, &unused);
-    return IS(key, "jump") || IS(key, "jcnd");
-}
-
-static struct pl_bytes take_word(struct pl_bytes *text)
-{
-    size_t start = 0, end;
-    while (start < text->size && is_blank(text->data[start]))
-        start++;
-    for (end = start; end < text->size && !is_blank(text->data[end]);)
-        end++;
-    struct pl_bytes word = pl_bytes_skip(pl_bytes_take(*text, end), start);
-    *text = pl_bytes_skip(*text, end);
-    return word;
 }
 
 static struct pl_error *read_events(struct reader *reader, struct pl_bytes value)
@@ -334,7 +245,7 @@ static struct pl_error *read_events(struct reader *reader, struct pl_bytes value
     reader->event_count = 0;
     reader->part_sum = 0;
     reader->finished = false;
-    for (struct pl_bytes word; (word = take_word(&value)).size;) {
+    for (struct pl_bytes word; (word = pl_words_take_first(&value)).size;) {
         if (reader->event_count == PL_METRIC_LIMIT)
             return pl_error_new(PL_ERR_UNSUPPORTED, "more than %d events, the limit", PL_METRIC_LIMIT);
         PL_TRY(pl_callgrind_events_add(&reader->events, word, &reader->metrics[reader->event_count++]));
@@ -346,7 +257,7 @@ static struct pl_error *read_positions(struct reader *reader, struct pl_bytes va
 {
     reader->position_count = 0;
     reader->line_at = POSITION_LIMIT;
-    for (struct pl_bytes word; (word = take_word(&value)).size; reader->position_count++) {
+    for (struct pl_bytes word; (word = pl_words_take_first(&value)).size; reader->position_count++) {
         if (reader->position_count == POSITION_LIMIT)
             return pl_error_new(PL_ERR_CORRUPT, "too many positions; the format has \"instr\", \"bb\" and \"line\"");
         if (IS(word, "line"))
@@ -360,7 +271,7 @@ static void check_totals(const struct reader *reader, uint64_t stated)
     if (stated && stated != reader->part_sum)
         pl_log(reader->read->options->log, PL_LOG_WARNING,
                "%s: line %" PRIu64 " gives a total of %" PRIu64 ", but the costs above it add up to %" PRId64,
-               pl_input_name(reader->read->input), reader->lines.number, stated, (int64_t)reader->part_sum);
+               pl_input_name(reader->read->input), reader->line, stated, (int64_t)reader->part_sum);
 }
 
 static void read_identity(struct reader *reader, uint32_t *field, uint32_t value)
@@ -372,15 +283,17 @@ static void read_identity(struct reader *reader, uint32_t *field, uint32_t value
 static void read_command(struct reader *reader, struct pl_bytes value)
 {
     reader->read->run.command = pl_profile_add_bytes(reader->profile, value);
-    reader->ids.name = pl_profile_add_bytes(reader->profile, pl_text_basename(take_word(&value)));
+    reader->ids.name = pl_profile_add_bytes(reader->profile, pl_text_basename(pl_words_take_first(&value)));
     read_identity(reader, &reader->ids.process_name, reader->ids.name);
 }
 
 /* A line of the form KEY: VALUE. Unknown keys are allowed. */
-static void read_header(struct reader *reader, struct pl_bytes key, struct pl_bytes value)
+static void read_header(struct reader *reader, struct pl_bytes line)
 {
-    uint64_t number;
-    scan_number(value.data, &number);
+    struct pl_bytes key = {0}, value = {0};
+    pl_words_split(line, PL_LITERAL(":"), &key, &value);
+    value = pl_words_trim(value);
+    uint64_t number = value.size ? pl_callgrind_number_at(value.data) : 0;
     if (IS(key, "events")) {
         reader->err = read_events(reader, value);
     } else if (IS(key, "event")) {
@@ -395,7 +308,7 @@ static void read_header(struct reader *reader, struct pl_bytes key, struct pl_by
         reader->last_word = totals                                              ? TOTALS
                             : pl_bytes_starts_with(value, PL_LITERAL("xdebug")) ? SUMMARY
                                                                                 : NO_LAST_WORD;
-    } else if (IS(key, "desc") && reader->lines.number == 1 && pl_bytes_starts_with(value, PL_LITERAL("I1 cache"))) {
+    } else if (IS(key, "desc") && reader->line == 1 && pl_bytes_starts_with(value, PL_LITERAL("I1 cache"))) {
         reader->last_word = SUMMARY; /* Cachegrind. */
     } else if (IS(key, "cmd")) {
         read_command(reader, value);
@@ -409,73 +322,64 @@ static void read_header(struct reader *reader, struct pl_bytes key, struct pl_by
     }
 }
 
-/* Returns the start of the next line. `limit` is just past some newline. */
-static const uint8_t *read_line(struct reader *reader, const uint8_t *at, const uint8_t *limit)
+static struct pl_bytes text_of(const struct pl_callgrind_lexer *lexer, const struct pl_callgrind_line *line)
 {
-    at = skip_blanks(at);
-    const uint8_t *end = at;
-    bool understood = *at == '#' || *at == '\n';
-    if (!understood && *at <= '9' && (end = read_costs(reader, at)))
-        return end + 1;
-
-    for (end = at; (unsigned)(*end | 0x20) - 'a' < 26;)
-        end++;
-    struct pl_bytes key = pl_bytes_of(at, (size_t)(end - at));
-    const uint8_t *mark = end;
-    end = *end == '\n' ? end : memchr(end, '\n', (size_t)(limit - end));
-    if (key.size && *mark == '=') {
-        understood = read_specification(reader, key, trimmed(mark + 1, end));
-    } else if (key.size && *mark == ':') {
-        read_header(reader, key, trimmed(mark + 1, end));
-        understood = true;
-    }
-    /* Xdebug marks each run that it appends to a file. */
-    if (!understood && !pl_bytes_starts_with(pl_bytes_of(at, (size_t)(end - at)), PL_LITERAL("==== NEW PROFILING")))
-        pl_read_skip_line(reader->read, reader->lines.number);
-    return end + 1;
+    return pl_bytes_of(lexer->text + line->text.start, line->text.size);
 }
 
-/* A line that crosses the window's end, or doesn't end in a newline. False at the end of the input. */
-static bool read_odd_line(struct reader *reader, struct pl_buffer *copy)
+/* A last line without its newline counts, unless the file is known to be cut. A missing summary isn't proof enough:
+ * files that were edited or converted often lack one. */
+static bool is_cut_short(const struct reader *reader, const struct pl_callgrind_lexer *lexer,
+                         const struct pl_callgrind_line *last)
 {
-    struct pl_input *input = reader->read->input;
-    uint64_t start = pl_input_offset(input);
-    struct pl_bytes line;
-    if (!pl_lines_next(&reader->lines, &line))
+    if (last->kind == PL_CALLGRIND_HEADER && pl_bytes_starts_with(text_of(lexer, last), PL_LITERAL("totals:")))
         return false;
-    /* A last line without its newline counts, unless the file is known to be cut. A missing summary isn't proof enough:
-     * files that were edited or converted often lack one. */
-    bool is_cut = (reader->last_word == TOTALS && !reader->finished) || pl_input_is_cut(input);
-    if (is_cut && pl_input_offset(input) - start == line.size && !pl_bytes_starts_with(line, PL_LITERAL("totals:")))
-        return false;
-    copy->size = 0;
-    pl_buffer_add(copy, line);
-    pl_buffer_add_byte(copy, '\n');
-    read_line(reader, copy->data, copy->data + copy->size);
-    return true;
+    return (reader->last_word == TOTALS && !reader->finished) || pl_input_is_cut(reader->read->input);
+}
+
+static struct pl_error *merge_block(void *self, void *state, uint64_t lines_before)
+{
+    struct reader *reader = self;
+    const struct pl_callgrind_lexer *lexer = state;
+    const uint64_t *values = lexer->words.items;
+    const struct pl_callgrind_line *end = lexer->lines.items + lexer->lines.count;
+    reader->line = lines_before;
+    for (const struct pl_callgrind_line *line = lexer->lines.items; line < end && !reader->err; line++) {
+        if (line + 1 == end && lexer->unfinished && is_cut_short(reader, lexer, line))
+            break;
+        reader->line++;
+        bool understood = line->kind != PL_CALLGRIND_UNREADABLE;
+        if (line->kind == PL_CALLGRIND_COSTS) {
+            understood = read_costs(reader, line->words, values);
+            values += line->words.count;
+        } else if (line->kind == PL_CALLGRIND_CALLS) {
+            understood = read_call(reader, line->words, values);
+            values += line->words.count;
+        } else if (line->kind >= PL_CALLGRIND_FUNCTION) {
+            understood = read_named(reader, line->kind, line->text.number, text_of(lexer, line));
+        } else if (line->kind == PL_CALLGRIND_HEADER) {
+            read_header(reader, text_of(lexer, line));
+        }
+        if (!understood)
+            pl_read_skip_line(reader->read, reader->line);
+    }
+    return reader->err ? pl_error_wrap(reader->err, "line %" PRIu64, reader->line) : NULL;
+}
+
+static void lex_block(__attribute__((unused)) const void *self, void *lexer, struct pl_block *block)
+{
+    pl_callgrind_lex(lexer, block);
+}
+
+static void lexer_fini(void *lexer)
+{
+    pl_callgrind_lexer_fini(lexer);
 }
 
 static struct pl_error *read_lines(struct reader *reader)
 {
-    struct pl_input *input = reader->read->input;
-    PL_AUTO_BUFFER copy = {0};
-    pl_lines_init(&reader->lines, input);
-    do {
-        struct pl_bytes window = pl_input_peek(input, 1);
-        const uint8_t *last =
-            window.size && reader->lines.line_end == '\n' ? memrchr(window.data, '\n', window.size) : NULL;
-        for (const uint8_t *at = window.data; last && at <= last && !reader->err;) {
-            reader->lines.number++;
-            at = read_line(reader, at, last + 1);
-        }
-        pl_input_consume(input, last ? (size_t)(last + 1 - window.data) : 0);
-    } while (!reader->err && read_odd_line(reader, &copy) && !reader->err);
-
-    if (reader->err)
-        return pl_error_wrap(reader->err, "line %" PRIu64, reader->lines.number);
-    if (reader->lines.too_long)
-        return pl_error_new(PL_ERR_CORRUPT, "line %" PRIu64 " is longer than %zu MiB, the limit",
-                            reader->lines.number + 1, PL_LINE_LIMIT >> 20);
+    struct pl_block_job job = {reader, sizeof(struct pl_callgrind_lexer), lex_block, merge_block, lexer_fini};
+    PL_TRY(pl_blocks_run(reader->read->input, &job));
     reader->read->run.cut =
         (reader->last_word != NO_LAST_WORD && !reader->finished) || reader->target.pending || reader->target.has_name;
     return NULL;
@@ -541,8 +445,7 @@ static bool callgrind_matches(struct pl_bytes head)
     pl_lines_init(&lines, input);
     bool has_events = false, has_sign = false;
     for (struct pl_bytes line; lines.number < HEADER_LINES && pl_lines_next(&lines, &line);) {
-        while (line.size && is_blank(line.data[0]))
-            line = pl_bytes_skip(line, 1);
+        line = pl_words_trim(line);
         has_events |= pl_bytes_starts_with(line, PL_LITERAL("events:"));
         for (size_t i = 0; i < PL_COUNT(signs); i++)
             has_sign |= pl_bytes_starts_with(line, pl_bytes_text(signs[i]));

@@ -77,7 +77,8 @@ static void split_stack(struct worker *worker, struct entry *entry, struct pl_by
     while (ends->count && ends->items[ends->count - 1] + 2 > common)
         ends->count--;
     entry->shared = (uint32_t)ends->count;
-    for (size_t at = ends->count ? ends->items[ends->count - 1] + 1 : 0; at < stack.size; entry->added++) {
+    for (size_t at = ends->count ? ends->items[ends->count - 1] + 1 : 0;
+         at < stack.size && ends->count <= PL_FORMAT_DEPTH_LIMIT; entry->added++) {
         struct pl_bytes text = pl_bytes_skip(stack, at);
         text.size = pl_folded_frame_size(text);
         PL_VEC_PUSH(&worker->pieces, text);
@@ -212,6 +213,9 @@ static struct pl_error *merge_block(void *self, void *state, uint64_t lines_befo
             reader->read->run.cut |= entry->unfinished;
             continue;
         }
+        if (entry->shared + entry->added > PL_FORMAT_DEPTH_LIMIT)
+            return pl_error_new(PL_ERR_UNSUPPORTED, "line %" PRIu64 ": a stack is more than %d frames deep, the limit",
+                                number, PL_FORMAT_DEPTH_LIMIT);
         follow(reader, worker, entry, first_frame);
         first_frame += entry->added;
         if (entry->unfinished) {

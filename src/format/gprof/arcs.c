@@ -186,6 +186,8 @@ static struct pl_error *add_times(const struct pl_gprof_run *run, struct pl_prof
         struct pl_gprof_time time = run->times.items[i];
         size_t row = add_row(profile, time.site);
         double after_ns = before_ns + time.ns;
+        if (after_ns >= 0x1p63)
+            return pl_error_new(PL_ERR_CORRUPT, "the times add up to more than 2^63 nanoseconds, the limit");
         PL_TRY(pl_profile_add_value(profile, row, metrics.cpu, whole(after_ns) - whole(before_ns), 0));
         if (run->period_ns > 0)
             PL_TRY(pl_profile_add_value(profile, row, metrics.samples,

@@ -229,6 +229,8 @@ static struct pl_error *read_chunk(struct reader *reader, struct pl_bytes header
     /* Until its first flush, a chunk that is being written has no size. */
     size_t size = chunk->size > PL_JFR_HEADER_SIZE ? chunk->size : CHUNK_SIZE_LIMIT;
     struct pl_bytes bytes = pl_bytes_take(pl_input_peek(reader->read->input, size), size);
+    if (pl_input_has_failed(reader->read->input))
+        return pl_input_take_error(reader->read->input);
     run->cut |= bytes.size != chunk->size;
     run->start_unix_ns = run->start_unix_ns ? run->start_unix_ns : chunk->start_unix_ns;
     run->duration_ns += chunk->duration_ns;

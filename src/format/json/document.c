@@ -25,6 +25,7 @@ struct document {
     struct pl_read *read; /* NULL to stop at the first telling key. */
     const struct pl_json_dialect *dialect;
     void *state;
+    struct pl_spill spill;
     const char *advice;
     bool has_key;
 };
@@ -52,7 +53,7 @@ static void judge_key(struct document *document, bool shared)
             document->dialect = dialects[i];
     }
     if (document->dialect && document->read)
-        document->state = document->dialect->begin(document->read);
+        document->state = document->dialect->begin(document->read, &document->spill);
     else if (document->dialect)
         pl_json_fail(document->json, "enough has been seen");
 }
@@ -126,6 +127,7 @@ bool pl_document_matches(struct pl_bytes head, const struct pl_json_dialect *dia
 static struct pl_error *conclude(struct document *document)
 {
     struct pl_json_reader *json = document->json;
+    PL_TRY(pl_input_take_error(document->read->input));
     if (json->error)
         return pl_error_advise(PL_MOVE(json->error), "the file is damaged, or isn't a profile");
     document->read->run.cut = json->stopped;
@@ -142,12 +144,17 @@ struct pl_error *pl_document_read(struct pl_read *read)
     if (is_list_of_objects(pl_input_peek(read->input, PL_FORMAT_HEAD_SIZE)))
         return pl_error_new(PL_ERR_UNSUPPORTED, "a JSON array is no profile; perhaps %s", lookalikes[0].advice);
     PL_AUTO_JSON_READER json = pl_json_reader_of(read->input);
-    struct document document = {&json, read};
+    struct document document = {&json, read, .spill.source = read->input};
     pass_text(&document, false);
     read_object(&document, 0, false);
     struct pl_error *err = conclude(&document);
     if (document.state)
         document.dialect->end(document.state);
+    if (document.spill.error) { /* The dialect saw only nulls. */
+        pl_error_free(err);
+        err = PL_MOVE(document.spill.error);
+    }
+    pl_spill_fini(&document.spill);
     return err;
 }
 
@@ -161,12 +168,12 @@ struct pl_error *pl_document_lacks(const struct pl_read *read, const char *part)
                         part);
 }
 
-void pl_document_read_numbers(struct pl_json_reader *json, pl_numbers *numbers)
+void pl_document_read_numbers(struct pl_json_reader *json, struct pl_column *numbers)
 {
     for (pl_json_enter(json, '['); pl_json_next_item(json);) {
         double number = pl_json_read_number(json);
         if (!json->stopped)
-            PL_VEC_PUSH(numbers, number);
+            pl_column_add(numbers, number);
     }
 }
 

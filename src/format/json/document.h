@@ -4,6 +4,7 @@
  * outer object, and hands its members to the dialect that the first telling key belongs to. */
 #pragma once
 
+#include "codec/column.h"
 #include "codec/json_reader.h"
 #include "format/format.h"
 #include "format/tally.h"
@@ -20,7 +21,7 @@ struct pl_json_sign {
 
 struct pl_json_dialect {
     const struct pl_json_sign *signs; /* Ends with a NULL key. Every member that matters must be here. */
-    void *(*begin)(struct pl_read *read);
+    void *(*begin)(struct pl_read *read, struct pl_spill *spill); /* For what there is one of for each sample. */
     void (*read_member)(void *self, struct pl_json_reader *json, bool shared); /* Only those in `signs`. */
     struct pl_error *(*finish)(void *self); /* Adds to the profile. `run.cut` is set by then. */
     void (*end)(void *self);
@@ -37,10 +38,8 @@ PL_MUST_USE struct pl_error *pl_document_read(struct pl_read *read);
 /* The error for a file without a part that it needs. */
 PL_MUST_USE struct pl_error *pl_document_lacks(const struct pl_read *read, const char *part);
 
-typedef PL_VEC(double) pl_numbers;
-
 /* Appends the whole items of an array. */
-void pl_document_read_numbers(struct pl_json_reader *json, pl_numbers *numbers);
+void pl_document_read_numbers(struct pl_json_reader *json, struct pl_column *numbers);
 
 /* An id or a line's number; 0 if it is null, negative or too large. */
 static inline uint32_t pl_document_uint(double number)

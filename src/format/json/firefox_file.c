@@ -2,6 +2,7 @@
 
 enum {
     ROW_WIDTH_LIMIT = 16, /* Gecko's widest table has nine columns. */
+    ROW_LIMIT = 1 << 24,  /* Of those tables that are not samples. Even an empty row takes memory in the end. */
     PROCESS_DEPTH_LIMIT = 8
 };
 
@@ -43,9 +44,9 @@ struct parser {
     uint32_t process, depth;
 };
 
-void pl_fx_file_init(struct pl_fx_file *file)
+void pl_fx_file_init(struct pl_fx_file *file, struct pl_spill *spill)
 {
-    *file = (struct pl_fx_file){0};
+    *file = (struct pl_fx_file){spill};
     PL_VEC_RESIZE(&file->processes, 1);
 }
 
@@ -58,10 +59,17 @@ static void tables_fini(struct pl_fx_tables *tables)
     free(tables->libs.items);
 }
 
+static void thread_fini(struct pl_fx_thread *thread)
+{
+    tables_fini(&thread->tables);
+    for (size_t i = 0; i < PL_FX_SAMPLE_COLUMNS; i++)
+        pl_column_clear(&thread->samples[i]);
+}
+
 void pl_fx_file_fini(struct pl_fx_file *file)
 {
     for (size_t i = 0; i < file->threads.count; i++)
-        tables_fini(&file->threads.items[i].tables);
+        thread_fini(&file->threads.items[i]);
     for (size_t i = 0; i < file->processes.count; i++) {
         tables_fini(&file->processes.items[i].shared);
         pl_ids_fini(&file->processes.items[i].categories);
@@ -172,7 +180,7 @@ static size_t column_for_key(const struct pl_json_reader *json, const char *tabl
 
 /* Gecko's rows, by position, since the schema may come after them. A row may leave out its last cells. */
 struct rows {
-    pl_numbers cells[ROW_WIDTH_LIMIT];
+    struct pl_column cells[ROW_WIDTH_LIMIT];
     size_t column_at[ROW_WIDTH_LIMIT]; /* Plus one. */
     bool has_text[ROW_WIDTH_LIMIT];
     size_t count;
@@ -183,74 +191,116 @@ static void read_schema(struct pl_json_reader *json, const char *table, struct r
 {
     for (pl_json_enter(json, '{'); pl_json_next_key(json);) {
         size_t column = column_for_key(json, table);
-        double position = read_cell(json);
+        double position = column < PL_FX_COLUMNS ? pl_json_read_number(json) : read_cell(json);
         if (column < PL_FX_COLUMNS && position >= 0 && position < ROW_WIDTH_LIMIT)
             rows->column_at[(size_t)position] = column + 1;
     }
     rows->has_schema = true;
 }
 
-static void pad(pl_numbers *cells, size_t count)
+static void pad(struct pl_column *cells, size_t count)
 {
     while (cells->count < count)
-        PL_VEC_PUSH(cells, NAN);
-    cells->count = count;
+        pl_column_add(cells, NAN);
 }
 
-static void read_rows(struct pl_json_reader *json, struct rows *rows)
+static void read_row(struct pl_json_reader *json, struct rows *rows, bool is_sample)
 {
-    for (pl_json_enter(json, '['); pl_json_next_item(json); rows->count += !json->stopped) {
-        size_t position = 0;
-        for (pl_json_enter(json, '['); pl_json_next_item(json); position++) {
-            if (position >= ROW_WIDTH_LIMIT || (rows->has_schema && !rows->column_at[position])) {
-                pl_json_skip(json);
-                continue;
-            }
-            rows->has_text[position] |= pl_json_peek(json) == PL_JSON_STRING;
-            pad(&rows->cells[position], rows->count);
-            PL_VEC_PUSH(&rows->cells[position], read_cell(json));
+    if (rows->count == ROW_LIMIT && !is_sample)
+        pl_json_fail(json, "a table has more than %d rows, the limit", ROW_LIMIT);
+    double cells[ROW_WIDTH_LIMIT];
+    size_t width = 0;
+    for (pl_json_enter(json, '['); pl_json_next_item(json);) {
+        if (width == ROW_WIDTH_LIMIT) {
+            pl_json_skip(json);
+            continue;
         }
+        rows->has_text[width] |= pl_json_peek(json) == PL_JSON_STRING;
+        cells[width++] = read_cell(json);
     }
+    if (json->stopped || (is_sample && !width))
+        return;
+    for (size_t i = 0; i < width; i++) {
+        if (rows->has_schema && !rows->column_at[i])
+            continue;
+        pad(&rows->cells[i], rows->count);
+        pl_column_add(&rows->cells[i], cells[i]);
+    }
+    rows->count++;
 }
 
-static void read_table(struct parser parser, const char *table, struct pl_fx_tables *tables, uint32_t *weight_type)
+static void read_numbers(struct pl_json_reader *json, pl_numbers *numbers)
+{
+    for (pl_json_enter(json, '['); pl_json_next_item(json); numbers->count -= json->stopped)
+        PL_VEC_PUSH(numbers, pl_json_read_number(json));
+}
+
+/* Leaves `cells` empty. Samples are read in order, so they can wait in the spill; other tables are looked up by row. */
+static void keep_column(struct pl_column *cells, size_t column, struct pl_fx_tables *tables,
+                        struct pl_fx_thread *thread)
+{
+    if (column >= PL_FX_SAMPLE_COLUMNS) {
+        pl_numbers *numbers = &tables->columns[column];
+        PL_AUTO_COLUMN_READER reader = {cells};
+        PL_VEC_RESERVE(numbers, cells->count);
+        for (numbers->count = 0; numbers->count < cells->count;)
+            numbers->items[numbers->count++] = pl_column_next(&reader);
+    } else if (thread) {
+        struct pl_column replaced = thread->samples[column];
+        pl_column_rest(cells);
+        thread->samples[column] = *cells;
+        *cells = replaced;
+    }
+    pl_column_clear(cells);
+}
+
+/* `thread` is NULL for shared tables. */
+static void read_table(struct parser parser, const char *table, struct pl_fx_tables *tables,
+                       struct pl_fx_thread *thread)
 {
     struct pl_json_reader *json = parser.json;
     struct rows rows = {0};
+    for (size_t i = 0; i < ROW_WIDTH_LIMIT; i++)
+        rows.cells[i].spill = parser.file->spill;
     tables->columns = tables->columns ? tables->columns : pl_alloc(PL_FX_COLUMNS, sizeof(*tables->columns));
     for (pl_json_enter(json, '{'); pl_json_next_key(json);) {
         size_t column = column_for_key(json, table);
-        if (column < PL_FX_COLUMNS)
-            pl_document_read_numbers(json, &tables->columns[column]);
-        else if (PL_JSON_KEY_IS(json, "schema"))
+        if (column < PL_FX_SAMPLE_COLUMNS) {
+            struct pl_column cells = {parser.file->spill};
+            pl_document_read_numbers(json, &cells);
+            keep_column(&cells, column, tables, thread);
+        } else if (column < PL_FX_COLUMNS) {
+            read_numbers(json, &tables->columns[column]);
+        } else if (PL_JSON_KEY_IS(json, "schema")) {
             read_schema(json, table, &rows);
-        else if (PL_JSON_KEY_IS(json, "data"))
-            read_rows(json, &rows);
-        else if (PL_JSON_KEY_IS(json, "weightType") && weight_type)
-            *weight_type = read_text(parser);
-        else
+        } else if (PL_JSON_KEY_IS(json, "data")) {
+            bool are_samples = !strcmp(table, "samples");
+            for (pl_json_enter(json, '['); pl_json_next_item(json);)
+                read_row(json, &rows, are_samples);
+        } else if (PL_JSON_KEY_IS(json, "weightType") && thread) {
+            thread->weight_type = read_text(parser);
+        } else {
             pl_json_skip(json);
+        }
     }
     for (size_t i = 0; i < ROW_WIDTH_LIMIT; i++) {
         if (rows.column_at[i] && rows.has_text[i])
             pl_json_fail(json, "\"%s\", which ends here, has text for \"%s\" in place of a number", table,
                          column_names[rows.column_at[i] - 1].key);
-        if (rows.column_at[i]) {
-            pl_numbers *column = &tables->columns[rows.column_at[i] - 1], replaced = *column;
+        if (rows.column_at[i] && !json->error && !pl_input_has_failed(json->input)) {
             pad(&rows.cells[i], rows.count);
-            *column = rows.cells[i];
-            rows.cells[i] = replaced;
+            keep_column(&rows.cells[i], rows.column_at[i] - 1, tables, thread);
         }
-        free(rows.cells[i].items);
+        pl_column_clear(&rows.cells[i]);
     }
 }
 
-static void read_tables_member(struct parser parser, struct pl_fx_tables *tables, uint32_t *weight_type)
+static void read_tables_member(struct parser parser, struct pl_fx_tables *tables, struct pl_fx_thread *thread)
 {
     struct pl_json_reader *json = parser.json;
     size_t column = column_for_key(json, NULL);
     if (column < PL_FX_COLUMNS) {
-        read_table(parser, column_names[column].table, tables, weight_type);
+        read_table(parser, column_names[column].table, tables, thread);
     } else if (PL_JSON_KEY_IS(json, "stringTable") || PL_JSON_KEY_IS(json, "stringArray")) {
         for (pl_json_enter(json, '['); pl_json_next_item(json);) {
             uint32_t string = read_text(parser);
@@ -278,12 +328,12 @@ static void read_thread(struct parser parser)
         else if (PL_JSON_KEY_IS(json, "tid"))
             thread.identity.tid = read_id(parser);
         else
-            read_tables_member(parser, &thread.tables, &thread.weight_type);
+            read_tables_member(parser, &thread.tables, &thread);
     }
-    if (pl_fx_count(&thread.tables, PL_FX_SAMPLE_STACK))
+    if (thread.samples[PL_FX_SAMPLE_STACK].count)
         PL_VEC_PUSH(&parser.file->threads, thread);
     else
-        tables_fini(&thread.tables);
+        thread_fini(&thread);
 }
 
 /* Of an object, the one string that is wanted. */

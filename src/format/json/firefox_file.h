@@ -14,7 +14,8 @@ enum pl_fx_column {
     PL_FX_SAMPLE_TIME_DELTA,
     PL_FX_SAMPLE_WEIGHT,
     PL_FX_SAMPLE_CPU,
-    PL_FX_STACK_FRAME,
+    PL_FX_SAMPLE_COLUMNS,
+    PL_FX_STACK_FRAME = PL_FX_SAMPLE_COLUMNS,
     PL_FX_STACK_PREFIX,
     PL_FX_STACK_PREFIX_OFFSET, /* From version 66. */
     PL_FX_FRAME_LOCATION,      /* Gecko's. */
@@ -50,15 +51,18 @@ struct pl_fx_lib {
 
 typedef PL_VEC(struct pl_fx_lib) pl_fx_libs;
 
+typedef PL_VEC(double) pl_numbers;
+
 /* A thread's tables, or those that threads share. Strings are ids in the file's own pool. */
 struct pl_fx_tables {
-    pl_numbers *columns; /* PL_FX_COLUMNS of them, or NULL if there are none. */
+    pl_numbers *columns; /* PL_FX_COLUMNS of them, or NULL if there are none. The samples' are empty. */
     pl_ids strings;
     pl_fx_libs libs;
 };
 
 struct pl_fx_thread {
     struct pl_fx_tables tables;
+    struct pl_column samples[PL_FX_SAMPLE_COLUMNS];
     struct pl_thread identity;
     uint32_t process, weight_type;
 };
@@ -72,12 +76,13 @@ struct pl_fx_process {
 };
 
 struct pl_fx_file {
+    struct pl_spill *spill;
     struct pl_strings strings; /* Most belong to markers, and never reach the profile. */
     PL_VEC(struct pl_fx_process) processes;
     PL_VEC(struct pl_fx_thread) threads;
 };
 
-void pl_fx_file_init(struct pl_fx_file *file);
+void pl_fx_file_init(struct pl_fx_file *file, struct pl_spill *spill);
 void pl_fx_file_fini(struct pl_fx_file *file);
 void pl_fx_file_read_member(struct pl_fx_file *file, struct pl_json_reader *json, bool shared);
 

@@ -42,11 +42,11 @@ struct measures {
     size_t count;
 };
 
-static void *firefox_begin(struct pl_read *read)
+static void *firefox_begin(struct pl_read *read, struct pl_spill *spill)
 {
     struct reader *reader = PL_NEW(struct reader);
     *reader = (struct reader){read, .tally.profile = read->profile, .first_ms = INFINITY, .last_ms = -INFINITY};
-    pl_fx_file_init(&reader->file);
+    pl_fx_file_init(&reader->file, spill);
     return reader;
 }
 
@@ -142,8 +142,9 @@ static struct pl_error *measure_cpu(const struct pl_fx_scope *scope, const struc
                                     struct measures *measures)
 {
     bool used = false;
-    for (size_t i = 0; !used && i < pl_fx_count(&thread->tables, PL_FX_SAMPLE_CPU); i++)
-        used = pl_fx_cell(&thread->tables, PL_FX_SAMPLE_CPU, (double)i) > 0;
+    PL_AUTO_COLUMN_READER deltas = {&thread->samples[PL_FX_SAMPLE_CPU]};
+    for (size_t i = 0; !used && i < deltas.column->count; i++)
+        used = pl_column_next(&deltas) > 0;
     const char *unit = pl_strings_text(&scope->file->strings, scope->process->cpu_unit);
     if (!used || !*unit)
         return NULL;
@@ -189,19 +190,55 @@ static uint32_t add_identity(const struct pl_fx_scope *scope, const struct pl_fx
     return pl_profile_add_thread(scope->profile, identity);
 }
 
+/* A walk along a thread's samples. */
+struct walk {
+    struct pl_column_reader readers[PL_FX_SAMPLE_COLUMNS];
+    bool has_deltas;
+    double elapsed_ms, start_ms;
+};
+
+/* Each of Gecko's subprocesses counts time from its own start. */
+static struct walk walk_of(const struct pl_fx_file *file, const struct pl_fx_thread *thread)
+{
+    double own_ms = file->processes.items[thread->process].start_ms, outer_ms = file->processes.items->start_ms;
+    struct walk walk = {.has_deltas = !thread->samples[PL_FX_SAMPLE_TIME].count,
+                        .start_ms = own_ms > 0 && outer_ms > 0 ? own_ms - outer_ms : 0};
+    for (size_t i = 0; i < PL_FX_SAMPLE_COLUMNS; i++)
+        walk.readers[i].column = &thread->samples[i];
+    return walk;
+}
+
+static void walk_fini(struct walk *walk)
+{
+    for (size_t i = 0; i < PL_FX_SAMPLE_COLUMNS; i++)
+        pl_column_reader_fini(&walk->readers[i]);
+}
+#define AUTO_WALK __attribute__((cleanup(walk_fini))) struct walk
+
+/* On the outer process's clock. */
+static inline double next_time_ms(struct walk *walk)
+{
+    walk->elapsed_ms = walk->has_deltas ? walk->elapsed_ms + pl_column_next(&walk->readers[PL_FX_SAMPLE_TIME_DELTA])
+                                        : pl_column_next(&walk->readers[PL_FX_SAMPLE_TIME]);
+    return walk->elapsed_ms + walk->start_ms;
+}
+
 static struct pl_error *add_samples(struct reader *reader, const struct pl_fx_scope *scope,
                                     const struct pl_fx_thread *thread, const stack_list *stacks)
 {
-    const struct pl_fx_tables *tables = &thread->tables;
     struct measures measures = {0};
     PL_TRY(measure_weights(scope, thread, &measures));
     PL_TRY(measure_cpu(scope, thread, &measures));
     uint32_t identity = add_identity(scope, thread);
-    size_t count = pl_fx_count(tables, PL_FX_SAMPLE_STACK);
-    if (reader->read->run.cut && pl_fx_count(tables, PL_FX_SAMPLE_WEIGHT))
-        count = PL_MIN(count, pl_fx_count(tables, PL_FX_SAMPLE_WEIGHT));
+    size_t count = thread->samples[PL_FX_SAMPLE_STACK].count, weights = thread->samples[PL_FX_SAMPLE_WEIGHT].count;
+    if (reader->read->run.cut && weights)
+        count = PL_MIN(count, weights);
+    AUTO_WALK walk = walk_of(&reader->file, thread);
     for (size_t i = 0; i < count; i++) {
-        double index = pl_fx_cell(tables, PL_FX_SAMPLE_STACK, (double)i);
+        double index = pl_column_next(&walk.readers[PL_FX_SAMPLE_STACK]);
+        double since_ms = next_time_ms(&walk) - reader->first_ms;
+        double cells[] = {[PL_FX_SAMPLE_WEIGHT] = weights ? pl_column_next(&walk.readers[PL_FX_SAMPLE_WEIGHT]) : NAN,
+                          [PL_FX_SAMPLE_CPU] = pl_column_next(&walk.readers[PL_FX_SAMPLE_CPU])};
         struct stack stack = {.whole = !(index >= 0)};
         if (index >= 0 && index < (double)stacks->count)
             stack = stacks->items[(size_t)index];
@@ -214,13 +251,12 @@ static struct pl_error *add_samples(struct reader *reader, const struct pl_fx_sc
                                 pl_strings_text(&reader->file.strings, thread->identity.name), i + 1, index);
         reader->samples++;
         reader->nameless_samples += stack.nameless;
-        double since_ms = pl_fx_cell(tables, PL_FX_SAMPLE_TIME, (double)i) - reader->first_ms;
         struct pl_sample sample = {pl_document_ns(since_ms * PL_MS), identity, stack.stack, stack.labels,
                                    stack.truncated ? PL_END_UNSTATED : PL_END_ROOT};
         size_t row;
         PL_TRY(pl_tally_add(&reader->tally, sample, &row));
         for (const struct measure *measure = measures.items; measure < measures.items + measures.count; measure++) {
-            double cell = pl_fx_cell(tables, measure->column, (double)i);
+            double cell = cells[measure->column];
             double value = (isnan(cell) ? measure->absent : cell) * measure->scale;
             PL_TRY(pl_document_add_value(scope->profile, row, measure->metric, measure->rounded ? rint(value) : value));
         }
@@ -254,24 +290,14 @@ static struct pl_error *add_thread(struct reader *reader, const struct pl_fx_thr
     return add_samples(reader, &scope, thread, stacks);
 }
 
-/* Puts a thread's times on the outer process's clock. Each of Gecko's subprocesses counts from its own start. */
-static void settle_times(struct reader *reader, struct pl_fx_thread *thread)
+static void note_times(struct reader *reader, const struct pl_fx_thread *thread)
 {
-    const struct pl_fx_process *processes = reader->file.processes.items;
-    pl_numbers *times = &thread->tables.columns[PL_FX_SAMPLE_TIME];
-    pl_numbers *deltas = &thread->tables.columns[PL_FX_SAMPLE_TIME_DELTA];
-    if (!times->count && deltas->count) {
-        pl_numbers none = *times;
-        *times = *deltas;
-        *deltas = none;
-        for (size_t i = 1; i < times->count; i++)
-            times->items[i] += times->items[i - 1];
-    }
-    bool has_starts = processes[thread->process].start_ms > 0 && processes->start_ms > 0;
-    for (size_t i = 0; i < times->count; i++) {
-        times->items[i] += has_starts ? processes[thread->process].start_ms - processes->start_ms : 0;
-        reader->first_ms = PL_MIN(times->items[i], reader->first_ms);
-        reader->last_ms = PL_MAX(times->items[i], reader->last_ms);
+    AUTO_WALK walk = walk_of(&reader->file, thread);
+    for (size_t left = thread->samples[walk.has_deltas ? PL_FX_SAMPLE_TIME_DELTA : PL_FX_SAMPLE_TIME].count; left;
+         left--) {
+        double time_ms = next_time_ms(&walk);
+        reader->first_ms = time_ms < reader->first_ms ? time_ms : reader->first_ms;
+        reader->last_ms = time_ms > reader->last_ms ? time_ms : reader->last_ms;
     }
 }
 
@@ -308,8 +334,8 @@ static struct pl_error *firefox_finish(void *self)
     bool is_gecko = false;
     size_t samples = 0;
     for (size_t i = 0; i < file->threads.count; i++) {
-        settle_times(reader, &file->threads.items[i]);
-        samples += pl_fx_count(&file->threads.items[i].tables, PL_FX_SAMPLE_STACK);
+        note_times(reader, &file->threads.items[i]);
+        samples += file->threads.items[i].samples[PL_FX_SAMPLE_STACK].count;
         is_gecko |= pl_fx_count(&file->threads.items[i].tables, PL_FX_FRAME_LOCATION) > 0;
     }
     pl_document_expect(&reader->tally, samples, pl_document_ns((reader->last_ms - reader->first_ms) * PL_MS));

@@ -170,19 +170,28 @@ static void write_cells(struct pl_json *json, const char *key, const void *rows,
     write_cells(json, key, (table).items, (table).count, sizeof(*(table).items), \
                 offsetof(__typeof__(*(table).items), field), none)
 
-static void write_constant(struct pl_json *json, const char *key, size_t count, const char *value)
-{
-    pl_json_open(json, key, '[');
-    for (size_t i = 0; i < count; i++)
-        pl_buffer_add_text(pl_json_raw(json, NULL), value);
-    pl_json_close(json, ']');
-}
+/* A column that the format requires, and we have nothing for. */
+struct constant {
+    const char *key, *value;
+};
 
 static void open_table(struct pl_json *json, const char *key, size_t length)
 {
     pl_json_open(json, key, '{');
     pl_json_int(json, "length", (int64_t)length);
 }
+
+static void close_table(struct pl_json *json, size_t length, const struct constant *constants)
+{
+    for (; constants->key; constants++) {
+        pl_json_open(json, constants->key, '[');
+        for (size_t i = 0; i < length; i++)
+            pl_buffer_add_text(pl_json_raw(json, NULL), constants->value);
+        pl_json_close(json, ']');
+    }
+    pl_json_close(json, '}');
+}
+#define CLOSE_TABLE(json, table, ...) close_table(json, (table).count, (const struct constant[]){__VA_ARGS__, {0}})
 
 static void write_tables(struct pl_json *json, const struct tables *tables)
 {
@@ -194,19 +203,14 @@ static void write_tables(struct pl_json *json, const struct tables *tables)
     open_table(json, "resourceTable", tables->resources.count);
     WRITE_COLUMN(json, "lib", tables->resources, lib, "null");
     WRITE_COLUMN(json, "name", tables->resources, name, "null");
-    write_constant(json, "host", tables->resources.count, "null");
-    write_constant(json, "type", tables->resources.count, "1");
-    pl_json_close(json, '}');
+    CLOSE_TABLE(json, tables->resources, {"host", "null"}, {"type", "1"});
 
     open_table(json, "funcTable", tables->funcs.count);
     WRITE_COLUMN(json, "name", tables->funcs, name, "null");
     WRITE_COLUMN(json, "resource", tables->funcs, resource, "-1");
     WRITE_COLUMN(json, "fileName", tables->funcs, file, "null");
     WRITE_COLUMN(json, "lineNumber", tables->funcs, line, "null");
-    write_constant(json, "columnNumber", tables->funcs.count, "null");
-    write_constant(json, "isJS", tables->funcs.count, "false");
-    write_constant(json, "relevantForJS", tables->funcs.count, "false");
-    pl_json_close(json, '}');
+    CLOSE_TABLE(json, tables->funcs, {"columnNumber", "null"}, {"isJS", "false"}, {"relevantForJS", "false"});
 
     open_table(json, "frameTable", tables->frames.count);
     WRITE_COLUMN(json, "func", tables->frames, func, "null");
@@ -214,11 +218,8 @@ static void write_tables(struct pl_json *json, const struct tables *tables)
     WRITE_COLUMN(json, "inlineDepth", tables->frames, inline_depth, "null");
     WRITE_COLUMN(json, "line", tables->frames, line, "null");
     WRITE_COLUMN(json, "category", tables->frames, category, "null");
-    write_constant(json, "subcategory", tables->frames.count, "0");
-    write_constant(json, "column", tables->frames.count, "null");
-    write_constant(json, "nativeSymbol", tables->frames.count, "null");
-    write_constant(json, "innerWindowID", tables->frames.count, "0");
-    pl_json_close(json, '}');
+    CLOSE_TABLE(json, tables->frames, {"subcategory", "0"}, {"column", "null"}, {"nativeSymbol", "null"},
+                {"innerWindowID", "0"});
 
     open_table(json, "stackTable", tables->stacks.count);
     WRITE_COLUMN(json, "prefix", tables->stacks, prefix, "null");

@@ -6,10 +6,6 @@
 #include "format/folded.h"
 #include "format/json/writers.h"
 
-enum {
-    EVENTS_AT_ONCE = 1 << 16
-};
-
 static const struct unit {
     const char *name;
     double ns; /* 0 if it isn't a time. */
@@ -29,8 +25,10 @@ struct track {
     uint32_t name, metric_name;
     double start;
     bool evented;
-    pl_ids stacks;     /* Of each sample, or after each event. */
-    pl_numbers values; /* Each sample's weight, or each event's time. */
+    struct pl_column stacks;    /* Of each sample, or after each event. */
+    struct pl_column values;    /* Each sample's weight, or each event's time. */
+    uint32_t open_stack, depth; /* After the last event. */
+    double last_at;
 };
 
 struct reader {
@@ -46,10 +44,11 @@ struct reader {
     bool has_frames, has_profiles;
 };
 
-static void *speedscope_begin(struct pl_read *read)
+static void *speedscope_begin(struct pl_read *read, struct pl_spill *spill)
 {
     struct reader *reader = PL_NEW(struct reader);
     *reader = (struct reader){read, .tally.profile = read->profile, .first_ns = UINT64_MAX};
+    reader->track.stacks.spill = reader->track.values.spill = spill;
     PL_VEC_RESIZE(&reader->stacks, 1);
     return reader;
 }
@@ -61,8 +60,8 @@ static void speedscope_end(void *self)
     pl_ids_fini(&reader->frames);
     pl_ids_fini(&reader->threads);
     pl_ids_fini(&reader->path);
-    pl_ids_fini(&reader->track.stacks);
-    free(reader->track.values.items);
+    pl_column_clear(&reader->track.stacks);
+    pl_column_clear(&reader->track.values);
     PL_TABLE_FINI(&reader->stacks);
     pl_tally_fini(&reader->tally);
     free(reader);
@@ -118,6 +117,13 @@ static uint32_t read_frame_index(struct pl_json_reader *json)
     return pl_document_uint(index);
 }
 
+/* Before a frame is added to that many. */
+static void check_depth(struct pl_json_reader *json, uint32_t depth)
+{
+    if (depth == PL_FORMAT_DEPTH_LIMIT)
+        pl_json_fail(json, "a stack is more than %d frames deep, the limit", PL_FORMAT_DEPTH_LIMIT);
+}
+
 /* A sample mostly starts as the one before it did, which saves looking those frames up. */
 static void read_sample(struct reader *reader, struct pl_json_reader *json)
 {
@@ -128,13 +134,14 @@ static void read_sample(struct reader *reader, struct pl_json_reader *json)
         if (depth < path->count && reader->stacks.items[path->items[depth]].frame == step.frame)
             continue;
         path->count = depth;
+        check_depth(json, depth);
         if (json->stopped)
             return;
         stack = PL_TABLE_INTERN(&reader->stacks, step);
         PL_VEC_PUSH(path, stack);
     }
     if (!json->stopped)
-        PL_VEC_PUSH(&reader->track.stacks, stack);
+        pl_column_add(&reader->track.stacks, stack);
 }
 
 static void read_event(struct reader *reader, struct pl_json_reader *json)
@@ -156,19 +163,23 @@ static void read_event(struct reader *reader, struct pl_json_reader *json)
             pl_json_skip(json);
         }
     }
-    uint32_t stack = track->stacks.count ? track->stacks.items[track->stacks.count - 1] : 0;
+    uint32_t stack = track->open_stack;
     if (opens == closes || isnan(at) || frame == PL_NO_ID)
         pl_json_fail(json, "an event needs \"at\", \"frame\", and a \"type\" of \"O\" or \"C\"");
-    else if (track->values.count && at < track->values.items[track->values.count - 1])
+    else if (at < track->last_at)
         pl_json_fail(json, "the event at %.15g is earlier than the one before it", at);
     else if (closes && (!stack || reader->stacks.items[stack].frame != frame))
         pl_json_fail(json, "an event closes frame %u, which isn't the innermost open one", frame);
+    else if (opens)
+        check_depth(json, track->depth);
     if (json->stopped)
         return;
     struct pl_stack step = {stack, frame};
-    stack = opens ? PL_TABLE_INTERN(&reader->stacks, step) : reader->stacks.items[stack].parent;
-    PL_VEC_PUSH(&track->stacks, stack);
-    PL_VEC_PUSH(&track->values, at);
+    track->open_stack = opens ? PL_TABLE_INTERN(&reader->stacks, step) : reader->stacks.items[stack].parent;
+    track->depth += opens ? 1 : -1;
+    track->last_at = at;
+    pl_column_add(&track->stacks, track->open_stack);
+    pl_column_add(&track->values, at);
 }
 
 static struct pl_error *add_row(struct reader *reader, uint32_t stack, double from_ns, double weight, uint32_t metric,
@@ -190,22 +201,23 @@ static double scaled(const struct track *track, double value)
     return track->unit->ns > 0 ? rint(value * track->unit->ns) : value;
 }
 
-/* Adds the spans between the events so far, and keeps the last event. */
+/* Adds the spans between the events. */
 static struct pl_error *add_events(struct reader *reader)
 {
     struct track *track = &reader->track;
     uint32_t metric;
     PL_TRY(pl_profile_add_metric(reader->read->profile, track->unit->metric, track->unit->metric_unit, false, &metric));
-    size_t count = PL_MIN(track->stacks.count, track->values.count), row;
-    for (size_t i = 0; i + 1 < count; i++) {
-        double from = scaled(track, track->values.items[i]), to = scaled(track, track->values.items[i + 1]);
-        if (track->stacks.items[i] && to > from)
-            PL_TRY(add_row(reader, track->stacks.items[i], from, to - from, metric, &row));
-    }
-    if (count) {
-        track->stacks.items[0] = track->stacks.items[count - 1];
-        track->values.items[0] = track->values.items[count - 1];
-        track->stacks.count = track->values.count = 1;
+    PL_AUTO_COLUMN_READER stacks = {&track->stacks};
+    PL_AUTO_COLUMN_READER times = {&track->values};
+    double from = scaled(track, pl_column_next(&times));
+    pl_document_expect(&reader->tally, track->stacks.count,
+                       track->unit->ns > 0 ? pl_document_ns(scaled(track, track->last_at) - from) : 0);
+    for (size_t i = 1, row; i < track->stacks.count; i++) {
+        double to = scaled(track, pl_column_next(&times));
+        uint32_t stack = pl_document_uint(pl_column_next(&stacks));
+        if (stack && to > from)
+            PL_TRY(add_row(reader, stack, from, to - from, metric, &row));
+        from = to;
     }
     return NULL;
 }
@@ -231,12 +243,15 @@ static struct pl_error *add_samples(struct reader *reader, bool cut)
     if (counted)
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &counts));
     double at = scaled(track, track->start), span = 0;
+    PL_AUTO_COLUMN_READER summed = {&track->values};
     for (size_t i = 0; i < count; i++)
-        span += track->values.items[i];
+        span += pl_column_next(&summed);
     pl_document_expect(&reader->tally, count, pl_document_ns(span * track->unit->ns));
+    PL_AUTO_COLUMN_READER stacks = {&track->stacks};
+    PL_AUTO_COLUMN_READER weights = {&track->values};
     for (size_t i = 0; i < count; i++) {
-        double weight = scaled(track, track->values.items[i]);
-        PL_TRY(add_row(reader, track->stacks.items[i], at, weight, metric, &row));
+        double weight = scaled(track, pl_column_next(&weights));
+        PL_TRY(add_row(reader, pl_document_uint(pl_column_next(&stacks)), at, weight, metric, &row));
         if (counted)
             PL_TRY(pl_profile_add_value(profile, row, counts, 1, 0));
         at += weight > 0 ? weight : 0;
@@ -258,8 +273,9 @@ static void read_track(struct reader *reader, struct pl_json_reader *json)
 {
     struct pl_profile *profile = reader->read->profile;
     struct track *track = &reader->track;
-    *track = (struct track){.stacks = track->stacks, .values = track->values};
-    track->stacks.count = track->values.count = 0;
+    pl_column_clear(&track->stacks);
+    pl_column_clear(&track->values);
+    *track = (struct track){.stacks = track->stacks, .values = track->values, .last_at = -INFINITY};
     for (pl_json_enter(json, '{'); pl_json_next_key(json);) {
         if (PL_JSON_KEY_IS(json, "name")) {
             track->name = pl_profile_add_bytes(profile, pl_json_read_string(json));
@@ -276,17 +292,17 @@ static void read_track(struct reader *reader, struct pl_json_reader *json)
                 read_sample(reader, json);
         } else if (PL_JSON_KEY_IS(json, "events") && (track->evented || !track->stacks.count)) {
             for (pl_json_enter(json, '['); pl_json_next_item(json);) {
+                if (!track->evented)
+                    pl_column_clear(&track->values);
                 track->evented = true;
                 read_event(reader, json);
-                if (track->unit && track->stacks.count >= EVENTS_AT_ONCE && !reader->error)
-                    reader->error = add_events(reader);
             }
         } else {
             pl_json_skip(json);
         }
     }
     track->unit = track->unit || json->stopped ? track->unit : units;
-    if (track->unit && !reader->error)
+    if (track->unit && !reader->error && !pl_input_has_failed(reader->read->input))
         reader->error = track->evented ? add_events(reader) : add_samples(reader, json->stopped);
     struct pl_thread thread = {.tid = (uint32_t)reader->threads.count + 1, .name = track->name};
     PL_VEC_PUSH(&reader->threads, pl_profile_add_thread(profile, thread));

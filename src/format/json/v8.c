@@ -5,11 +5,15 @@
 #include "base/clock.h"
 #include "format/json/v8_tree.h"
 
+enum {
+    WINDOW = 1 << 16 /* How many places a sample may come late, and still be put in order. */
+};
+
 struct reader {
     struct pl_read *read;
     struct pl_v8_tree tree;
-    pl_ids samples;   /* Nodes' ids, and later their indexes. */
-    pl_numbers times; /* In microseconds. */
+    struct pl_column samples; /* Nodes' ids. */
+    struct pl_column times;   /* In microseconds. */
     double start, end;
     bool has_head, has_deltas, has_all_samples;
 
@@ -19,10 +23,11 @@ struct reader {
     bool timed;
 };
 
-static void *v8_begin(struct pl_read *read)
+static void *v8_begin(struct pl_read *read, struct pl_spill *spill)
 {
     struct reader *reader = PL_NEW(struct reader);
     reader->read = read;
+    reader->samples.spill = reader->times.spill = spill;
     reader->tree.profile = reader->tally.profile = read->profile;
     return reader;
 }
@@ -31,9 +36,9 @@ static void v8_end(void *self)
 {
     struct reader *reader = self;
     pl_v8_tree_fini(&reader->tree);
-    pl_ids_fini(&reader->samples);
+    pl_column_clear(&reader->samples);
     pl_tally_fini(&reader->tally);
-    free(reader->times.items);
+    pl_column_clear(&reader->times);
     free(reader);
 }
 
@@ -65,7 +70,7 @@ static void v8_read_member(void *self, struct pl_json_reader *json, __attribute_
         for (pl_json_enter(json, '['); pl_json_next_item(json);) {
             uint32_t id = read_sample(json);
             if (!json->stopped)
-                PL_VEC_PUSH(&reader->samples, id);
+                pl_column_add(&reader->samples, id);
         }
         reader->has_all_samples = !json->stopped;
     } else if (PL_JSON_KEY_IS(json, "startTime")) {
@@ -74,7 +79,7 @@ static void v8_read_member(void *self, struct pl_json_reader *json, __attribute_
         reader->end = pl_json_read_number(json);
     } else {
         reader->has_deltas = PL_JSON_KEY_IS(json, "timeDeltas");
-        reader->times.count = 0;
+        pl_column_clear(&reader->times);
         pl_document_read_numbers(json, &reader->times);
     }
 }
@@ -89,8 +94,9 @@ static struct pl_error *add_heap(struct reader *reader)
     PL_TRY(pl_profile_add_metric(profile, "inuse_space", PL_JSON_UNIT_BYTES, true, &bytes));
     if (counted)
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &reader->counts));
+    PL_AUTO_COLUMN_READER ids = {&reader->samples};
     for (size_t i = 0; i < reader->samples.count; i++) {
-        uint32_t node = pl_v8_tree_find(tree, reader->samples.items[i]);
+        uint32_t node = pl_v8_tree_find(tree, pl_column_next(&ids));
         if (node != PL_NO_ID)
             tree->nodes.items[node].hits++;
         else
@@ -156,48 +162,84 @@ static struct pl_error *add_hits(struct reader *reader, double all_hits)
     return NULL;
 }
 
-/* Makes the times count from the start. Samples that have none follow at the mean interval, which is returned. */
-static double settle_times(struct reader *reader)
+/* A walk along the samples' times, which it counts from the start. */
+struct clock {
+    struct pl_column_reader times;
+    double now, origin;
+    bool has_deltas, started;
+};
+
+static void clock_fini(struct clock *clock)
 {
-    pl_numbers *times = &reader->times;
-    size_t known = PL_MIN(times->count, reader->samples.count);
-    double first = INFINITY, last = 0, clock = 0, origin = known ? times->items[0] : 0;
-    for (size_t i = 0; i < known; i++) {
-        if (!isnan(times->items[i]))
-            clock = reader->has_deltas ? clock + times->items[i] : times->items[i] - origin;
-        times->items[i] = (double)pl_document_ns(clock * PL_US);
-        first = PL_MIN(first, times->items[i]);
-        last = PL_MAX(last, times->items[i]);
-    }
-    double interval_ns = known > 1 ? (last - first) / (double)(known - 1)
-                                   : (double)reader->read->run.duration_ns / (double)reader->samples.count;
-    PL_VEC_RESIZE(times, reader->samples.count);
-    for (size_t i = known; i < times->count; i++)
-        times->items[i] = i ? last += interval_ns : 0;
-    return interval_ns;
+    pl_column_reader_fini(&clock->times);
+}
+#define AUTO_CLOCK __attribute__((cleanup(clock_fini))) struct clock
+
+static inline uint64_t next_time_ns(struct clock *clock)
+{
+    double time = pl_column_next(&clock->times);
+    clock->origin = clock->started ? clock->origin : time;
+    clock->started = true;
+    if (!isnan(time))
+        clock->now = clock->has_deltas ? clock->now + time : time - clock->origin;
+    return pl_document_ns(clock->now * PL_US);
 }
 
-static int by_time(const void *left, const void *right, void *times)
+/* Samples that have no time follow the others, at the mean interval. */
+struct pace {
+    size_t timed;
+    uint64_t last_timed_ns;
+    double interval_ns;
+};
+
+static struct pace find_pace(const struct reader *reader)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = PL_ORDER(((const double *)times)[a], ((const double *)times)[b]);
-    return order ? order : PL_ORDER(a, b);
+    struct pace pace = {PL_MIN(reader->times.count, reader->samples.count)};
+    AUTO_CLOCK clock = {{&reader->times}, .has_deltas = reader->has_deltas};
+    uint64_t first_ns = UINT64_MAX;
+    for (size_t i = 0; i < pace.timed; i++) {
+        uint64_t time_ns = next_time_ns(&clock);
+        first_ns = PL_MIN(first_ns, time_ns);
+        pace.last_timed_ns = PL_MAX(pace.last_timed_ns, time_ns);
+    }
+    pace.interval_ns = pace.timed > 1 ? (double)(pace.last_timed_ns - first_ns) / (double)(pace.timed - 1)
+                                      : (double)reader->read->run.duration_ns / (double)reader->samples.count;
+    return pace;
+}
+
+static uint64_t untimed_ns(struct pace pace, size_t sample)
+{
+    size_t intervals = pace.timed ? sample + 1 - pace.timed : sample;
+    return pl_document_ns((double)pace.last_timed_ns + (double)intervals * pace.interval_ns);
+}
+
+struct moment {
+    uint64_t time_ns;
+    uint32_t node, place; /* In the window. */
+};
+
+static int by_time(const void *left, const void *right)
+{
+    const struct moment *a = left, *b = right;
+    return a->time_ns != b->time_ns ? PL_ORDER(a->time_ns, b->time_ns) : PL_ORDER(a->place, b->place);
 }
 
 /* V8 merges samples from two queues, so some come late. They are seldom far out, which suits an insertion sort. */
-static uint32_t *order_by_time(const pl_numbers *times)
+static void sort_by_time(struct moment *moments, size_t sorted, size_t count)
 {
-    uint32_t *order = pl_alloc(times->count, sizeof(*order));
-    size_t moves_left = 8 * times->count;
-    for (uint32_t i = 0; i < times->count; i++) {
-        uint32_t at = i;
-        for (; at && moves_left && times->items[order[at - 1]] > times->items[i]; at--, moves_left--)
-            order[at] = order[at - 1];
-        order[at] = i;
+    size_t moves_left = 8 * count;
+    for (size_t i = sorted; i < count; i++) {
+        struct moment moment = moments[i];
+        size_t at = i;
+        for (; at && moves_left && moments[at - 1].time_ns > moment.time_ns; at--, moves_left--)
+            moments[at] = moments[at - 1];
+        moments[at] = moment;
     }
-    if (!moves_left)
-        qsort_r(order, times->count, sizeof(*order), by_time, times->items);
-    return order;
+    if (moves_left)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        moments[i].place = i;
+    qsort(moments, count, sizeof(*moments), by_time);
 }
 
 /* The file says how often each line of a node was hit, but not when. So its samples are dealt to the lines in turn. */
@@ -221,41 +263,74 @@ static uint32_t deal_stack(const struct pl_v8_tree *tree, const struct pl_v8_nod
     return dealer->stack;
 }
 
-/* As in Chrome's DevTools, a sample lasts until the next, and the last one for the mean interval. */
-static struct pl_error *add_samples(struct reader *reader)
+static struct pl_error *count_samples(struct reader *reader, struct dealer *dealers)
 {
-    const struct pl_v8_tree *tree = &reader->tree;
-    struct pl_run *run = &reader->read->run;
-    uint32_t *nodes = reader->samples.items;
-    size_t count = reader->samples.count;
-    PL_AUTO_FREE struct dealer *dealers = pl_alloc(tree->nodes.count, sizeof(*dealers));
-    for (size_t i = 0; i < count; i++) {
-        uint32_t node = pl_v8_tree_find(tree, nodes[i]);
-        if (node == PL_NO_ID && run->cut)
+    PL_AUTO_COLUMN_READER ids = {&reader->samples};
+    for (size_t i = 0; i < reader->samples.count; i++) {
+        double id = pl_column_next(&ids);
+        uint32_t node = pl_v8_tree_find(&reader->tree, id);
+        if (node == PL_NO_ID && reader->read->run.cut)
             return pl_document_lacks(reader->read, "last node");
         if (node == PL_NO_ID)
-            return pl_error_new(PL_ERR_CORRUPT, "sample %zu is of node %u, which isn't there; the file is damaged",
-                                i + 1, nodes[i]);
-        dealers[nodes[i] = node].samples++;
-    }
-    double interval_ns = settle_times(reader);
-    PL_TRY(add_metrics(reader, interval_ns));
-    PL_AUTO_FREE uint32_t *order = order_by_time(&reader->times);
-    const double *times = reader->times.items;
-    uint64_t end_ns = pl_document_ns(times[order[count - 1]] + interval_ns);
-    if (run->duration_ns > pl_document_ns(times[order[count - 1]]))
-        end_ns = PL_MIN(end_ns, run->duration_ns);
-    else
-        run->duration_ns = end_ns;
-    pl_document_expect(&reader->tally, count, end_ns);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t index = nodes[order[i]];
-        const struct pl_v8_node *node = &tree->nodes.items[index];
-        struct pl_sample sample = {pl_document_ns(times[order[i]]), .stack = deal_stack(tree, node, &dealers[index])};
-        uint64_t next_ns = i + 1 < count ? pl_document_ns(times[order[i + 1]]) : end_ns;
-        PL_TRY(add_row(reader, node, sample, 1, next_ns - sample.time_ns));
+            return pl_error_new(PL_ERR_CORRUPT, "sample %zu is of node %.0f, which isn't there; the file is damaged",
+                                i + 1, id);
+        dealers[node].samples++;
     }
     return NULL;
+}
+
+/* As in Chrome's DevTools, a sample lasts until the next. So there must be one more moment than `count`. */
+static struct pl_error *add_moments(struct reader *reader, struct dealer *dealers, const struct moment *moments,
+                                    size_t count)
+{
+    for (const struct moment *moment = moments; moment < moments + count; moment++) {
+        const struct pl_v8_node *node = &reader->tree.nodes.items[moment->node];
+        struct pl_sample sample = {moment->time_ns, .stack = deal_stack(&reader->tree, node, &dealers[moment->node])};
+        PL_TRY(add_row(reader, node, sample, 1, moment[1].time_ns - moment->time_ns));
+    }
+    return NULL;
+}
+
+/* The last sample lasts for the mean interval, or until the run's stated end. */
+static uint64_t settle_end_ns(struct reader *reader, struct pace pace)
+{
+    struct pl_run *run = &reader->read->run;
+    uint64_t last_ns = untimed_ns(pace, reader->samples.count - 1);
+    uint64_t end_ns = last_ns + pl_document_ns(pace.interval_ns);
+    if (run->duration_ns <= last_ns)
+        run->duration_ns = end_ns;
+    return PL_MIN(end_ns, run->duration_ns);
+}
+
+static struct pl_error *add_samples(struct reader *reader)
+{
+    size_t count = reader->samples.count, held = 0, sorted = 0;
+    PL_AUTO_FREE struct dealer *dealers = pl_alloc(reader->tree.nodes.count, sizeof(*dealers));
+    PL_TRY(count_samples(reader, dealers));
+    struct pace pace = find_pace(reader);
+    PL_TRY(add_metrics(reader, pace.interval_ns));
+    uint64_t end_ns = settle_end_ns(reader, pace), reached_ns = 0;
+    pl_document_expect(&reader->tally, count, end_ns);
+
+    PL_AUTO_FREE struct moment *window = pl_alloc(PL_MIN(count, 2 * (size_t)WINDOW) + 1, sizeof(*window));
+    PL_AUTO_COLUMN_READER ids = {&reader->samples};
+    AUTO_CLOCK clock = {{&reader->times}, .has_deltas = reader->has_deltas};
+    for (size_t i = 0; i < count; i++) {
+        if (held == 2 * (size_t)WINDOW) {
+            sort_by_time(window, sorted, held);
+            PL_TRY(add_moments(reader, dealers, window, WINDOW));
+            memcpy(window, window + WINDOW, WINDOW * sizeof(*window));
+            held = sorted = WINDOW;
+            reached_ns = window->time_ns;
+        }
+        uint64_t time_ns = i < pace.timed ? next_time_ns(&clock) : untimed_ns(pace, i);
+        uint32_t node = pl_v8_tree_find(&reader->tree, pl_column_next(&ids));
+        if (node != PL_NO_ID) /* Otherwise the spill has failed. */
+            window[held++] = (struct moment){PL_MAX(time_ns, reached_ns), node};
+    }
+    sort_by_time(window, sorted, held);
+    window[held].time_ns = held ? PL_MAX(end_ns, window[held - 1].time_ns) : 0;
+    return add_moments(reader, dealers, window, held);
 }
 
 static struct pl_error *v8_finish(void *self)

@@ -5,6 +5,7 @@ void pl_v8_tree_fini(struct pl_v8_tree *tree)
     free(tree->nodes.items);
     free(tree->ticks.items);
     free(tree->links.items);
+    pl_ids_fini(&tree->node_of_small_id);
     PL_TABLE_FINI(&tree->ids);
 }
 
@@ -113,6 +114,12 @@ uint32_t pl_v8_tree_stack_at(const struct pl_v8_tree *tree, const struct pl_v8_n
 struct pl_error *pl_v8_tree_link(struct pl_v8_tree *tree)
 {
     struct pl_v8_node *nodes = tree->nodes.items;
+    PL_VEC_RESIZE(&tree->node_of_small_id, tree->ids.count + 1);
+    for (size_t i = 0; i < tree->ids.count; i++) {
+        struct pl_v8_id id = tree->ids.items[i];
+        if (pl_document_uint(id.id) == id.id && id.id <= (double)tree->ids.count)
+            tree->node_of_small_id.items[(size_t)id.id] = id.node + 1;
+    }
     for (size_t i = 0; i < tree->links.count; i++) {
         struct pl_v8_link link = tree->links.items[i];
         uint32_t other = pl_v8_tree_find(tree, link.other);

@@ -34,6 +34,7 @@ struct pl_v8_tree {
     PL_VEC(struct pl_v8_node) nodes;
     PL_VEC(struct pl_v8_tick) ticks;
     PL_TABLE(struct pl_v8_id) ids;
+    pl_ids node_of_small_id; /* Plus one. Most files number their nodes from 1, which saves hashing. */
     PL_VEC(struct pl_v8_link) links;
     bool has_sizes;
 };
@@ -49,6 +50,8 @@ PL_MUST_USE struct pl_error *pl_v8_tree_link(struct pl_v8_tree *tree);
 /* A node's index, or PL_NO_ID. */
 static inline uint32_t pl_v8_tree_find(const struct pl_v8_tree *tree, double id)
 {
+    if (id >= 0 && id < (double)(int64_t)tree->node_of_small_id.count && (uint32_t)id == id)
+        return tree->node_of_small_id.items[(uint32_t)id] - 1;
     uint32_t row = PL_TABLE_FIND(&tree->ids, &id, sizeof(id));
     return row == PL_NO_ID ? PL_NO_ID : tree->ids.items[row].node;
 }

@@ -198,6 +198,9 @@ static struct pl_error *merge_block(void *self, void *state, uint64_t lines_befo
             PL_TRY(close_sample(reader));
         if (!taken)
             pl_read_skip_line(reader->read, number);
+        if (reader->chain_length > PL_FORMAT_DEPTH_LIMIT)
+            return pl_error_new(PL_ERR_UNSUPPORTED, "line %" PRIu64 ": a stack is more than %d frames deep, the limit",
+                                reader->sample_line, PL_FORMAT_DEPTH_LIMIT);
     }
     if (worker->unfinished)
         reader->read->run.cut |= !taken || looks_cut(reader, worker->kinds.items[worker->kinds.count - 1]);

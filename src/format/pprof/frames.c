@@ -2,11 +2,16 @@
 
 #include "base/regex.h"
 #include "format/pprof/mapping.h"
+#include "model/builder.h"
 
 struct function {
     uint32_t name, line;
     uint32_t declared_in, file;
     bool dropped;
+};
+
+struct spelling {
+    uint32_t name, shown;
 };
 
 struct resolver {
@@ -64,16 +69,36 @@ static struct pl_error *mark_dropped(struct resolver *resolver)
     return pl_error_new(PL_ERR_UNSUPPORTED, "it backtracks too much");
 }
 
+/* Many producers leave symbols for the viewer to demangle. macOS adds an underscore. */
+static uint32_t demangled(const struct resolver *resolver, uint32_t name)
+{
+    const struct pl_read_options *options = resolver->message->read->options;
+    const char *symbol = pl_profile_text(resolver->profile, name);
+    symbol += symbol[0] == '_' && symbol[1] == '_';
+    if (!options->demangle || symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
+        return name;
+    PL_AUTO_BUFFER text = {0};
+    options->demangle(&text, symbol);
+    bool is_unchanged = pl_bytes_starts_with(pl_bytes_text(symbol), pl_buffer_bytes(&text));
+    return is_unchanged ? name : pl_profile_add_bytes(resolver->profile, pl_buffer_bytes(&text));
+}
+
 /* A line has no file of its own, so a function with code from several files is listed once for each. */
 static void resolve_functions(struct resolver *resolver)
 {
     struct pl_pprof_message *message = resolver->message;
     PL_TABLE(struct function) firsts = {0};
+    PL_TABLE(struct spelling) spellings = {0}; /* Many functions may share a long one. */
     for (size_t i = 0; i < message->functions.count; i++) {
         const uint64_t *fields = message->functions.items[i].fields;
         uint32_t name = pl_pprof_message_string(message, fields[FUNCTION_NAME]);
+        name = name ? name : pl_pprof_message_string(message, fields[FUNCTION_SYSTEM_NAME]);
+        struct spelling spelling = {name};
+        uint32_t known = PL_TABLE_INTERN_KEY(&spellings, spelling, sizeof(name));
+        if (!spellings.items[known].shown)
+            spellings.items[known].shown = demangled(resolver, name);
         struct function function = {
-            .name = name ? name : pl_pprof_message_string(message, fields[FUNCTION_SYSTEM_NAME]),
+            .name = spellings.items[known].shown,
             .line = line_number(fields[FUNCTION_START_LINE]),
             .file = pl_pprof_message_string(message, fields[FUNCTION_FILE]),
         };
@@ -82,6 +107,7 @@ static void resolve_functions(struct resolver *resolver)
         resolver->functions[i] = function;
     }
     PL_TABLE_FINI(&firsts);
+    PL_TABLE_FINI(&spellings);
 
     PL_AUTO(pl_error) err = mark_dropped(resolver);
     if (err)
@@ -151,6 +177,9 @@ struct pl_pprof_frame *pl_pprof_add_frames(struct pl_pprof_message *message)
     struct resolver resolver = {message, message->read->profile, mappings, functions};
     resolve_mappings(&resolver);
     resolve_functions(&resolver);
+    struct pl_profile *profile = resolver.profile;
+    pl_index_reserve(&profile->sites.index, message->lines.count);
+    pl_index_reserve(&profile->frames.index, message->locations.count);
     struct pl_pprof_frame *frames = pl_alloc(message->locations.count, sizeof(*frames));
     for (size_t i = 0; i < message->locations.count; i++)
         frames[i] = add_frame(&resolver, &message->locations.items[i]);

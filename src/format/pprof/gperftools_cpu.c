@@ -48,11 +48,11 @@ static struct pl_error *read_record(struct pl_gperftools *file, const struct hea
     struct pl_input *input = file->read->input;
     struct pl_cursor in = pl_cursor_over(pl_input_peek(input, 2 * header->word_size));
     uint64_t count = read_word(&in, header), depth = read_word(&in, header), address = 0;
-    if (depth > PL_HELD_DEPTH_LIMIT)
+    if (depth > PL_FORMAT_DEPTH_LIMIT)
         return pl_error_new(PL_ERR_CORRUPT,
                             "a stack is said to be %" PRIu64 " frames deep, and the limit is %d; "
                             "the file is damaged",
-                            depth, PL_HELD_DEPTH_LIMIT);
+                            depth, PL_FORMAT_DEPTH_LIMIT);
     in.bytes = pl_input_peek(input, (2 + depth) * header->word_size);
     pl_held_begin(&file->samples);
     for (uint64_t i = 0; i < depth && !in.failed; i++) {
@@ -89,7 +89,7 @@ static struct pl_error *find_handler(struct pl_gperftools *file, size_t depth, u
     uint64_t leader = 0;
     for (size_t i = 0; i < 2 * count; i++) { /* Boyer and Moore's vote, and then a count. */
         struct pl_held_sample held;
-        PL_TRY(pl_held_get(&file->samples, i % count, &file->stack, &held));
+        PL_TRY(pl_held_get(&file->samples, i % count, &file->stack, &held, NULL));
         uint64_t address = depth < file->stack.count ? file->stack.items[depth] : 0;
         if (i == count && !could_be_handler(file, leader))
             break;
@@ -115,7 +115,7 @@ static struct pl_error *add_samples(struct pl_gperftools *file)
         PL_TRY(find_handler(file, 1 + i, &handlers[i]));
     for (size_t i = 0; i < pl_held_count(&file->samples); i++) {
         struct pl_held_sample held;
-        PL_TRY(pl_held_get(&file->samples, i, &file->stack, &held));
+        PL_TRY(pl_held_get(&file->samples, i, &file->stack, &held, NULL));
         for (size_t j = 0; j < HANDLER_FRAME_LIMIT; j++)
             drop_caller_at(&file->stack, handlers[j]);
         if (file->stack.count) /* The leaf may come twice: from the signal's context, and from the unwinder. */
@@ -143,6 +143,7 @@ static struct pl_error *cpu_read(struct pl_read *read)
         if (err)
             return pl_error_wrap(err, "offset %" PRIu64, offset);
     }
+    PL_TRY(pl_held_finish(&file.samples));
     struct pl_lines lines;
     pl_lines_init(&lines, read->input);
     PL_TRY(pl_gperftools_read_mappings(&file, &lines));

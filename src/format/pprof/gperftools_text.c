@@ -227,10 +227,11 @@ static struct pl_error *text_read(struct pl_read *read)
     PL_AUTO_GPERFTOOLS file = {read};
     PL_TRY(add_metrics(&file, &header));
     PL_TRY(read_samples(&file, &lines, &header));
+    PL_TRY(pl_held_finish(&file.samples));
     PL_TRY(pl_gperftools_read_mappings(&file, &lines));
     for (size_t i = 0; i < pl_held_count(&file.samples); i++) {
         struct pl_held_sample held;
-        PL_TRY(pl_held_get(&file.samples, i, &file.stack, &held));
+        PL_TRY(pl_held_get(&file.samples, i, &file.stack, &held, NULL));
         PL_TRY(pl_gperftools_add_sample(&file, held));
     }
     return NULL;

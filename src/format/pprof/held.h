@@ -5,19 +5,18 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/string_pool.h"
+#include "base/table.h"
 
 enum {
-    PL_HELD_DEPTH_LIMIT = 1 << 20,
     PL_HELD_CALL_LIMIT = 1 << 26 /* In the tree that all the stacks make. */
 };
 
 struct pl_held {
-    struct pl_strings keys;
-    PL_VEC(int64_t) values; /* `width` for each sample. */
-    size_t width;           /* Set it before the first sample. */
-    size_t key_bytes;
-    uint64_t *order; /* Or NULL. Each has a sample's number in its lowest bits. */
+    size_t width;             /* Of a sample's values. Set it before the first sample. */
+    PL_VEC(uint64_t) records; /* For each sample: its key's size, its values, then its key. */
+    PL_VEC(uint64_t) order;   /* For each sample: a digest of its stack, above where its record starts. */
+    struct pl_index index;
+    uint32_t newest_hash; /* The newest sample is looked up later, when its part of the index has been fetched. */
     /* The sample being read. It begins with pl_held_begin(); append the stack to it as varints, leaf first. */
     struct pl_buffer key;
 };
@@ -35,18 +34,22 @@ void pl_held_begin(struct pl_held *held);
 /* Ends the sample. `tag` tells apart samples that have the same stack. */
 PL_MUST_USE struct pl_error *pl_held_add(struct pl_held *held, uint64_t tag, const int64_t *values);
 
+/* Call once all are added. */
+PL_MUST_USE struct pl_error *pl_held_finish(struct pl_held *held);
+
 static inline size_t pl_held_count(const struct pl_held *held)
 {
-    return pl_strings_count(&held->keys) - 1;
+    return held->order.count;
 }
 
-/* Call once all are added. It reorders them so that stacks with the same callers are mostly neighbours, which keeps the
- * work on their tree in the processor's cache. */
+/* Reorders a finished holder so that stacks with the same callers are mostly neighbours, which keeps the work on their
+ * tree in the processor's cache. */
 void pl_held_gather(struct pl_held *held);
 
-/* Replaces the contents of `stack`. */
+/* Replaces the contents of `stack`. If `shared` isn't NULL, the frames at the root's end that the sample before has too
+ * are left out, and counted there. */
 PL_MUST_USE struct pl_error *pl_held_get(const struct pl_held *held, size_t index, pl_held_stack *stack,
-                                         struct pl_held_sample *sample);
+                                         struct pl_held_sample *sample, size_t *shared);
 
 /* Fails if `calls` passes PL_HELD_CALL_LIMIT. */
 PL_MUST_USE struct pl_error *pl_held_check_calls(size_t calls);

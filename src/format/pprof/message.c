@@ -90,7 +90,8 @@ static struct pl_error *read_sample(struct pl_pprof_message *message, struct pl_
             struct pl_cursor list = pl_cursor_over(field.bytes);
             while (pl_cursor_left(&list)) {
                 PL_TRY(check_room(width, PL_METRIC_LIMIT, "values in a sample"));
-                values[width++] = (int64_t)pl_proto_varint(&list);
+                values[width] = (int64_t)pl_proto_varint(&list);
+                message->has_negatives |= values[width++] < 0;
             }
             in.failed = list.failed;
         } else if (field.number == SAMPLE_LABEL && field.wire == PL_PROTO_BYTES) {
@@ -219,6 +220,7 @@ struct pl_error *pl_pprof_message_read(struct pl_pprof_message *message)
         enum pl_proto_outcome outcome = pl_proto_read(input, FIELD_SIZE_LIMIT, &field);
         if (outcome == PL_PROTO_END || outcome == PL_PROTO_CUT) {
             message->read->run.cut = outcome == PL_PROTO_CUT || pl_input_is_cut(input);
+            PL_TRY(pl_held_finish(&message->samples));
             return check_whole(message);
         }
         if (outcome == PL_PROTO_TOO_LONG)

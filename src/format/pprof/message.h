@@ -36,6 +36,7 @@ struct pl_pprof_message {
     struct pl_held samples;       /* A sample's tag is its label set. */
     struct pl_strings label_sets; /* Each is a Sample message with only its labels. */
     struct pl_buffer labels;      /* Those of the sample being read. */
+    bool has_negatives;
     struct pl_pprof_type period_type;
     uint64_t numbers[PROFILE_FIELDS]; /* The fields that are plain numbers; and the first comment. */
 

@@ -19,7 +19,6 @@ struct label_set {
 
 /* How things stood after one location of a stack. */
 struct step {
-    uint64_t location;
     uint32_t stack;
     bool truncated, has_kept, ended;
 };
@@ -92,15 +91,6 @@ static size_t find_counts(struct reader *reader)
     return type == none || nanoseconds_in(type_text(reader, type, TYPE_UNIT)) ? none : type;
 }
 
-/* A difference of two profiles has negative values, and its counts bound nothing. */
-static bool has_negatives(const struct pl_held *samples)
-{
-    int64_t signs = 0;
-    for (size_t i = 0; i < samples->values.count; i++)
-        signs |= samples->values.items[i];
-    return signs < 0;
-}
-
 static struct pl_error *add_column(struct reader *reader, size_t type, const char *name, bool sampled)
 {
     const char *unit = type_text(reader, type, TYPE_UNIT);
@@ -130,7 +120,8 @@ static struct pl_error *add_type(struct reader *reader, size_t type, bool sample
 static struct pl_error *add_metrics(struct reader *reader)
 {
     size_t count = reader->message.types.count, counts = find_counts(reader);
-    bool sampled = counts < count && !has_negatives(&reader->message.samples);
+    /* A difference of two profiles has negative values, and its counts bound nothing. */
+    bool sampled = counts < count && !reader->message.has_negatives;
     /* Our own waits are timed, and "samples" counts none of them. */
     bool has_waits = find_type(reader, PL_METRIC_WAIT) < count;
     size_t shown = find_type(reader, text_at(reader, reader->message.numbers[PROFILE_DEFAULT_SAMPLE_TYPE]));
@@ -209,7 +200,6 @@ static struct pl_pprof_frame frame_at(struct reader *reader, uint64_t id)
 static struct step take_step(struct reader *reader, struct step step, uint64_t location)
 {
     struct pl_pprof_frame frame = frame_at(reader, location);
-    step.location = location;
     if (frame.role == PL_PPROF_KEPT) {
         step.has_kept = true;
     } else if (frame.role == PL_PPROF_TRUNCATED) {
@@ -227,14 +217,15 @@ static struct step take_step(struct reader *reader, struct step step, uint64_t l
     return step;
 }
 
-static struct step add_stack(struct reader *reader)
+/* The first `shared` steps are those of the last stack, unless that ended sooner. */
+static struct step add_stack(struct reader *reader, size_t shared)
 {
     const uint64_t *locations = reader->stack.items;
-    size_t left = reader->stack.count, depth = 0;
-    PL_VEC_RESERVE(&reader->path, left);
+    size_t left = reader->stack.count, depth = PL_MIN(shared, reader->path.count);
+    for (size_t i = 0; i < left; i++)
+        __builtin_prefetch(&reader->frames[locations[i] - 1 < reader->message.locations.count ? locations[i] - 1 : 0]);
+    PL_VEC_RESERVE(&reader->path, depth + left);
     struct step *path = reader->path.items;
-    for (; left && depth < reader->path.count && path[depth].location == locations[left - 1]; left--)
-        depth++;
     struct step step = depth ? path[depth - 1] : (struct step){0};
     while (left && !step.ended)
         path[depth++] = step = take_step(reader, step, locations[--left]);
@@ -245,9 +236,10 @@ static struct step add_stack(struct reader *reader)
 static struct pl_error *add_sample(struct reader *reader, size_t index)
 {
     struct pl_held_sample held;
-    PL_TRY(pl_held_get(&reader->message.samples, index, &reader->stack, &held));
+    size_t shared;
+    PL_TRY(pl_held_get(&reader->message.samples, index, &reader->stack, &held, &shared));
     struct label_set set = reader->label_sets.items[held.tag];
-    struct step leaf = add_stack(reader);
+    struct step leaf = add_stack(reader, shared);
     struct pl_sample sample = {0, set.thread, leaf.stack, set.labels, leaf.truncated ? PL_END_UNSTATED : PL_END_ROOT};
     size_t row = pl_profile_add_sample(reader->profile, sample);
     for (size_t i = 0; i < reader->columns.count; i++) {
@@ -288,6 +280,9 @@ static struct pl_error *pprof_read(struct pl_read *read)
     for (size_t i = 0; i < message->locations.count; i++)
         reader.ids_are_rows &= message->locations.items[i].id == i + 1;
     pl_held_gather(&message->samples);
+    /* A guess at the size of the tree, of which only what is used takes memory. */
+    PL_VEC_RESERVE(&read->profile->stacks, read->profile->stacks.count + message->samples.records.count);
+    pl_prefer_huge_pages(read->profile->stacks.items);
     for (size_t i = 0; i < pl_held_count(&message->samples) && !message->dangling; i++)
         PL_TRY(add_sample(&reader, i));
     return PL_MOVE(message->dangling);

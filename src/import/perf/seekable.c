@@ -1,9 +1,9 @@
 #include "import/perf/seekable.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
+#include "codec/spill.h"
 #include "os/remote.h"
 
 enum {
@@ -22,20 +22,18 @@ static int reopen(struct pl_input *input)
 
 static struct pl_error *copy_to_disk(struct pl_seekable *file, struct pl_input *input)
 {
-    const char *setting = getenv("TMPDIR"), *folder = setting && *setting ? setting : "/tmp";
-    PL_AUTO_FREE char *path = pl_sprintf("%s/plateau-XXXXXX", folder);
-    file->fd = mkostemp(path, O_CLOEXEC);
+    file->fd = pl_temporary_file();
     int number = file->fd < 0 ? errno : 0;
-    if (!number)
-        unlink(path);
     for (struct pl_bytes block; !number && (block = pl_input_peek(input, 1)).size;) {
         ssize_t size = TEMP_FAILURE_RETRY(write(file->fd, block.data, block.size));
         number = size < 0 ? errno : 0;
         pl_input_consume(input, (size_t)PL_MAX(size, 0));
+        pl_input_note_stored(input, (size_t)PL_MAX(size, 0));
     }
     if (number)
-        return pl_error_advise(pl_error_system(number, "can't keep a copy of it in %s", folder),
+        return pl_error_advise(pl_error_system(number, "can't keep a copy of it in %s", pl_temporary_folder()),
                                "set TMPDIR, or name the file itself, uncompressed");
+    PL_TRY(pl_input_take_error(input));
     PL_AUTO_FREE char *link = pl_sprintf("/proc/self/fd/%d", file->fd);
     return pl_input_open(link, &file->copy);
 }
