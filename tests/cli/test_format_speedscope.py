@@ -1,9 +1,10 @@
 """speedscope's format."""
 
 import json
+from collections import Counter
 
 import pytest
-from harness import ROOT, run
+from harness import ROOT, need, run
 from json_formats import backwards, evented, refusal, report, rows_of, sampled, speedscope, stacks_of
 
 
@@ -76,6 +77,31 @@ def test_written_file_follows_the_schema(plateau):
     assert {frames[at]["name"].removesuffix("_[k]"): weight for at, weight in own.items()} == {
         row["name"]: row["self"] for row in top["rows"] if row["self"]
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "metric", "unit"),
+    [
+        ("version-1.plateau", "speedscope", "cpu", "nanoseconds"),
+        ("jdk-25-cpu-time.jfr.xz", "speedscope", "samples", "none"),
+        ("small.heapprofile", "speedscope", "inuse_space", "bytes"),
+        ("version-1.plateau", "folded", "samples", "none"),
+    ],
+)
+def test_speedscope_reads_what_we_write(plateau, name, form, metric, unit):
+    bundle = next((ROOT / "node_modules/speedscope/dist/release").glob("speedscope-*.js"), None)
+    if not bundle:
+        pytest.skip("speedscope is not installed; run `npm ci`")
+    path = ROOT / "tests" / "data" / name
+    run(plateau, "convert", "--to", form, "--metric", metric, "-o", "written", path)
+    theirs = json.loads(run(need("node"), ROOT / "tests/cli/speedscope_import.cjs", bundle, "written").stdout)
+    top = json.loads(run(plateau, "top", "--json", "-n", "0", "--metric", metric, path).stdout)
+    assert (theirs["total"], set(theirs["units"])) == (top["total"], {unit})
+    for place, column in enumerate(["self", "total"]):
+        ours = Counter()
+        for row in top["rows"]:
+            ours[row["name"]] += row[column]
+        assert +Counter({name.removesuffix("_[k]"): costs[place] for name, costs in theirs["costs"].items()}) == +ours
 
 
 def test_negative_values_are_not_written(plateau):
