@@ -1,8 +1,10 @@
 #include "runtime/runtime.h"
 
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/v8/v8.h"
 
 static const struct pl_runtime_type *const types[] = {
+    &pl_runtime_hotspot,
     &pl_runtime_v8,
 };
 
