@@ -6,6 +6,7 @@ enum subject {
     MODULE,
     FILE_PATH,
     NAME,
+    NATIVE_NAME,      /* Not one from a module such as [java], whose packages may be called `net` too. */
     NAME_WITHOUT_FILE /* Names that a user might choose too. */
 };
 
@@ -38,7 +39,7 @@ static const struct rule {
     {PL_ORIGIN_LIBRARY, FILE_PATH, "/pkg/mod/(?!golang\\.org/toolchain)|@v\\d+\\.\\d+\\.\\d+(?!-go)[^/]*/"},
     {PL_ORIGIN_RUNTIME, FILE_PATH,
      "/go(-[\\d.]+|root)?/src/(runtime|internal|vendor)/|^(runtime|internal/bytealg)/\\w+\\.(go|s)$"},
-    {PL_ORIGIN_RUNTIME, NAME,
+    {PL_ORIGIN_RUNTIME, NATIVE_NAME,
      "^(runtime|internal|syscall|sync|reflect|strconv|strings|bytes|bufio|sort|slices|maps|regexp|fmt|io|os|net|math|"
      "time|"
      "unicode|encoding|crypto|compress|container|context|errors|hash|html|log|mime|path|testing|text|database|iter|cmp)"
@@ -61,7 +62,11 @@ static const struct rule {
      "^(v8|node)::|^Builtins?[_:]|^uv_|^\\((program|garbage collector)\\)$|^RegExp: | node:"},
 
     /* Java */
-    {PL_ORIGIN_RUNTIME, MODULE, "(^|/)(java|lib(jvm|java|jli|nio)\\.so)$"},
+    {PL_ORIGIN_RUNTIME, MODULE, "(^|/)(javac?|lib(jvm|java|jli|nio|jimage|jsvml|simdsort)\\.so)$"},
+    {PL_ORIGIN_RUNTIME, NAME_WITHOUT_FILE,
+     "^(up)?call[_ ](stub|adapter)|_arraycopy$| stub$|^C[12] Runtime "
+     "|^(Deoptimization|Exception|Safepoint|UncommonTrap)Blob$|"
+     "^StubRoutines |\\$\\$Lambda\\."},
     {PL_ORIGIN_RUNTIME, NAME, "^(javax?|jdk|sun|com[./]sun|kotlinx?|scala|clojure|groovy)[./]"},
     {PL_ORIGIN_LIBRARY, NAME,
      "^(org[./](apache|springframework|hibernate|eclipse|junit|slf4j|openjdk)|com[./](google|fasterxml)|io[./"
@@ -80,6 +85,8 @@ static const char *subject_of(const struct pl_profile *profile, const struct pl_
                               enum subject subject)
 {
     if (subject == NAME_WITHOUT_FILE && function->file)
+        return NULL;
+    if (subject == NATIVE_NAME && *pl_profile_text(profile, profile->modules.items[function->module].path) == '[')
         return NULL;
     uint32_t string = subject == MODULE      ? profile->modules.items[function->module].path
                       : subject == FILE_PATH ? function->file

@@ -20,6 +20,13 @@ static const struct rule {
     /* Python */
 
     /* Java */
+    {GLUE, "(^|/)libjli\\.so$", ""},
+    {GLUE, "(^|/)libjvm\\.so$",
+     "^(JavaCalls|JavaThread|Thread|Reflection|os)::|^(jni_(invoke|Call|NewObject)|thread_(native_)?entry|invoke$)"},
+    {GLUE, "^\\[java\\]$", "^call_stub$|^upcall_stub|Runtime1 stub$|^C[12] Runtime |_Java$|Blob$"},
+    {PLUMBING, "^\\[java\\]$",
+     "^call adapter$|\\$\\$Lambda\\.|^java\\.lang\\.invoke\\.(LambdaForm\\$\\w?MH|\\w+\\$Holder)\\.|"
+     "^java\\.lang\\.invoke\\.MethodHandle\\.(linkTo|invokeBasic)"},
 
     /* Node */
     {GLUE, "(^|/)(lib)?node(js)?(\\.so[\\d.]*)?$", "^(?!Builtins_)"},

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "source/jvm_sources.h"
 #include "source/text.h"
 
 struct entry {
@@ -18,7 +19,8 @@ struct pl_source_finder {
 struct search {
     const struct pl_profile *profile;
     struct pl_source_file *best;
-    bool settled; /* The best has a recorded digest. */
+    bool settled;        /* The best has a recorded digest. */
+    const char *package; /* For a JVM's file: its recorded path, whose package the text must declare. */
 };
 
 /* How a text compares with the recorded digests. */
@@ -54,6 +56,8 @@ static void consider(struct search *search, const char *path, enum trust trust)
     uint64_t written_unix_ns, start_unix_ns = search->profile->run.start_unix_ns;
     if (search->settled || !pl_source_read(-1, path, &text, &written_unix_ns))
         return;
+    if (search->package && !pl_jvm_source_fits(search->package, pl_buffer_bytes(&text)))
+        return;
     struct pl_source_file *best = search->best;
     struct comparison found = compare(search->profile, best->file, pl_buffer_bytes(&text));
     if (!found.matches && (best->path || trust == IF_PROVEN))
@@ -85,6 +89,16 @@ static void consider_folders(struct search *search, const char *const *folders, 
     }
 }
 
+static void consider_project(struct search *search, const char *folder, const char *path, enum trust trust)
+{
+    glob_t found = {0};
+    pl_jvm_sources_in(folder, path, &found);
+    /* Of two modules with the same class, nothing says which ran. */
+    if (found.gl_pathc == 1)
+        consider(search, found.gl_pathv[0], trust);
+    globfree(&found);
+}
+
 static void index_lines(struct pl_source_file *source)
 {
     for (size_t i = 0; i < source->text.size; i++) {
@@ -111,9 +125,14 @@ static struct pl_source_file *look_for(const struct pl_source_finder *finder, ui
     if (strlen(path) >= PATH_MAX)
         return source;
     struct search search = {.profile = finder->profile, .best = source};
+    search.package = pl_jvm_source_is_by_package(path) ? path : NULL;
     consider_folders(&search, finder->folders, path, AS_COPY);
+    for (const char *const *folder = finder->folders; search.package && *folder; folder++)
+        consider_project(&search, *folder, path, AS_COPY);
     consider(&search, path, AS_ORIGINAL);
-    consider_folders(&search, here, path, IF_PROVEN);
+    if (search.package)
+        consider_project(&search, ".", path, AS_ORIGINAL);
+    consider_folders(&search, here, path, search.package ? AS_ORIGINAL : IF_PROVEN);
     index_lines(source);
     if (source->path && !search.settled && lacks_a_line(finder->profile, source))
         source->state = PL_SOURCE_CHANGED;
