@@ -36,7 +36,7 @@ static struct pl_bytes peek_lines(struct crew *crew)
 {
     for (size_t searched = 0; searched <= PL_LINE_LIMIT;) {
         size_t wanted = searched + BLOCK_SIZE;
-        struct pl_bytes window = pl_bytes_take(pl_input_peek(crew->input, wanted), wanted);
+        struct pl_bytes window = pl_bytes_take(pl_input_peek(crew->input, wanted), wanted + BLOCK_SIZE);
         if (window.size < wanted && pl_input_has_failed(crew->input))
             return pl_bytes_of(NULL, 0);
         if (window.size < wanted)
