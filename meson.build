@@ -21,8 +21,9 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-# libdebuginfod and Capstone are loaded on first use, so only their headers are needed here.
+# libdebuginfod, Capstone and ncursesw are loaded on first use, so only their headers are needed here.
 cc.has_header('elfutils/debuginfod.h', required: true)
+cc.has_header('curses.h', required: true)
 libraries = [
   dependency('threads'),
   dependency('libxxhash'),

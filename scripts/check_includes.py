@@ -15,6 +15,7 @@ LIBRARIES = {
     "liblzma": ("lzma",),
     "elfutils": ("elfutils/", "gelf", "libelf", "dwarf"),
     "Capstone": ("capstone",),
+    "ncursesw": ("curses",),
     "PCRE2": ("pcre2",),
     "libiberty": ("libiberty/",),
 }

@@ -37,10 +37,8 @@ static struct pl_error *read_filter(const struct pl_arguments *arguments, struct
     return NULL;
 }
 
-const char **pl_files_debug_folders(const struct pl_arguments *arguments)
+const char **pl_files_split_folders(const char *setting)
 {
-    const char *given = pl_arguments_text(arguments, "debug-dir");
-    PL_AUTO_FREE char *setting = pl_sprintf("%s:" PL_SYSTEM_DEBUG_FOLDER, given ? given : "");
     size_t size = strlen(setting) + 1, count = 0;
     const char **folders = pl_alloc(size, sizeof(*folders) + 1);
     for (char *rest = memcpy(folders + size, setting, size), *folder; (folder = strsep(&rest, ":"));) {
@@ -48,6 +46,13 @@ const char **pl_files_debug_folders(const struct pl_arguments *arguments)
             folders[count++] = folder;
     }
     return folders;
+}
+
+const char **pl_files_debug_folders(const struct pl_arguments *arguments)
+{
+    const char *given = pl_arguments_text(arguments, "debug-dir");
+    PL_AUTO_FREE char *setting = pl_sprintf("%s:" PL_SYSTEM_DEBUG_FOLDER, given ? given : "");
+    return pl_files_split_folders(setting);
 }
 
 static struct pl_error *read_file(const char *path, const struct pl_read_options *options, struct pl_profile *profile)

@@ -50,7 +50,9 @@ PL_MUST_USE struct pl_error *pl_files_load_quietly(const struct pl_arguments *ar
 /* Finds what can be found wrong with the filters before there is a profile. */
 PL_MUST_USE struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments);
 
-/* Those of PL_OPTION_DEBUG_DIR, then the system's, then NULL. One free() releases it all. */
+/* Those of "DIR:DIR", then NULL. One free() releases it all. */
+const char **pl_files_split_folders(const char *setting);
+/* Likewise, those of PL_OPTION_DEBUG_DIR, then the system's. */
 const char **pl_files_debug_folders(const struct pl_arguments *arguments);
 
 /* Opens `path` for a result, unless it is one of the files that the operands name. */
