@@ -65,7 +65,7 @@ static void write_output(struct process *process)
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     process->shown += size > 0 ? (size_t)size : held(process); /* The terminal is gone. */
-    if (process->shown >= held(process)) {
+    if (process->output.data && process->shown >= held(process)) {
         memmove(process->output.data, process->output.data + process->shown, held(process));
         process->output.size -= process->shown;
         process->shown = 0;

@@ -182,7 +182,7 @@ void pl_layout_draw(struct pl_viewer *viewer, const struct pl_page *const *pages
     draw_page(viewer, &body, &rule, &details);
     pen = pl_pen_at(&remark, 0, PL_STYLE_WARNING);
     pl_pen_printf(&pen, "%s", viewer->remark ? viewer->remark : "");
-    if (is_searching)
+    if (is_searching && viewer->scene)
         draw_search(viewer, &search);
     draw_hints(viewer, &hints);
 }

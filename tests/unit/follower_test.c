@@ -22,7 +22,7 @@ static bool take(struct pl_follower *follower, bool is_last)
 {
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
-    assert_null(pl_follower_take(follower, is_last, &profile, &metric));
+    assert_ok(pl_follower_take(follower, is_last, &profile, &metric));
     return profile;
 }
 
@@ -33,13 +33,12 @@ static void await_reading(struct pl_follower *follower)
     pl_follower_rest(follower);
 }
 
-static void readings_take_a_tenth_of_the_time(void **state)
+TEST(readings_take_a_tenth_of_the_time)
 {
-    (void)state;
     PL_AUTO_CLOSE int fd = memfd_create("growing", 0);
     PL_AUTO_FREE char *path = pl_sprintf("/proc/self/fd/%d", fd);
     struct pl_follower *follower;
-    assert_null(pl_follower_open(path, load_slowly, NULL, &follower));
+    assert_ok(pl_follower_open(path, load_slowly, NULL, &follower));
     uint64_t began_ns = pl_now_ns();
     for (int i = 0; i < 2; i++) {
         assert_int_equal(write(fd, "x", 1), 1);
