@@ -9,6 +9,7 @@ from harness import ROOT, TARGETS, Profile, need, run
 
 EVENTS = {
     "jdk.ExecutionSample": "period=10ms",
+    "jdk.NativeMethodSample": "period=10ms",
     "jdk.ObjectAllocationSample": "stackTrace=true",
     "jdk.ObjectAllocationInNewTLAB": "stackTrace=true",
     "jdk.JavaMonitorEnter": "stackTrace=true",
@@ -50,6 +51,12 @@ def test_stacks_and_lines_are_those_that_the_jdk_reads(plateau, recording, event
     assert profile.stacks() == Counter(tuple(name_of(frame) for frame in reversed(trace)) for trace in traces)
     lines = Counter({(row["name"], row["line"]): row["self"] for row in profile.top("--by", "line")["rows"]})
     assert +lines == Counter((name_of(trace[0]), max(trace[0]["lineNumber"], 0)) for trace in traces)
+
+
+def test_samples_in_native_code_are_counted_apart(plateau, recording, events):
+    leaves = [values["stackTrace"]["frames"][0] for kind, values in events if kind == "jdk.NativeMethodSample"]
+    rows = Profile(plateau, recording).top("--metric", "native_samples")["rows"]
+    assert leaves and {row["name"]: row["self"] for row in rows if row["self"]} == Counter(map(name_of, leaves))
 
 
 def test_allocations_and_locks_have_metrics_of_their_own(plateau, recording, events):

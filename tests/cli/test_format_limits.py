@@ -19,9 +19,9 @@ DEEP = "more than 1048576 frames deep"
 
 
 def capped(plateau, mebibytes, *arguments, **options):
-    """On two cores at most, since each thread reserves address space. Running out of it, or of CPU time, is a crash."""
+    """On two cores at most, since each thread has a stack. Running out of memory, or of CPU time, is a crash."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    limits = ["--cpu=30", *([] if SANITIZED else [f"--as={mebibytes << 20}"])]
+    limits = ["--cpu=30", *([] if SANITIZED else [f"--data={mebibytes << 20}"])]
     return run("taskset", "-c", cores, need("prlimit"), *limits, plateau, *arguments, **options)
 
 

@@ -1,4 +1,7 @@
-/** Computes, allocates and contends for a lock, for as many milliseconds as it is told. */
+import java.io.IOException;
+import java.nio.channels.Selector;
+
+/** Computes, allocates, waits in native code and contends for a lock, for as many milliseconds as it is told. */
 public class Busy {
     static final Object lock = new Object();
     static volatile Object sink;
@@ -26,7 +29,18 @@ public class Busy {
         }
     }
 
+    static void listen() {
+        try {
+            Selector.open().select();
+        } catch (IOException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+
     public static void main(String[] arguments) throws InterruptedException {
+        Thread listener = new Thread(Busy::listen);
+        listener.setDaemon(true);
+        listener.start();
         Thread waiter = new Thread(Busy::contend, "wäiter");
         synchronized (lock) {
             waiter.start();
