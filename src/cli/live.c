@@ -46,7 +46,7 @@ static struct pl_error *watch(const struct pl_arguments *arguments, bool *is_rec
         return NULL;
     struct pl_error *err = pl_live_run(&(struct pl_live){&view.terminal, view.screen, view.viewer, &keeper,
                                                          arguments->operand_count > 0, path, load, arguments});
-    pl_keeper_finish(&keeper, &view.terminal);
+    pl_keeper_finish(&keeper);
     int ending = keeper.news.wait_status;
     *status = WIFSIGNALED(ending) ? PL_EXIT_SIGNAL + WTERMSIG(ending) : WEXITSTATUS(ending);
     return err;

@@ -2,18 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pty.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tui/keeper_process.h"
-
-enum {
-    PATIENCE_MS = 1000
-};
 
 static void redirect_streams(const struct pl_terminal *terminal, int slave)
 {
@@ -54,6 +48,7 @@ static bool receive(struct pl_keeper *keeper, int flags)
     } else if (size >= 0 || errno != EAGAIN) {
         keeper->news.wait_status = keeper->news.has_ended ? keeper->news.wait_status : SIGKILL;
         keeper->news.has_ended = true;
+        keeper->news.held = 0;
         close(pl_move_fd(&keeper->channel));
     }
     return size == sizeof(news);
@@ -107,14 +102,24 @@ bool pl_keeper_take_news(struct pl_keeper *keeper)
     return has_news;
 }
 
+/* Waits until it is done, unless it is to show. */
+static void give_order(struct pl_keeper *keeper, uint8_t order)
+{
+    keeper->is_showing = order == PL_KEEPER_SHOW;
+    keeper->orders += send(keeper->channel, &order, sizeof(order), MSG_NOSIGNAL) > 0;
+    while (!keeper->is_showing && keeper->channel >= 0 && keeper->news.orders_done != keeper->orders)
+        receive(keeper, 0);
+}
+
 void pl_keeper_show(struct pl_keeper *keeper, bool show)
 {
-    if (show == keeper->is_showing)
-        return;
-    keeper->is_showing = show;
-    keeper->orders += send(keeper->channel, &show, sizeof(show), MSG_NOSIGNAL) > 0;
-    while (!show && keeper->channel >= 0 && keeper->news.orders_done != keeper->orders)
-        receive(keeper, 0);
+    if (show != keeper->is_showing)
+        give_order(keeper, show ? PL_KEEPER_SHOW : PL_KEEPER_HOLD);
+}
+
+void pl_keeper_drop(struct pl_keeper *keeper)
+{
+    give_order(keeper, PL_KEEPER_DROP);
 }
 
 void pl_keeper_signal(const struct pl_keeper *keeper, int signal)
@@ -123,15 +128,9 @@ void pl_keeper_signal(const struct pl_keeper *keeper, int signal)
         kill(-keeper->news.job, signal);
 }
 
-void pl_keeper_finish(struct pl_keeper *keeper, struct pl_terminal *terminal)
+void pl_keeper_finish(struct pl_keeper *keeper)
 {
     shutdown(keeper->channel, SHUT_WR);
-    struct pollfd watched[] = {{keeper->channel, POLLRDHUP, 0}, {terminal->signal_fd, POLLIN, 0}};
-    bool is_slow = keeper->channel >= 0 && !poll(watched, 1, PATIENCE_MS);
-    while (is_slow && poll(watched, PL_COUNT(watched), -1) && !watched[0].revents) {
-        if (pl_terminal_signal_ends(pl_terminal_next_signal(terminal)))
-            kill(keeper->pid, SIGKILL);
-    }
     TEMP_FAILURE_RETRY(waitpid(keeper->pid, NULL, 0));
     pl_close_cleanup(&keeper->channel);
     pl_close_cleanup(&keeper->master);

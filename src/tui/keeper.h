@@ -43,7 +43,9 @@ void pl_keeper_announce(void);
 bool pl_keeper_take_news(struct pl_keeper *keeper);
 /* Once this has returned from a call with false, nothing more reaches the user's terminal. */
 void pl_keeper_show(struct pl_keeper *keeper, bool show);
+/* Forgets what is held, and holds what comes next. */
+void pl_keeper_drop(struct pl_keeper *keeper);
 void pl_keeper_signal(const struct pl_keeper *keeper, int signal);
 
-/* Waits until all that is held has been shown. If that is slow, a signal that ends a job cuts it short. */
-void pl_keeper_finish(struct pl_keeper *keeper, struct pl_terminal *terminal);
+/* Waits until all that is held has been shown. */
+void pl_keeper_finish(struct pl_keeper *keeper);

@@ -89,12 +89,16 @@ static void take_signals(struct process *process)
 
 static void take_order(struct process *process)
 {
-    if (recv(process->channel, &process->is_showing, sizeof(process->is_showing), 0) > 0) {
+    uint8_t order;
+    if (recv(process->channel, &order, sizeof(order), 0) > 0) {
+        process->is_showing = order == PL_KEEPER_SHOW;
+        if (order == PL_KEEPER_DROP)
+            process->output.size = process->shown = 0;
         process->news.orders_done++;
         process->news_due_ns = 0;
         return;
     }
-    process->channel = -1; /* It stays open, for its end tells the other side that we are done. */
+    process->channel = -1;
     process->is_showing = true;
     read_last_output(process);
     if (!process->news.has_ended) {

@@ -145,14 +145,16 @@ static void draw_page(struct pl_viewer *viewer, const struct pl_area *body, cons
                       const struct pl_area *details)
 {
     struct pl_scene *scene = viewer->scene;
-    bool is_empty = !scene || (!scene->scale.total && !pl_scene_graph(scene)->nodes.count);
+    if (!scene)
+        return;
+    bool is_empty = !scene->scale.total && !pl_scene_graph(scene)->nodes.count;
     struct pl_pen pen = pl_pen_at(body, body->rows > 1, PL_STYLE_PLAIN);
     if (viewer->overlay) {
         viewer->overlay->draw(viewer, body, details);
     } else if (!is_empty) {
         viewer->page->draw(viewer, body, details);
         draw_rule(viewer, rule);
-    } else if (!scene || (viewer->activity && scene->whole->run.cut && !scene->whole->samples.count)) {
+    } else if (viewer->activity && scene->whole->run.cut && !scene->whole->samples.count) {
         pl_pen_printf(&pen, "No samples yet.");
     } else {
         pl_pen_printf(&pen, "Nothing was sampled under this metric%s.", viewer->thread ? " in this thread" : "");

@@ -14,7 +14,8 @@ enum {
     INTERRUPT_KEY = 'C' - '@',
     TICK_MS = 100,
     READING_TICK_MS = 10,
-    TYPED_LIMIT = 1024
+    TYPED_LIMIT = 1024,
+    FLOOD_SIZE = 1 << 20, /* So much held output can take long to show. */
 };
 
 struct session {
@@ -73,10 +74,21 @@ static void leave(struct session *session, int signal)
     pl_keeper_signal(session->live->keeper, signal);
 }
 
+/* For Ctrl-C while a flood is scrolling by: a terminal, too, would drop what it hasn't shown. */
+static void stem_flood(struct session *session)
+{
+    if (session->place == VIEWING || session->news->held < FLOOD_SIZE)
+        return;
+    pl_keeper_drop(session->live->keeper);
+    say(session, "Ctrl-C has skipped the rest of the held output");
+}
+
 static void take_signal(struct session *session, int signal)
 {
     const struct pl_live *live = session->live;
     if (pl_terminal_signal_ends(signal)) {
+        if (signal == SIGINT)
+            stem_flood(session);
         leave(session, signal);
     } else if (signal == SIGTSTP && command_runs(session)) {
         release_terminal(session);
@@ -217,6 +229,8 @@ static void take_command_keys(struct session *session)
     if (size <= 0)
         return;
     bool interrupts = memchr(session->typed, INTERRUPT_KEY, (size_t)size);
+    if (interrupts)
+        stem_flood(session);
     if (command_runs(session)) {
         const uint8_t *end = memchr(session->typed, RETURN_KEY, (size_t)size);
         session->typed_size = end ? (size_t)(end - session->typed) : (size_t)size;
@@ -272,8 +286,10 @@ static void await_events(struct session *session)
 
 static bool is_over(const struct session *session)
 {
-    return session->news->has_ended &&
-           (session->place == LEAVING || !session->news->is_announced || !pl_terminal_is_ours(session->live->terminal));
+    const struct pl_keeper_news *news = session->news;
+    if (session->place == LEAVING)
+        return news->has_ended && news->held < FLOOD_SIZE;
+    return news->has_ended && (!news->is_announced || !pl_terminal_is_ours(session->live->terminal));
 }
 
 struct pl_error *pl_live_run(const struct pl_live *live)

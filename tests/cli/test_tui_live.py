@@ -12,6 +12,7 @@ from screens import rows_of, screen  # noqa: F401
 pytestmark = together
 # ruff: noqa: F811
 
+RECVFROM = {"x86_64": 45, "aarch64": 207}[os.uname().machine]
 RECORDING = r"^● recording"
 
 
@@ -85,6 +86,24 @@ def test_the_command_keeps_its_output_and_its_input(screen, plateau):
     lines = [line.rstrip() for line in screen.history().splitlines()]
     assert lines[lines.index("direct") - 1499 : lines.index("direct")] == [str(number) for number in range(2, 1501)]
     assert "Bye, Bob" in lines
+
+
+def test_ctrl_c_skips_a_flood_of_held_output(screen, plateau):
+    script = "head -c 2000000 /dev/zero; echo pid $$; exec sleep 1000"
+    screen.start(plateau, "live", "--mode", "cpu", "--", "sh", "-c", script)
+    keeper = os.getsid(int(screen.expect(r"output: pid (\d+)\n")[1]))
+    os.kill(keeper, signal.SIGSTOP)  # As slow as a terminal can be.
+    try:
+        screen.press("q")
+        screen.expect("the command goes on")
+        screen.press("C-c")
+        call = Path(f"/proc/{screen.pid()}/syscall")
+        wait_until(lambda: call.read_text().startswith(f"{RECVFROM} "), "the view waits for the keeper")
+    finally:
+        os.kill(keeper, signal.SIGCONT)
+    assert screen.status() == 130
+    assert "skipped the rest of the held output" in screen.history()
+    assert not re.search(r"^pid \d", screen.history(), re.MULTILINE)
 
 
 def test_redirected_streams_are_left_alone(screen, plateau):
