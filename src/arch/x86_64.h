@@ -5,6 +5,8 @@
 #include <sys/user.h>
 
 enum {
+    PL_REG_SECOND_ARGUMENT = 4, /* Of a system call. */
+    PL_REG_FIRST_ARGUMENT = 5,
     PL_REG_FP = 6,
     PL_REG_SP = 7,
     PL_REG_RA = 16, /* The column of the unwind tables that holds the return address. */

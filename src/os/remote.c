@@ -25,9 +25,19 @@ static size_t read_memory(const void *self, uint64_t proc_addr, void *into, size
     return (size_t)PL_MAX(got, 0);
 }
 
+static size_t read_blocks(const void *self, const uint64_t *proc_addrs, size_t count, size_t size, void *into)
+{
+    struct iovec theirs[UIO_MAXIOV];
+    count = PL_MIN(count, PL_COUNT(theirs));
+    for (size_t i = 0; i < count; i++)
+        theirs[i] = (struct iovec){(void *)proc_addrs[i], size};
+    ssize_t got = process_vm_readv(*(const pid_t *)self, &(struct iovec){into, count * size}, 1, theirs, count, 0);
+    return (size_t)PL_MAX(got, 0) / size;
+}
+
 struct pl_memory pl_remote_memory(const pid_t *tid)
 {
-    return (struct pl_memory){read_memory, tid};
+    return (struct pl_memory){read_memory, tid, read_blocks};
 }
 
 bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes)

@@ -102,6 +102,8 @@ static void inspect(struct pl_watch *watch, struct pl_watched *thread, char stat
                                        .check_mappings = true};
         sample.registers.value[PL_REG_SP] = call.sp;
         sample.registers.value[PL_REG_PC] = call.pc;
+        sample.registers.value[PL_REG_FIRST_ARGUMENT] = call.arguments[0];
+        sample.registers.value[PL_REG_SECOND_ARGUMENT] = call.arguments[1];
         watch->waits->inspect(watch->waits->self, &sample);
     }
     /* Its stack can't have changed unless it has run. */
