@@ -124,6 +124,23 @@ static void find_static_libraries(const struct pl_profile *profile, uint8_t *ori
     }
 }
 
+/* An environment such as conda's can be anywhere. Its libraries are those in the `lib` that holds Python's own. */
+static void find_environments(const struct pl_profile *profile, uint8_t *origins)
+{
+    PL_AUTO_FREE bool *is_inside = pl_alloc(profile->modules.count, sizeof(bool));
+    for (size_t i = 1; i < profile->modules.count; i++) {
+        const char *path = pl_profile_text(profile, profile->modules.items[i].path);
+        const char *end = strstr(path, "/lib-dynload/") ? strstr(path, "/lib/python3") : NULL;
+        for (size_t j = 1; end && j < profile->modules.count; j++)
+            is_inside[j] |= !strncmp(pl_profile_text(profile, profile->modules.items[j].path), path,
+                                     (size_t)(end - path) + strlen("/lib/"));
+    }
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        if (origins[i] == PL_ORIGIN_OWN && is_inside[profile->functions.items[i].module])
+            origins[i] = PL_ORIGIN_LIBRARY;
+    }
+}
+
 static struct pl_error * override(const struct pl_profile *profile, const char *own, uint8_t *origins)
 {
     PL_AUTO(pl_pattern) pattern = NULL;
@@ -148,6 +165,7 @@ struct pl_error *pl_origins_find(const struct pl_profile *profile, const char *o
         origins->of_function[i] = pl_profile_is_kernel(profile, i) ? PL_ORIGIN_KERNEL : PL_ORIGIN_OWN;
     for (size_t i = 0; i < PL_COUNT(rules); i++)
         PL_TRY(apply_rule(profile, &rules[i], origins->of_function));
+    find_environments(profile, origins->of_function);
     find_static_libraries(profile, origins->of_function);
     if (own)
         PL_TRY(override(profile, own, origins->of_function));

@@ -35,6 +35,7 @@ struct pl_engine_options {
     bool has_priority; /* The calling thread gets the CPU ahead of the targets. */
     int stop_fd;       /* Becomes readable when the recording is to end. */
     const struct pl_sink *sink;
+    struct pl_stop_advisor advisor;
     struct pl_watch *watch; /* The engine must give it its turns. */
 };
 

@@ -14,7 +14,7 @@ struct pl_thread_id {
 
 enum pl_user_state {
     PL_USER_NATIVE,
-    PL_USER_BLOCKED, /* Only its stack pointer and program counter are known. */
+    PL_USER_BLOCKED, /* Only its stack pointer, program counter and system call's first two arguments are known. */
     PL_USER_FOREIGN, /* A 32-bit thread: at most its program counter is of use. */
     PL_USER_ABSENT,  /* The kernel is between two programs, or tearing one down. */
 };
@@ -53,6 +53,19 @@ struct pl_sink {
     void *self;
 };
 
+/* Whether a thread's frames are out of reach of any copy of its stack, as Python's are. */
+enum pl_stop_need {
+    PL_STOPS_NEEDLESS,
+    PL_STOPS_NOT_YET, /* It is a new child of such a process, and may be about to run another program. */
+    PL_STOPS_LIKELY,  /* Its process has such a runtime. */
+    PL_STOPS_NEEDED,  /* It has been seen to run that runtime's code. */
+};
+
+struct pl_stop_advisor {
+    enum pl_stop_need (*need)(void *self, pid_t tid);
+    void *self;
+};
+
 /* ---- What the watch reports, besides ---- */
 
 enum pl_wait_kind {
@@ -82,6 +95,7 @@ struct pl_reason {
 /* A thread and a stack, in the sink's own terms. */
 struct pl_place {
     uint32_t thread, node, end, marks;
+    uint32_t branches; /* Where the thread waits on behalf of several tasks. */
 };
 
 enum pl_place_kind {

@@ -6,6 +6,7 @@
 #include "binary/elf.h"
 #include "model/builder.h"
 #include "os/remote.h"
+#include "record/bare_names.h"
 #include "record/kernel_names.h"
 #include "source/text.h"
 #include "symbol/module_symbols.h"
@@ -47,6 +48,7 @@ struct pl_namer {
     /* The thread's own. */
     PL_VEC(struct source) sources; /* By module id. */
     struct pl_kernel_names kernel;
+    struct pl_bare_names bare_names;
     struct pl_debuginfod *debuginfod;
     const struct pl_loaded_module *opening;
     struct pl_symbol_answer answer;
@@ -139,7 +141,8 @@ static void describe(struct pl_namer *namer, const struct pl_loaded_module *host
     namer->answer = (struct pl_symbol_answer){.frames = namer->answer.frames, .is_verbatim = true};
     namer->answer.frames.count = 0;
     for (; site; site = site->inlined_into) {
-        PL_VEC_PUSH(&namer->answer.frames, (struct pl_source_frame){.name = site->name,
+        const char *name = site->is_bare ? pl_bare_names_qualify(&namer->bare_names, host->root_fd, site) : site->name;
+        PL_VEC_PUSH(&namer->answer.frames, (struct pl_source_frame){.name = name,
                                                                     .file = site->file,
                                                                     .line = site->line,
                                                                     .declared_file = site->file,
@@ -244,6 +247,7 @@ void pl_namer_free(struct pl_namer *namer)
     pl_strings_fini(&namer->files_seen);
     free(namer->digested.items);
     pl_kernel_names_fini(&namer->kernel);
+    pl_bare_names_fini(&namer->bare_names);
     pl_debuginfod_free(namer->debuginfod);
     free(namer);
 }

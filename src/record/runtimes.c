@@ -113,6 +113,16 @@ static const struct known_file *examine(struct pl_runtimes *runtimes, const stru
     return file;
 }
 
+bool pl_runtimes_need_stops(struct pl_runtimes *runtimes, const struct pl_space *space)
+{
+    for (size_t i = 0; i < space->code.count; i++) {
+        const struct known_file *file = space->code.items[i].rules ? examine(runtimes, &space->code.items[i]) : NULL;
+        if (file && file->facts && pl_runtime_at(file->type)->has_frames_on_heap)
+            return true;
+    }
+    return false;
+}
+
 static struct pl_running_runtime *find_running(const struct pl_process_runtimes *process,
                                                const struct pl_code_range *range)
 {
@@ -189,6 +199,10 @@ void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_u
     process->reader = sample->tid;
     sample->frames = &unwinder->frames;
     sample->frames->count = sample->marks = sample->needs_stop = 0;
+    /* The signal engine's copies may come as `memory` too. */
+    sample->is_still = sample->input->memory && sample->input->memory->read == pl_remote_memory(NULL).read;
+    if (sample->branches)
+        sample->branches->sites.count = sample->branches->ends.count = 0;
     for (size_t i = 0; i < process->running.count; i++) {
         struct pl_running_runtime *running = process->running.items[i];
         running->trouble = running->caveat = NULL;

@@ -28,7 +28,10 @@ void pl_process_runtimes_thread_ends(struct pl_process_runtimes *process, pid_t 
 void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes *process, pid_t pid,
                         const struct pl_space *space);
 
-/* Like pl_unwind(). The caller sets the sample's `tid`, `time_ns`, `input` and `is_trial`. */
+/* Whether a runtime that `has_frames_on_heap` is mapped. */
+bool pl_runtimes_need_stops(struct pl_runtimes *runtimes, const struct pl_space *space);
+
+/* Like pl_unwind(). The caller sets the sample's `tid`, `time_ns`, `input`, `is_trial` and `branches`. */
 void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_unwinder *unwinder,
                                 struct pl_runtime_sample *sample);
 

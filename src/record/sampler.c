@@ -80,6 +80,7 @@ struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_e
     sampler->options.watch =
         pl_watch_new(&sampler->options, pl_tracker_sink(sampler->tracker), pl_tracker_wait_sink(sampler->tracker));
     sampler->options.sink = pl_watch_sink(sampler->options.watch);
+    sampler->options.advisor = pl_tracker_advisor(sampler->tracker);
     sampler->options.stop_fd = eventfd(0, EFD_CLOEXEC);
     sem_init(&sampler->opened, 0, 0);
     int number = sampler->options.stop_fd < 0 ? errno : pthread_create(&sampler->thread, NULL, capture, sampler);

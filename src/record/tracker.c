@@ -7,6 +7,12 @@
 #include "record/runtimes.h"
 #include "record/stack_end.h"
 
+/* A child that is traced while it runs exec gains no privileges, and can't be traced by its parent. One that has been
+ * sampled this often has other plans. */
+enum {
+    SAMPLES_BEFORE_STOPPING_A_CHILD = 2
+};
+
 struct process {
     pid_t pid;
     char name[PL_THREAD_NAME_SIZE];
@@ -15,6 +21,10 @@ struct process {
     struct pl_process_runtimes runtimes;
     struct pl_process_jit jit;
     bool stale; /* Its space must be read from the kernel before use. */
+
+    bool needs_stops;
+    uint64_t needs_stops_version; /* Of the space. */
+    unsigned samples_until_stops;
 };
 
 /* What a walk found, besides the frames. */
@@ -31,6 +41,8 @@ struct thread {
     bool listed; /* In some batch, under its current name. */
     pl_unwound_frames inspected;
     struct walked inspected_as;
+    struct pl_runtime_branches branches; /* Of that inspection. */
+    bool needed_stop;
 
     /* In the current batch. */
     uint32_t row;
@@ -47,6 +59,9 @@ struct pl_tracker {
     pl_pid_map processes, threads;
     struct pl_unwinder unwinder;
     struct pl_batch *batch;
+    pl_ids
+        branch_nodes; /* In the batch. A place's `branches` is the index of the first, plus one; 0 follows the last. */
+    pl_unwound_frames branch;
 };
 
 static uint32_t list_thread(struct pl_tracker *tracker, struct thread *thread)
@@ -81,6 +96,8 @@ static void remove_thread(struct pl_tracker *tracker, struct thread *thread)
     }
     pl_pid_map_remove(&tracker->threads, thread->tid);
     free(thread->inspected.items);
+    pl_ids_fini(&thread->branches.sites);
+    pl_ids_fini(&thread->branches.ends);
     pl_ids_fini(&thread->path);
     pl_ids_fini(&thread->uncharged);
     free(thread);
@@ -94,6 +111,7 @@ static struct thread *add_thread(struct pl_tracker *tracker, struct pl_thread_id
         *process = (struct process){.pid = id.pid, .stale = !parent || parent->process->stale};
         if (parent) {
             pl_space_copy(&process->space, &parent->process->space);
+            process->samples_until_stops = SAMPLES_BEFORE_STOPPING_A_CHILD;
             memcpy(process->name, parent->name, sizeof(process->name));
         } else {
             pl_proc_thread_name(id.pid, process->name);
@@ -147,8 +165,8 @@ static void on_executed(void *self, pid_t pid)
             remove_thread(tracker, other);
     }
     forget_program(tracker, process);
-    process->stale = first->listed = false;
-    first->row = 0;
+    process->stale = first->listed = first->needed_stop = false;
+    process->samples_until_stops = first->row = 0;
 }
 
 static void on_named(void *self, struct pl_thread_id id, const char *name)
@@ -179,7 +197,7 @@ static void on_ended(void *self, pid_t tid)
         remove_thread(tracker, thread);
 }
 
-static struct walked walk_user_stack(struct pl_tracker *tracker, const struct thread *thread,
+static struct walked walk_user_stack(struct pl_tracker *tracker, struct thread *thread,
                                      const struct pl_raw_sample *sample)
 {
     struct pl_unwinder *unwinder = &tracker->unwinder;
@@ -196,7 +214,8 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, const struct th
                                     .stack = sample->stack,
                                     .memory = sample->memory,
                                     .frame_chain = sample->user_chain};
-    struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input, .is_trial = sample->is_trial};
+    struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input, .is_trial = sample->is_trial,
+                                     .branches = sample->user == PL_USER_BLOCKED ? &thread->branches : NULL};
     for (bool may_be_stale = sample->check_mappings;; may_be_stale = false) {
         pl_runtimes_update(tracker->runtimes, &process->runtimes, process->pid, space);
         pl_process_runtimes_unwind(&process->runtimes, unwinder, &walk);
@@ -204,6 +223,7 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, const struct th
             break;
         pl_space_reload(space, tracker->modules, thread->tid);
     }
+    thread->needed_stop |= walk.needs_stop;
     if (!sample->is_trial)
         pl_process_runtimes_count(&process->runtimes);
     struct pl_jit_naming naming = {
@@ -255,6 +275,7 @@ static bool on_sampled(void *self, const struct pl_raw_sample *raw)
     struct pl_tracker *tracker = self;
     struct thread *thread = thread_for(tracker, raw->thread, NULL);
     struct walked walked = walk_user_stack(tracker, thread, raw);
+    thread->process->samples_until_stops -= thread->process->samples_until_stops > 0;
     if (!raw->is_trial) {
         struct pl_batch_sample sample = {raw->time_ns,
                                          raw->cpu_ns,
@@ -299,11 +320,32 @@ static void on_inspect(void *self, const struct pl_raw_sample *raw)
     struct thread *thread = pl_pid_map_get(&tracker->threads, raw->thread.tid);
     if (!thread)
         return;
+    thread->branches.ends.count = 0;
     thread->inspected_as = walk_user_stack(tracker, thread, raw);
     const pl_unwound_frames *frames = &tracker->unwinder.frames;
     thread->inspected.count = 0;
     for (size_t i = 0; i < frames->count; i++)
         PL_VEC_PUSH(&thread->inspected, frames->items[i]);
+}
+
+static uint32_t add_branches(struct pl_tracker *tracker, struct thread *thread)
+{
+    const pl_unwound_frames *trunk = &thread->inspected;
+    const struct pl_runtime_branches *branches = &thread->branches;
+    if (!branches->ends.count)
+        return 0;
+    uint32_t first = (uint32_t)tracker->branch_nodes.count + 1;
+    for (size_t i = 0, site = 0; i < branches->ends.count; i++) {
+        tracker->branch.count = 0;
+        for (size_t j = 0; j < trunk->count; j++) {
+            while (trunk->items[j].module == PL_SITE_MODULE_ID && site < branches->ends.items[i])
+                PL_VEC_PUSH(&tracker->branch, pl_site_frame(branches->sites.items[site++]));
+            PL_VEC_PUSH(&tracker->branch, trunk->items[j]);
+        }
+        PL_VEC_PUSH(&tracker->branch_nodes, add_stack(tracker, thread, &tracker->branch, (struct pl_bytes){0}));
+    }
+    PL_VEC_PUSH(&tracker->branch_nodes, 0);
+    return first;
 }
 
 static struct pl_place on_place(void *self, pid_t tid, enum pl_place_kind kind)
@@ -320,13 +362,42 @@ static struct pl_place on_place(void *self, pid_t tid, enum pl_place_kind kind)
         return (struct pl_place){.thread = row_of(tracker, thread)};
     return (struct pl_place){row_of(tracker, thread),
                              add_stack(tracker, thread, &thread->inspected, (struct pl_bytes){0}),
-                             thread->inspected_as.end, thread->inspected_as.marks};
+                             thread->inspected_as.end, thread->inspected_as.marks, add_branches(tracker, thread)};
 }
 
 static void on_waited(void *self, const struct pl_raw_wait *wait)
 {
     struct pl_tracker *tracker = self;
-    PL_VEC_PUSH(&tracker->batch->waits, *wait);
+    if (!wait->place.branches) {
+        PL_VEC_PUSH(&tracker->batch->waits, *wait);
+        return;
+    }
+    const uint32_t *nodes = &tracker->branch_nodes.items[wait->place.branches - 1];
+    size_t count = 1;
+    while (nodes[count])
+        count++;
+    struct pl_raw_wait part = *wait;
+    for (size_t i = 0; i < count; i++) {
+        part.place.node = nodes[i];
+        part.length_ns = (wait->length_ns + i) / count; /* These add up to the whole. */
+        PL_VEC_PUSH(&tracker->batch->waits, part);
+    }
+}
+
+static enum pl_stop_need advise(void *self, pid_t tid)
+{
+    struct pl_tracker *tracker = self;
+    const struct thread *thread = pl_pid_map_get(&tracker->threads, tid);
+    if (!thread)
+        return PL_STOPS_NEEDLESS;
+    struct process *process = thread->process;
+    const struct pl_space *space = space_of(tracker, thread);
+    if (process->needs_stops_version != space->version)
+        process->needs_stops = pl_runtimes_need_stops(tracker->runtimes, space);
+    process->needs_stops_version = space->version;
+    if (!process->needs_stops)
+        return PL_STOPS_NEEDLESS;
+    return process->samples_until_stops ? PL_STOPS_NOT_YET : thread->needed_stop ? PL_STOPS_NEEDED : PL_STOPS_LIKELY;
 }
 
 struct pl_tracker *pl_tracker_new(void)
@@ -355,6 +426,8 @@ void pl_tracker_free(struct pl_tracker *tracker)
     free(tracker->threads.items);
     free(tracker->processes.items);
     pl_unwinder_fini(&tracker->unwinder);
+    pl_ids_fini(&tracker->branch_nodes);
+    free(tracker->branch.items);
     pl_batch_free(tracker->batch);
     pl_runtimes_free(tracker->runtimes);
     pl_modules_free(tracker->modules);
@@ -364,6 +437,11 @@ void pl_tracker_free(struct pl_tracker *tracker)
 const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker)
 {
     return &tracker->sink;
+}
+
+struct pl_stop_advisor pl_tracker_advisor(struct pl_tracker *tracker)
+{
+    return (struct pl_stop_advisor){advise, tracker};
 }
 
 const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker)
@@ -380,6 +458,7 @@ struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last)
         thread->row = 0;
         thread->path.count = thread->uncharged.count = 0;
     }
+    tracker->branch_nodes.count = 0;
     struct pl_batch *batch = tracker->batch;
     for (const struct pl_loaded_module *module; (module = pl_modules_at(tracker->modules, tracker->modules_listed));
          tracker->modules_listed++)

@@ -13,6 +13,7 @@ struct pl_tracker *pl_tracker_new(void);
 void pl_tracker_free(struct pl_tracker *tracker);
 
 const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker);
+struct pl_stop_advisor pl_tracker_advisor(struct pl_tracker *tracker);
 /* Its places are valid until the batch is taken. */
 const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker);
 

@@ -1,9 +1,11 @@
 #include "runtime/runtime.h"
 
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
 
 static const struct pl_runtime_type *const types[] = {
+    &pl_runtime_python,
     &pl_runtime_hotspot,
     &pl_runtime_v8,
 };

@@ -35,18 +35,26 @@ static inline uint32_t pl_runtime_site(const struct pl_runtime_host *host, struc
     return pl_runtime_sites_add(host->sites, host->module, description);
 }
 
+/* The tasks that a blocked thread waits for, which share its wait equally. Each branch continues the stack from its
+ * innermost site. */
+struct pl_runtime_branches {
+    pl_ids sites; /* Of one branch after another, innermost first. */
+    pl_ids ends;  /* Of each branch, in `sites`. */
+};
+
 /* One walk of one thread's stack. A sample may be walked twice, if the process's mappings had changed. */
 struct pl_runtime_sample {
     pid_t tid;
     uint64_t time_ns;
-    /* With `memory`, the thread is stopped or blocked. Otherwise `stack` is a copy, and the thread has run on. */
     const struct pl_unwind_input *input;
     pl_unwound_frames *frames; /* So far, innermost first. */
+    bool is_still;             /* The thread is stopped or blocked. Otherwise its stack is a copy, and it has run on. */
     bool is_trial;             /* Only `needs_stop` will be looked at. */
 
     /* For the runtime to set. */
     enum pl_walk_result result; /* From `end` on. */
     uint32_t marks;
+    struct pl_runtime_branches *branches; /* Empty at first; NULL unless the thread is blocked. */
     bool needs_stop;     /* A copy of the stack won't do: if the engine can, it is to sample this thread stopped. */
     const char *trouble; /* Why frames are missing, for the one warning. It is copied. */
     const char *caveat;  /* A constant: how the frames given fall short. It is shown if that is so of many stacks. */
@@ -55,6 +63,7 @@ struct pl_runtime_sample {
 struct pl_runtime_type {
     const char *name;     /* Of its language, as in "Python". */
     bool is_mapped_again; /* It maps parts of its file in other places too: open it once, with any of their biases. */
+    bool has_frames_on_heap; /* Every sample of its code `needs_stop`, so its threads are stopped from their start. */
 
     /* Called once for each ELF file that a target maps, so it must say no quickly, with NULL. For this runtime's file
      * it returns what processes may share, such as layouts; also for an unknown version, to report that as trouble. */

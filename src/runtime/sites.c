@@ -25,6 +25,7 @@ static struct pl_runtime_site site_of(struct pl_runtime_sites *sites, uint32_t h
         .line = description.line,
         .language = description.language,
         .host = host,
+        .is_bare = description.is_bare,
     };
 }
 

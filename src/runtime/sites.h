@@ -23,7 +23,8 @@ struct pl_runtime_site {
     uint32_t declared_line, line; /* 0 if unknown. */
     enum pl_language language;
     uint32_t host;     /* The runtime's own module, through whose root folder the file is found. */
-    uint64_t replaces; /* The id of a provisional site, or 0. */
+    uint32_t replaces; /* The id of a provisional site, or 0. */
+    uint32_t is_bare;
 };
 
 /* A zeroed catalogue is empty. */
@@ -40,6 +41,7 @@ struct pl_site_description {
     struct pl_bytes name, file; /* UTF-8. They are copied. */
     uint32_t declared_line, line;
     uint32_t inlined_into; /* A site's id, or 0. */
+    bool is_bare;          /* A Python name without the classes and functions around it, which the file can supply. */
 };
 
 /* The id of an equal site, which is added if there is none. It hashes the names, so keep the id. */

@@ -5,6 +5,7 @@
 #include "os/proc.h"
 
 #define HOLD_NS (500 * PL_MS)
+#define LATELY_NS (100 * PL_MS)
 /* A running thread's CPU clock can be this far behind. */
 #define CLOCK_LAG_NS ((int64_t)(5 * PL_MS))
 enum {
@@ -26,6 +27,13 @@ struct request {
     enum pl_tracer_task task;
 };
 
+/* A thread that may have frames on the heap. */
+struct candidate {
+    struct pl_thread_id thread;
+    uint64_t due_ns;
+    bool is_on_trial; /* It has been taken for a while, and is let go unless it has proved to need that. */
+};
+
 struct pl_handover {
     const struct pl_engine_options *options;
     struct pl_tracer *tracer;
@@ -40,20 +48,61 @@ struct pl_handover {
     pl_pid_map accounts;
     PL_VEC(struct request) requests;
     bool warned[PL_TRACER_TASKS];
+
+    PL_VEC(struct candidate) candidates;
+    pl_pid_map kept; /* For good. Each leads to the handover, for want of an object. */
+    uint64_t kept_sample_ns, other_sample_ns;
+    bool warned_of_heap;
 };
+
+static enum pl_stop_need need_of(const struct pl_handover *handover, pid_t tid)
+{
+    return handover->options->advisor.need(handover->options->advisor.self, tid);
+}
+
+void pl_handover_consider(struct pl_handover *handover, struct pl_thread_id thread)
+{
+    size_t count = handover->candidates.count;
+    const struct candidate *last = count ? &handover->candidates.items[count - 1] : NULL;
+    if (!last || last->thread.tid != thread.tid || last->is_on_trial)
+        PL_VEC_PUSH(&handover->candidates, (struct candidate){thread});
+    handover->other_sample_ns = pl_now_ns();
+}
+
+bool pl_handover_has_all(const struct pl_handover *handover)
+{
+    return handover->kept_sample_ns > handover->other_sample_ns + LATELY_NS;
+}
+
+static bool is_kept(struct pl_handover *handover, pid_t tid)
+{
+    if (pl_tracer_is_sampling(handover->tracer, tid))
+        return pl_pid_map_get(&handover->kept, tid);
+    pl_pid_map_remove(&handover->kept, tid); /* It has run another program. */
+    return false;
+}
 
 static bool filter_sample(void *self, const struct pl_raw_sample *sample)
 {
     struct pl_handover *handover = self;
     const struct pl_sink *sink = handover->options->sink;
+    if (is_kept(handover, sample->thread.tid)) {
+        handover->kept_sample_ns = sample->time_ns;
+        return true;
+    }
+    handover->other_sample_ns = sample->time_ns;
     struct pl_raw_sample copy = *sample;
     copy.is_trial = pl_tracer_is_sampling(handover->tracer, sample->thread.tid);
     bool fits = sink->sampled(sink->self, &copy);
+    enum pl_stop_need need = fits ? PL_STOPS_NEEDLESS : need_of(handover, sample->thread.tid);
+    if (need == PL_STOPS_NEEDED)
+        pl_handover_consider(handover, sample->thread);
+    bool is_cut = !fits && need != PL_STOPS_NEEDED && need != PL_STOPS_NOT_YET;
     handover->samples++;
     /* A short copy ended at a page that hadn't been touched yet, which happens as a program starts. */
-    handover->cut_samples += !fits && !copy.is_trial;
+    handover->cut_samples += is_cut && !copy.is_trial;
     uint64_t excused = PL_MIN(handover->cut_samples, sample->stack.size < SHORT_COPY_SIZE ? UINT64_C(1) : 0);
-    if (!fits && (copy.is_trial || (handover->cut_samples - excused) * TOLERATED_CUT_ONE_IN > handover->samples))
+    if (is_cut && (copy.is_trial || (handover->cut_samples - excused) * TOLERATED_CUT_ONE_IN > handover->samples))
         PL_VEC_PUSH(&handover->requests, (struct request){sample->thread, PL_TRACER_ALL_TIME});
     struct account *account = pl_pid_map_get(&handover->accounts, sample->thread.tid);
     if (account) {
@@ -138,6 +187,8 @@ void pl_handover_free(struct pl_handover *handover)
         free(handover->accounts.items[i].object);
     free(handover->accounts.items);
     free(handover->requests.items);
+    free(handover->candidates.items);
+    free(handover->kept.items);
     free(handover);
 }
 
@@ -162,6 +213,46 @@ void pl_handover_thread_ends(struct pl_handover *handover, pid_t tid)
     if (pl_tracer_is_holding(handover->tracer, tid))
         pl_tracer_settle(handover->tracer);
     free(pl_pid_map_remove(&handover->accounts, tid));
+    pl_pid_map_remove(&handover->kept, tid);
+}
+
+static void warn_of_refusal(struct pl_handover *handover, pid_t tid, int number, const char *loss, bool *warned)
+{
+    if (!number || !loss || *warned || !pl_proc_is_thread_alive(tid))
+        return;
+    *warned = true;
+    pl_log(handover->options->log, PL_LOG_WARNING, "%s takes ptrace (%s)", loss, strerror(number));
+}
+
+/* Returns whether to look at it again. */
+static bool judge(struct pl_handover *handover, struct candidate *candidate, uint64_t now_ns)
+{
+    pid_t tid = candidate->thread.tid;
+    enum pl_stop_need need = need_of(handover, tid);
+    if (is_kept(handover, tid) || need < (candidate->is_on_trial ? PL_STOPS_NEEDED : PL_STOPS_LIKELY))
+        return false;
+    int number =
+        pl_tracer_take_over(handover->tracer, candidate->thread, need == PL_STOPS_NEEDED ? PL_NEVER : now_ns + HOLD_NS);
+    if (need == PL_STOPS_NEEDED) {
+        warn_of_refusal(handover, tid, number, "running Python code will have no names: reading them",
+                        &handover->warned_of_heap);
+        if (!number)
+            pl_pid_map_add(&handover->kept, tid, handover);
+    }
+    *candidate = (struct candidate){candidate->thread, now_ns + HOLD_NS / 2, true};
+    return !number && need == PL_STOPS_LIKELY;
+}
+
+static void judge_candidates(struct pl_handover *handover)
+{
+    uint64_t now_ns = pl_now_ns();
+    size_t left = 0;
+    for (size_t i = 0; i < handover->candidates.count; i++) {
+        struct candidate candidate = handover->candidates.items[i];
+        if (candidate.due_ns > now_ns || judge(handover, &candidate, now_ns))
+            handover->candidates.items[left++] = candidate;
+    }
+    handover->candidates.count = left;
 }
 
 void pl_handover_work(struct pl_handover *handover, bool crowded)
@@ -170,17 +261,13 @@ void pl_handover_work(struct pl_handover *handover, bool crowded)
         [PL_TRACER_ALL_TIME] = "deep stacks will be truncated: reading them",
         [PL_TRACER_SYSTEM_TIME] = "system time will have no stack: for this user, sampling it",
     };
+    judge_candidates(handover);
     for (size_t i = 0; i < handover->requests.count; i++) {
         struct request request = handover->requests.items[i];
-        if (crowded && request.task != PL_TRACER_ALL_TIME)
+        if ((crowded && request.task != PL_TRACER_ALL_TIME) || is_kept(handover, request.thread.tid))
             continue;
         int number = pl_tracer_hold_for(handover->tracer, request.thread, request.task, pl_now_ns() + HOLD_NS);
-        if (number && losses[request.task] && !handover->warned[request.task] &&
-            pl_proc_is_thread_alive(request.thread.tid)) {
-            handover->warned[request.task] = true;
-            pl_log(handover->options->log, PL_LOG_WARNING, "%s takes ptrace (%s)", losses[request.task],
-                   strerror(number));
-        }
+        warn_of_refusal(handover, request.thread.tid, number, losses[request.task], &handover->warned[request.task]);
     }
     handover->requests.count = 0;
 }

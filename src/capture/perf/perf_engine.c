@@ -23,7 +23,8 @@ struct engine {
     PL_VEC(struct pollfd) watched;
 
     struct pl_crowd crowd;
-    bool sparse;
+    bool crowded;
+    bool sparse; /* In a crowd, and while the tracer takes all the samples. */
     uint64_t began_ns, next_turn_ns;
     PL_TABLE(uint32_t) inheritors; /* While attaching: threads that got their parent's events. */
     bool attaching;
@@ -38,6 +39,11 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
         PL_TABLE_INTERN(&engine->inheritors, (uint32_t)tid);
     if (type == PERF_RECORD_EXIT)
         pl_handover_thread_ends(engine->handover, tid);
+    pid_t pid = (pid_t)pl_bytes_uint_at(record, 8, 4);
+    if (type == PERF_RECORD_FORK || type == PERF_RECORD_MMAP2)
+        pl_handover_consider(
+            engine->handover,
+            (struct pl_thread_id){pid, type == PERF_RECORD_FORK ? tid : (pid_t)pl_bytes_uint_at(record, 12, 4)});
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
@@ -57,6 +63,7 @@ static int take_thread(void *self, struct pl_thread_id thread)
     struct engine *engine = self;
     drain(engine);
     pl_crowd_count(&engine->crowd, 1);
+    pl_handover_consider(engine->handover, thread);
     uint32_t tid = (uint32_t)thread.tid;
     return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID
                ? 0
@@ -65,7 +72,9 @@ static int take_thread(void *self, struct pl_thread_id thread)
 
 static int take_member(void *self, struct pl_thread_id thread)
 {
-    return pl_perf_events_add(((struct engine *)self)->events, thread.tid);
+    struct engine *engine = self;
+    pl_handover_consider(engine->handover, thread);
+    return pl_perf_events_add(engine->events, thread.tid);
 }
 
 static bool release_member(void *self, struct pl_thread_id thread, bool is_first_call)
@@ -170,7 +179,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     if (!pl_perf_events_sample_kernel(engine->events))
         pl_handover_expect_no_kernel_samples(engine->handover);
     engine->began_ns = pl_now_ns();
-    engine->sparse = pl_crowd_is_here(&engine->crowd);
+    engine->sparse = engine->crowded = pl_crowd_is_here(&engine->crowd);
     if (!options->launched)
         pl_perf_events_start(engine->events, engine->sparse);
 
@@ -189,7 +198,7 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 {
     uint64_t period_ns = PL_SECOND / engine->options.rate_hz;
     uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
-    if (engine->sparse)
+    if (engine->crowded)
         return most_ns;
     return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 50, most_ns));
 }
@@ -218,7 +227,8 @@ static bool wait_for_work(struct engine *engine, uint64_t until_ns)
 
 static void choose_timer(struct engine *engine)
 {
-    bool sparse = pl_crowd_is_here(&engine->crowd);
+    engine->crowded = pl_crowd_is_here(&engine->crowd);
+    bool sparse = engine->crowded || pl_handover_has_all(engine->handover);
     if (sparse != engine->sparse || (!sparse && pl_now_ns() >= engine->next_turn_ns))
         engine->next_turn_ns = pl_perf_events_change_timer(engine->events, sparse);
     engine->sparse = sparse;
@@ -240,7 +250,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
             pl_roster_work(engine->roster);
         if (going)
             pl_watch_work(engine->options.watch);
-        pl_handover_work(engine->handover, engine->sparse);
+        pl_handover_work(engine->handover, engine->crowded);
         going = going && pl_tracer_work(engine->tracer, engine->watched.items[WATCH_TRACER].revents);
         if (going && engine->next_turn_ns != PL_NEVER)
             choose_timer(engine);
@@ -250,7 +260,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     if (engine->on_cpus) /* Their count may include idle time, and our own. */
         *cpu_ns = pl_roster_sampled_ns(engine->roster);
     else
-        *cpu_ns = going && engine->sparse ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
+        *cpu_ns = going && engine->crowded ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
     drain(engine);
     if (going)
         pl_tracer_settle(engine->tracer);

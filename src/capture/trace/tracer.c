@@ -14,6 +14,7 @@
 #define SPIN_NS (50 * PL_US)
 #define FINISH_WITHIN_NS (250 * PL_MS)
 #define SEARCH_DELAY_PER_TRACEE_NS (120 * PL_US)
+#define FULL_RATE_NS (500 * PL_MS)
 #define STARVED_NS (30 * PL_MS)
 enum {
     LOWER_RATE_FACTOR = 4,
@@ -80,8 +81,19 @@ int pl_tracer_hold_for(struct pl_tracer *tracer, struct pl_thread_id thread, enu
     }
     tracee->until_ns[task] = until_ns;
     if (task == PL_TRACER_ALL_TIME)
-        tracer->full_rate_until_ns = until_ns;
+        tracer->full_rate_until_ns = pl_now_ns() + FULL_RATE_NS;
     return 0;
+}
+
+int pl_tracer_take_over(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns)
+{
+    int number = pl_tracer_hold(tracer, thread, until_ns);
+    struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, thread.tid);
+    if (tracee && !tracee->is_sampled) {
+        pl_tracee_charge(tracer, tracee);
+        pl_tracee_begin_sampling(tracee);
+    }
+    return number;
 }
 
 uint64_t pl_tracer_period_ns(const struct pl_tracer *tracer)
@@ -218,6 +230,8 @@ static bool on_look(void *self, const struct pl_look *look)
     struct pl_tracer *tracer = self;
     struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, look->thread.tid);
     tracer->running += tracee ? tracee->interrupted : !look->asleep;
+    if (tracee && tracee->is_sampled)
+        tracer->full_rate_until_ns = tracer->tick_ns + FULL_RATE_NS;
     if (look->stopped)
         tracer->next_search_ns = 0;
     if (tracee && look_at(tracer, tracee, look)) {

@@ -37,6 +37,9 @@ static inline int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id t
     return pl_tracer_hold_for(tracer, thread, PL_TRACER_ALL_TIME, until_ns);
 }
 
+/* The same for a host's thread, but its time is accounted for here at once, by a clock that may be a tick behind. */
+int pl_tracer_take_over(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns);
+
 bool pl_tracer_is_holding(const struct pl_tracer *tracer, pid_t tid);
 /* Whether all this thread's time is being accounted for here. */
 bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid);
