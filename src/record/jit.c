@@ -62,15 +62,17 @@ static uint32_t site_for(struct pl_process_jit *jit, const struct pl_jit_naming 
     return code->site;
 }
 
-void pl_process_jit_name(struct pl_process_jit *jit, const struct pl_jit_naming *naming, pl_unwound_frames *frames)
+bool pl_process_jit_name(struct pl_process_jit *jit, const struct pl_jit_naming *naming, pl_unwound_frames *frames)
 {
     if (jit->space_version != naming->space->version)
         survey(jit, naming);
+    size_t unnamed = jit->unnamed.count;
     for (size_t i = 0; jit->has_code && i < frames->count; i++) {
         uint64_t proc_addr = made_address(naming, frames->items[i]);
         if (proc_addr)
             frames->items[i] = pl_site_frame(site_for(jit, naming, proc_addr));
     }
+    return (unnamed ^ jit->unnamed.count) > unnamed; /* It has reached a power of two. */
 }
 
 void pl_process_jit_close(struct pl_process_jit *jit, struct pl_runtime_sites *sites)

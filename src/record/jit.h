@@ -27,6 +27,7 @@ struct pl_jit_naming {
     uint64_t time_ns;
 };
 
-void pl_process_jit_name(struct pl_process_jit *jit, const struct pl_jit_naming *naming, pl_unwound_frames *frames);
+/* Returns whether a fresh list of mappings might help: a dump is announced by one that no stack ever passes through. */
+bool pl_process_jit_name(struct pl_process_jit *jit, const struct pl_jit_naming *naming, pl_unwound_frames *frames);
 /* Reads the files once more, for the sites that are still unnamed. */
 void pl_process_jit_close(struct pl_process_jit *jit, struct pl_runtime_sites *sites);

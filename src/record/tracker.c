@@ -228,8 +228,8 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, struct thread *
         pl_process_runtimes_count(&process->runtimes);
     struct pl_jit_naming naming = {
         pl_runtimes_sites(tracker->runtimes), tracker->modules, space, process->pid, thread->tid, sample->time_ns};
-    if (!sample->is_trial)
-        pl_process_jit_name(&process->jit, &naming, &unwinder->frames);
+    if (!sample->is_trial && pl_process_jit_name(&process->jit, &naming, &unwinder->frames))
+        process->stale |= sample->check_mappings;
     pl_modules_drop_our_frames(tracker->modules, &unwinder->frames);
     if (sample->user != PL_USER_FOREIGN)
         return (struct walked){pl_stack_end_of(walk.result), walk.marks, walk.needs_stop};

@@ -83,6 +83,17 @@ def test_lines_inlining_and_children(record, build_once):
     assert profile.hottest_line("main", "total") == ("hot_main.c", line_of("hot_main.c", "call"))
 
 
+def test_a_jits_code_is_named_from_its_perf_map(plateau, record, build_once):
+    profile = record("-g", "sh", "-c", f"exec {build_once('jit.c')} map . >told")
+    perf_map = Path(f"/tmp/perf-{Path('told').read_text().split()[0]}.map")
+    try:
+        assert {row["name"] for row in profile.top()["rows"][:2]} == {"first", "second (its own name)"}
+        os.utime(perf_map, (0, perf_map.stat().st_mtime + 3600))
+        assert "first" not in run(plateau, "top", profile.path).stdout
+    finally:
+        perf_map.unlink()
+
+
 def test_a_stack_beyond_its_copy_is_marked(record, build_once):
     profile = record("-e cpu-clock:u --call-graph dwarf,1024", build_once("deep.c"), 500, 0.1)
     assert profile.info["truncated_by"]["no_memory"] > 0.8 * profile.samples

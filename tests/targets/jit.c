@@ -58,6 +58,7 @@ int main(int argc, char **argv)
     page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     is_dump = !strcmp(argv[1], "dump");
     int is_late = !strcmp(argv[1], "late-map");
+    usleep(20000); /* So that the recorder has seen the mappings without the dump's. */
     char path[4096];
     snprintf(path, sizeof(path), is_dump ? "%s/jit-%d.dump" : "%s/perf-%d.map", is_dump ? argv[2] : "/tmp", getpid());
     CHECK(page != MAP_FAILED && (out = fopen(path, "w+")));

@@ -1,27 +1,32 @@
 #include "import/perf/code.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "binary/elf.h"
 #include "import/perf/kernel.h"
 #include "model/builder.h"
+#include "os/proc.h"
+#include "runtime/jit/formats.h"
 #include "symbol/demangle.h"
 #include "unwind/rules.h"
 
 #define VDSO "[vdso]"
+#define ANONYMOUS "[anonymous]"
 
 enum {
     UNOPENED = 1 /* A range's tag. Its bias then leads to offsets in the file. */
 };
 
 struct module {
-    uint64_t inode;
+    uint64_t inode;          /* For anonymous memory, its process. */
     uint32_t path, build_id; /* In the header's strings. */
 
     uint32_t row;               /* In the profile, once a frame has needed it. */
     struct pl_local_file *file; /* NULL until it is opened, and for memory that has none. */
     struct pl_rules *rules;
-    uint64_t debug_file_offset; /* Where only a debug file was found: the offset that has its `code_addr`. */
+    struct pl_jit_log *perf_map; /* For anonymous memory, once a frame has needed it. */
+    uint64_t debug_file_offset;  /* Where only a debug file was found: the offset that has its `code_addr`. */
 };
 
 struct known_frame {
@@ -63,8 +68,13 @@ struct pl_perf_code *pl_perf_code_new(struct pl_read *read, struct pl_perf_heade
 
 void pl_perf_code_free(struct pl_perf_code *code)
 {
-    for (size_t i = 0; i < code->modules.count; i++)
-        pl_rules_free(code->modules.items[i].rules);
+    for (size_t i = 0; i < code->modules.count; i++) {
+        struct module *module = &code->modules.items[i];
+        pl_rules_free(module->rules);
+        if (module->perf_map)
+            pl_jit_log_fini(module->perf_map);
+        free(module->perf_map);
+    }
     PL_TABLE_FINI(&code->modules);
     PL_TABLE_FINI(&code->frames);
     pl_perf_kernel_fini(&code->kernel);
@@ -77,15 +87,16 @@ void pl_perf_code_add_kernel(struct pl_perf_code *code, const struct pl_mapping 
     pl_perf_kernel_add_mapping(&code->kernel, mapping);
 }
 
-struct pl_code_range pl_perf_code_range(struct pl_perf_code *code, const struct pl_mapping *mapping)
+struct pl_code_range pl_perf_code_range(struct pl_perf_code *code, pid_t pid, const struct pl_mapping *mapping)
 {
     bool is_vdso = !strcmp(mapping->path, VDSO), is_file = *mapping->path == '/';
     const char *path = is_vdso && mapping->start <= UINT32_MAX ? "[vdso32]"
                        : *mapping->path                        ? mapping->path
-                                                               : "[anonymous]";
+                                                               : ANONYMOUS;
     PL_AUTO_BUFFER build_id = {0};
     pl_buffer_add_hex(&build_id, mapping->build_id);
-    struct module key = {mapping->inode, intern(code, path), intern(code, pl_buffer_text(&build_id))};
+    struct module key = {*mapping->path ? mapping->inode : (uint64_t)pid, intern(code, path),
+                         intern(code, pl_buffer_text(&build_id))};
     return (struct pl_code_range){
         .start = mapping->start,
         .end = mapping->end,
@@ -168,12 +179,37 @@ uint32_t pl_perf_code_frame(struct pl_perf_code *code, uint32_t module, uint64_t
     return known->frame;
 }
 
+/* A map that was written after the recording is a later process's. */
+static void load_perf_map(const struct pl_perf_code *code, pid_t pid, struct pl_jit_log *log)
+{
+    PL_AUTO_CLOSE int fd =
+        differs(code, code->header->host, code->ours.nodename) ? -1 : pl_perf_map_open(-1, pid, geteuid());
+    PL_AUTO_BUFFER text = {0};
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) || (code->header->written && status.st_mtime > code->header->written) ||
+        !pl_proc_read_rest(fd, &text))
+        return;
+    pl_buffer_add_byte(&text, '\n');
+    pl_perf_map_parse(log, pl_buffer_bytes(&text));
+}
+
+static const char *find_in_perf_map(const struct pl_perf_code *code, struct module *module, uint64_t proc_addr)
+{
+    if (strcmp(text_of(code, module->path), ANONYMOUS) != 0)
+        return NULL;
+    if (!module->perf_map)
+        load_perf_map(code, (pid_t)module->inode, module->perf_map = PL_NEW(struct pl_jit_log));
+    const struct pl_jit_piece *piece = pl_jit_log_find(module->perf_map, proc_addr, UINT64_MAX);
+    return piece ? pl_strings_text(&module->perf_map->strings, piece->name) : NULL;
+}
+
 static void name_without_file(struct pl_perf_code *code, struct known_frame known)
 {
     struct pl_profile *profile = code->read->profile;
     struct pl_frame *frame = &profile->frames.items[known.frame];
-    const char *name =
-        known.module == PL_PERF_KERNEL ? pl_perf_kernel_find(&code->kernel, code->header, known.elf_addr) : NULL;
+    const char *name = known.module == PL_PERF_KERNEL
+                           ? pl_perf_kernel_find(&code->kernel, code->header, known.elf_addr)
+                           : find_in_perf_map(code, &code->modules.items[known.module], known.elf_addr);
     PL_AUTO_BUFFER plain = {0};
     if (name)
         pl_demangle(&plain, name);

@@ -20,7 +20,7 @@ void pl_perf_code_free(struct pl_perf_code *code);
 
 void pl_perf_code_add_kernel(struct pl_perf_code *code, const struct pl_mapping *mapping);
 /* The range is of no use before it has been through pl_perf_code_open(). */
-struct pl_code_range pl_perf_code_range(struct pl_perf_code *code, const struct pl_mapping *mapping);
+struct pl_code_range pl_perf_code_range(struct pl_perf_code *code, pid_t pid, const struct pl_mapping *mapping);
 void pl_perf_code_open(struct pl_perf_code *code, struct pl_code_range *range); /* Quick, the second time. */
 
 /* Whether registers and stack copies are those of our own kind of CPU. */

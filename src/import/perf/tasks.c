@@ -71,7 +71,7 @@ static void on_mapped(void *self, struct pl_thread_id id, const struct pl_mappin
     living_task(tasks, id);
     pl_code_map *code = &task_of(tasks, id.pid)->code;
     tasks->ranges -= code->count;
-    pl_code_map_insert(code, pl_perf_code_range(tasks->code, mapping));
+    pl_code_map_insert(code, pl_perf_code_range(tasks->code, id.pid, mapping));
     tasks->ranges += code->count;
 }
 

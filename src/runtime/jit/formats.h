@@ -2,8 +2,13 @@
  * they are read, so each function takes what is whole, and returns how many bytes that was. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "runtime/jit/code_log.h"
 
+/* The map of the process that knows itself as `pid`, below that root folder, or ours if that is negative. Any user can
+ * make a file of that name, so it must be root's or this user's. Returns -1 on failure. */
+int pl_perf_map_open(int root_fd, pid_t pid, uid_t user);
 /* Lines of "START SIZE NAME", with the numbers in hexadecimal. Any other line is passed over. */
 size_t pl_perf_map_parse(struct pl_jit_log *log, struct pl_bytes text);
 

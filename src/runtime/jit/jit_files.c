@@ -1,7 +1,6 @@
 #include "runtime/jit/jit_files.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,14 +71,12 @@ void pl_jit_files_add_dump(struct pl_jit_files *files, int fd)
         files->dump.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-/* Any user can make a file of that name, and an earlier process with this id may have left one. */
+/* An earlier process with this id may have left one. */
 static int open_map(const struct pl_jit_files *files)
 {
-    char path[48];
-    snprintf(path, sizeof(path), "/tmp/perf-%d.map", files->inner_pid);
-    PL_AUTO_CLOSE int fd = pl_remote_open_file(files->root_fd, path);
+    PL_AUTO_CLOSE int fd = pl_perf_map_open(files->root_fd, files->inner_pid, (uid_t)files->uid);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) || (status.st_uid && status.st_uid != files->uid))
+    if (fd < 0 || fstat(fd, &status))
         return -1;
     uint64_t written_ns = (uint64_t)status.st_mtim.tv_sec * PL_SECOND + (uint64_t)status.st_mtim.tv_nsec;
     return written_ns + CLOCK_SLACK_NS >= files->started_unix_ns ? pl_move_fd(&fd) : -1;

@@ -1,7 +1,19 @@
 #include <ctype.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "codec/words.h"
+#include "os/remote.h"
 #include "runtime/jit/formats.h"
+
+int pl_perf_map_open(int root_fd, pid_t pid, uid_t user)
+{
+    char path[48];
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(root_fd, path);
+    struct stat status;
+    return fd >= 0 && !fstat(fd, &status) && (!status.st_uid || status.st_uid == user) ? pl_move_fd(&fd) : -1;
+}
 
 static bool take_number(struct pl_bytes *line, uint64_t *out)
 {
