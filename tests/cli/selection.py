@@ -51,14 +51,14 @@ def has_module_fixture(item):
 def pytest_collection_modifyitems(config, items):
     items[:] = filter(is_possible, items)
     brief = [item for item in first_for_each_engine(items) if "at_any_moment" not in item.name]
-    if config.getoption("brief"):
+    if config.getoption("brief", None):
         items[:] = brief
-    if config.getoption("spare"):  # Their twins from clang remain.
+    if config.getoption("spare", None):  # Their twins from clang remain.
         covered = {
             item for item in brief if engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
         }
         items[:] = [item for item in items if item not in covered]
-    items[:] = [item for item in items if config.getoption("part") in (None, part_of(item))]
+    items[:] = [item for item in items if config.getoption("part", None) in (None, part_of(item))]
     if hasattr(config, "workerinput"):  # Each worker that got one of them would make the fixture again.
         for item in filter(has_module_fixture, items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
