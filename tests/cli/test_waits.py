@@ -197,7 +197,7 @@ def test_a_parked_thread_is_seen_to_wake_after_an_exec(ptrace_recorder, waits):
 def test_time_without_a_cpu_is_a_class_of_its_own(engine, waits):
     one_cpu = [need("taskset"), "-c", min(os.sched_getaffinity(0))]
     profile = engine.record(*one_cpu, waits, "rivals", 2, 0.4)
-    runnable = sum(time_ns for stack, time_ns in stacks(profile, "wait", "--reasons").items() if ";busy;[run" in stack)
+    runnable = totals(profile, "wait")["busy"] - unqueued(profile, "wait")["busy"]
     assert runnable == pytest.approx(told(profile)["queued"], rel=0.1)
     assert runnable + totals(profile, "cpu")["busy"] < 2.05 * profile.info["duration_ns"]
     assert "runnable (waiting for a CPU)" in run(engine.plateau, "top", engine.output).stdout

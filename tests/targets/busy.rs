@@ -1,6 +1,9 @@
 // Sorts and hashes on two threads.
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+
+extern "C" {
+    fn clock() -> std::ffi::c_long; // The process's CPU time, in microseconds.
+}
 
 #[inline(never)]
 fn tally(values: &[u64]) -> usize {
@@ -13,8 +16,7 @@ fn tally(values: &[u64]) -> usize {
 
 #[inline(never)]
 fn churn() {
-    let until = Instant::now() + Duration::from_millis(600);
-    while Instant::now() < until {
+    while unsafe { clock() } < 800_000 {
         let mut values: Vec<u64> = (0..50_000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
         values.sort();
         std::hint::black_box(tally(&values));
