@@ -1,6 +1,5 @@
 #include "guarded_calls.h"
 
-#include <errno.h>
 #include <sys/time.h>
 
 #include "kernel.h"
@@ -13,51 +12,54 @@ typedef long any_call(long, long, long, long, long, long);
 static struct {
     PL_GUARDED_WAITS(FIELD)
     PL_GUARDED_TRANSFERS(FIELD)
-    any_call *pthread_cond_timedwait;
+    any_call *pthread_cond_wait, *pthread_cond_timedwait;
 } next;
 
-void pl_guarded_calls_find_all(void)
+/* dlsym() may give libc's older function of a name, and dlvsym() passes over a sanitizer's, which has no version. */
+static any_call *find_condition_call(const char *name)
 {
-#define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
-    PL_GUARDED_WAITS(FIND)
-    PL_GUARDED_TRANSFERS(FIND)
-    next.pthread_cond_timedwait = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", PL_CONDITION_GLIBC_VERSION);
-    dlerror(); /* An older libc lacks some, and the program must not hear of that. */
+    void *found = dlsym(RTLD_NEXT, name);
+    return found == dlvsym(RTLD_NEXT, name, PL_FIRST_GLIBC_VERSION)
+               ? dlvsym(RTLD_NEXT, name, PL_CONDITION_GLIBC_VERSION)
+               : found;
 }
 
-/* Others' constructors may call before ours has run. */
-__attribute__((noinline)) static any_call *find_early(const char *name)
+static any_call *find_call(const char *name)
 {
     return dlsym(RTLD_NEXT, name);
 }
 
-static long fail_as_missing(void)
+void pl_guarded_calls_find_all(void)
 {
-    errno = ENOSYS;
-    return -1;
+#define FIND(name) next.name = find_call(#name);
+    PL_GUARDED_WAITS(FIND)
+    PL_GUARDED_TRANSFERS(FIND)
+    next.pthread_cond_wait = find_condition_call("pthread_cond_wait");
+    next.pthread_cond_timedwait = find_condition_call("pthread_cond_timedwait");
 }
 
-#define WRAPPER(name, symbol, may_wait) \
+/* Others' constructors may call before ours has run. */
+#define WRAPPER(name, symbol, find, may_wait) \
     PL_EXPORT any_call pl_guarded_##name __asm__(symbol); \
     long pl_guarded_##name(long a, long b, long c, long d, long e, long f) \
     { \
-        any_call *call = next.name ? next.name : find_early(#name); \
-        if (!call) \
-            return fail_as_missing(); \
-        struct pl_thread *thread = pl_pace_enter_call(); \
+        any_call *call = next.name ? next.name : find(#name); \
+        struct pl_thread *thread = pl_pace_enter_call(__builtin_dwarf_cfa()); \
         long result = call(a, b, c, d, e, f); \
         pl_pace_leave_call(thread, may_wait); \
         return result; \
     }
-#define WAIT_WRAPPER(name) WRAPPER(name, #name, true)
-#define TRANSFER_WRAPPER(name) WRAPPER(name, #name, false)
+#define WAIT_WRAPPER(name) WRAPPER(name, #name, find_call, true)
+#define TRANSFER_WRAPPER(name) WRAPPER(name, #name, find_call, false)
+/* Older functions of these names take another kind of condition, so only callers of the newer may come here. */
+#define CONDITION_WRAPPER(name) \
+    WRAPPER(name, "__" #name, find_condition_call, true) \
+    __asm__(".symver __" #name ", " #name "@" PL_CONDITION_GLIBC_VERSION);
 
 PL_GUARDED_WAITS(WAIT_WRAPPER)
 PL_GUARDED_TRANSFERS(TRANSFER_WRAPPER)
-
-/* An older function of this name takes another kind of condition, so only callers of the newer may come here. */
-WRAPPER(pthread_cond_timedwait, "__pthread_cond_timedwait", true)
-__asm__(".symver __pthread_cond_timedwait, pthread_cond_timedwait@" PL_CONDITION_GLIBC_VERSION);
+CONDITION_WRAPPER(pthread_cond_wait)
+CONDITION_WRAPPER(pthread_cond_timedwait)
 
 static void count_clock_read(void)
 {

@@ -44,6 +44,12 @@ static inline uint64_t pl_context_fp(const ucontext_t *context)
     return (uint64_t)context->uc_mcontext.gregs[REG_RBP];
 }
 
+/* Of the frame with this canonical frame address. */
+static inline uint64_t pl_return_address_at(uint64_t frame)
+{
+    return ((const uint64_t *)frame)[-1];
+}
+
 /* The instruction leaves copies of the return address and the flags. A jump through rcx does only the first. */
 static inline bool pl_context_follows_syscall(const ucontext_t *context)
 {

@@ -11,6 +11,8 @@
 enum {
     /* A timer that runs out a little early, by the CPU clock, isn't worth another signal. */
     NEAR_ENOUGH_NS = 10000,
+    /* Each change of clocks shifts a sample a little, so there must be few. */
+    REST_PERIODS = 25,
 };
 
 static uint64_t cpu_now_ns(void)
@@ -32,7 +34,8 @@ static void choose_clock(struct pl_thread *thread, uint64_t now_ns, uint64_t cpu
     struct pl_pace *pace = &thread->pace;
     pl_rhythm_review(&pace->rhythm, now_ns, cpu_ns);
     /* Go makes its calls without libc. */
-    bool fine = pl_rhythm_needs_fine_timer(&pace->rhythm, now_ns) && !pace->is_barred && !pl_go_is_present();
+    bool fine = pl_rhythm_needs_fine_timer(&pace->rhythm, now_ns) && !pace->is_barred &&
+                cpu_ns >= pace->rests_until_ns && !pl_go_is_present();
     if (fine && pace->fine_timer < 0) {
         pl_handler_start_timer(CLOCK_MONOTONIC, thread->tid, pl_timers_index(thread), 0, &pace->fine_timer);
         pace->is_barred = pace->fine_timer < 0;
@@ -61,9 +64,20 @@ static void aim_fine_timer(struct pl_pace *pace, uint64_t cpu_ns)
     set_fine_timer(pace, pace->due_ns > cpu_ns ? pace->due_ns - cpu_ns : 1);
 }
 
+/* A handler of the program's may have left the call with longjmp(). Only on the thread's own stack can we tell. */
+static bool is_in_call(struct pl_thread *thread, uint64_t sp)
+{
+    uint64_t frame = thread->pace.in_call;
+    bool can_tell = frame > thread->stack.low && frame <= thread->stack.high && sp < thread->stack.high;
+    if (can_tell && (frame <= sp || pl_return_address_at(frame) != thread->pace.return_address))
+        thread->pace.in_call = 0;
+    return thread->pace.in_call;
+}
+
 void pl_pace_on_timer(struct pl_thread *thread, int timer, ucontext_t *context)
 {
     struct pl_pace *pace = &thread->pace;
+    pace->is_summoned = false;
     if (!pl_channel_is_open()) {
         if (timer == pace->fine_timer)
             pl_repair_unguarded_wait(context);
@@ -80,11 +94,15 @@ void pl_pace_on_timer(struct pl_thread *thread, int timer, ucontext_t *context)
     else if (pl_random_between(&thread->random, 0, pl_channel_invitation()->period_ns) < span_ns)
         pl_sample_take(thread, span_ns, context);
 
-    if (timer == pace->fine_timer && !pace->in_call)
+    bool in_call = is_in_call(thread, pl_context_sp(context));
+    if (timer == pace->fine_timer && !in_call) {
         pace->is_barred |= pl_repair_unguarded_wait(context);
+        /* It goes back to a wait, from which it must not be woken again and again, and whose end we won't see. */
+        if (pl_context_repeats_syscall(context))
+            pace->rests_until_ns = cpu_ns + REST_PERIODS * pl_channel_invitation()->period_ns;
+    }
     choose_clock(thread, pl_kernel_clock_ns(CLOCK_MONOTONIC), cpu_ns);
-    /* A thread that goes back to a wait must not be woken again and again. */
-    if (pace->due_ns && !pace->in_call && !pl_context_repeats_syscall(context))
+    if (pace->due_ns && !in_call)
         aim_fine_timer(pace, cpu_now_ns());
 }
 
@@ -94,12 +112,13 @@ static bool is_caller(const struct pl_thread *thread)
     return thread->tid == PL_SYSCALL(gettid) && thread->timer >= 0;
 }
 
-struct pl_thread *pl_pace_enter_call(void)
+struct pl_thread *pl_pace_enter_call(const void *frame)
 {
     struct pl_thread *thread = pl_current_thread;
-    if (!thread || thread->pace.in_call || thread->guest)
+    if (!thread || thread->guest || is_in_call(thread, (uint64_t)frame))
         return NULL;
-    thread->pace.in_call = true;
+    thread->pace.return_address = pl_return_address_at((uint64_t)frame);
+    thread->pace.in_call = (uint64_t)frame;
     atomic_signal_fence(memory_order_seq_cst);
     thread->pace.rhythm.calls++;
     if (thread->pace.may_be_running && is_caller(thread))
@@ -108,8 +127,12 @@ struct pl_thread *pl_pace_enter_call(void)
 }
 
 /* The time ran out inside the call, so the sample belongs there, and not to the code that follows. */
-static void sample_here(const struct pl_thread *thread)
+static void sample_here(struct pl_thread *thread)
 {
+    if (thread->pace
+            .is_summoned) /* It has blocked the signal, and each one sent would count against its user's limit. */
+        return;
+    thread->pace.is_summoned = true;
     siginfo_t info = {.si_code = SI_TIMER};
     info.si_timerid = thread->pace.fine_timer;
     info.si_value.sival_int = pl_timers_index(thread);
@@ -129,7 +152,7 @@ void pl_pace_leave_call(struct pl_thread *thread, bool may_wait)
     bool is_news = may_wait && !pace->is_barred && pl_rhythm_needs_fine_timer(&pace->rhythm, pl_timespec_ns(now));
     bool acts = (pace->due_ns || is_news) && is_caller(thread);
     uint64_t cpu_ns = acts ? cpu_now_ns() : 0;
-    if (acts && !pace->due_ns) {
+    if (acts && !pace->due_ns && cpu_ns >= pace->rests_until_ns) {
         uint64_t all = UINT64_MAX, before; /* The handler does this too. */
         PL_SYSCALL(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
         choose_clock(thread, pl_timespec_ns(now), cpu_ns);
@@ -138,7 +161,7 @@ void pl_pace_leave_call(struct pl_thread *thread, bool may_wait)
     if (acts && pace->due_ns && pace->due_ns <= cpu_ns)
         sample_here(thread);
     atomic_signal_fence(memory_order_seq_cst);
-    pace->in_call = false;
+    pace->in_call = 0;
     atomic_signal_fence(memory_order_seq_cst);
     if (acts && pace->due_ns)
         aim_fine_timer(pace, cpu_ns);

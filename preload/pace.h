@@ -15,15 +15,20 @@ struct pl_thread;
 struct pl_pace {
     uint64_t ticks_ns; /* The thread's PL_CLOCK_THREAD_TICKS when a timer last fired. */
     struct pl_rhythm rhythm;
-    int fine_timer;                                /* -1 until it is needed. */
-    volatile sig_atomic_t in_call, may_be_running; /* The second is of the fine timer. */
-    bool is_barred;  /* The fine timer has interrupted a call that we don't guard, or can't be had. */
-    uint64_t due_ns; /* The CPU time of the next sample; 0 while samples go by ticks. */
+    int fine_timer;                       /* -1 until it is needed. */
+    volatile sig_atomic_t may_be_running; /* The fine timer. */
+    volatile sig_atomic_t is_summoned;    /* The thread has sent itself the signal, which has yet to arrive. */
+    volatile uint64_t in_call;            /* Where the frame of the guarded call that it is in begins, or 0. */
+    volatile uint64_t return_address;     /* That call's. */
+    bool is_barred;          /* The fine timer has interrupted a call that we don't guard, or can't be had. */
+    uint64_t rests_until_ns; /* The CPU time before which the fine timer isn't to be used again. */
+    uint64_t due_ns;         /* The CPU time of the next sample; 0 while samples go by ticks. */
 };
 
 /* For the handler, at either of the thread's timers. */
 void pl_pace_on_timer(struct pl_thread *thread, int timer, ucontext_t *context);
 
-/* Around a guarded call. The first returns what the second takes. They leave errno alone. */
-struct pl_thread *pl_pace_enter_call(void);
+/* Around a guarded call. The first takes the wrapper's canonical frame address, and returns what the second takes. They
+ * leave errno alone. */
+struct pl_thread *pl_pace_enter_call(const void *frame);
 void pl_pace_leave_call(struct pl_thread *thread, bool may_wait);

@@ -31,7 +31,7 @@ static const struct rule {
     {GLUE, "(^|/)libjli\\.so$", ""},
     {GLUE, "(^|/)libjvm\\.so$",
      "^(JavaCalls|JavaThread|Thread|Reflection|os)::|^(jni_(invoke|Call|NewObject)|thread_(native_)?entry|invoke$)"},
-    {GLUE, "^\\[java\\]$", "^call_stub$|^upcall_stub|Runtime1 stub$|^C[12] Runtime |_Java$|Blob$"},
+    {GLUE, "^\\[java\\]$", "^call_stub$|^upcall_stub|Runtime1 stub$|^C[12] Runtime |^[^.]*(_Java|Blob)$"},
     {PLUMBING, "^\\[java\\]$",
      "^call adapter$|\\$\\$Lambda\\.|^java\\.lang\\.invoke\\.(LambdaForm\\$\\w?MH|\\w+\\$Holder)\\.|"
      "^java\\.lang\\.invoke\\.MethodHandle\\.(linkTo|invokeBasic)"},

@@ -277,9 +277,10 @@ static void refuse(struct pl_roster *roster, struct pl_thread_id id, int number)
 {
     if (number == ESRCH || !pl_proc_is_thread_alive(id.tid))
         return;
-    uint64_t pause = find(roster, id.tid) ? RETRY_EVERY_ROUNDS : 1;
-    add(roster, id, REFUSED)->retry_round = roster->round + pause;
-    PL_TABLE_INTERN_KEY(&roster->refusals, ((struct refusal){id.pid, number}), sizeof(pid_t));
+    bool is_again = find(roster, id.tid);
+    add(roster, id, REFUSED)->retry_round = roster->round + (is_again ? RETRY_EVERY_ROUNDS : 1);
+    if (is_again || roster->round <= 1)
+        PL_TABLE_INTERN_KEY(&roster->refusals, ((struct refusal){id.pid, number}), sizeof(pid_t));
 }
 
 static void take(struct pl_roster *roster, pid_t tid)

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import pytest
-from harness import also_signal, margin, need
+from harness import also_signal, margin, need, together
 
+pytestmark = together
 SECOND = "second (its own name)"
 
 
 @also_signal
-@pytest.mark.parametrize("kind", ["map", "late-map", "dump"])
+@pytest.mark.parametrize("kind", ["map", "late-map", "new-map", "dump"])
 def test_later_code_replaces_earlier(recorder, build_once, kind):
     profile = recorder.record(build_once("jit.c"), kind, recorder.output.parent)
     pid, first, second = profile.done.stdout.split()

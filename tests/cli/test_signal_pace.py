@@ -34,6 +34,11 @@ def test_a_wait_that_no_wrapper_sees_is_carried_on(signal_recorder, build_once, 
     assert signal_recorder.record(build_once("poller.c"), kind, 10).done.stdout == "2\n"
 
 
+def test_work_after_such_a_wait_is_not_charged_to_the_next_call(signal_recorder, build_once):
+    profile = signal_recorder.record(build_once("poller.c"), "locked", 150)
+    assert profile.count("work_after_lock", "write") < 0.25 * profile.count("work_after_lock")
+
+
 def test_other_threads_get_no_fine_timer(signal_recorder):
     script = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; grep -c ^ID: /proc/$$/timers; true"
     assert signal_recorder.record("sh", "-c", script).done.stdout == "1\n"

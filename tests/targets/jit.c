@@ -1,7 +1,7 @@
 /* jit KIND FOLDER: makes code, describes it for profilers, and runs it. It prints its id and each function's CPU time.
  *
  * `first` has 256 bytes, and `second` then takes 64 of them. KIND is map, late-map (written at the end), old-map (dated
- * 1970) or dump. */
+ * 1970), new-map (written afresh each time) or dump. */
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -75,6 +75,10 @@ int main(int argc, char **argv)
         describe(0, 0x100, "first", 7);
     if (is_dump)
         first += run_at(0x50);
+    if (!strcmp(argv[1], "new-map")) {
+        first += run_at(0x90);
+        CHECK(freopen(path, "w", out));
+    }
     if (!is_late)
         describe(0x40, 0x40, "second (its own name)", 20);
     if (!strcmp(argv[1], "old-map"))

@@ -1,6 +1,6 @@
 /* poller KIND ROUNDS: polls the clock, as work on deadlines does, and waits after each stretch. It fails if a wait is
  * interrupted or ends early. `guarded` takes libc's waits by turns; `stdio` and `bare` wait where no wrapper can see.
- */
+ * `locked` waits for a mutex, polls, and then writes a byte. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -84,6 +84,27 @@ static void wait_bare(void)
     CHECK(!result);
 }
 
+static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
+
+static void *hold_lock(void *nothing)
+{
+    for (;; usleep(100)) {
+        pthread_mutex_lock(&contended);
+        usleep(6000);
+        pthread_mutex_unlock(&contended);
+    }
+    return nothing;
+}
+
+NOINLINE static void work_after_lock(void)
+{
+    usleep(300);
+    pthread_mutex_lock(&contended);
+    pthread_mutex_unlock(&contended);
+    poll_clock(0.002);
+    CHECK(write(drained_pipe, "", 1) == 1);
+}
+
 static void start_draining(void)
 {
     int ends[2];
@@ -108,6 +129,7 @@ int main(int argc, char **argv)
     CHECK(!setsockopt(quiet_socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
     CHECK((epoll = epoll_create1(0)) >= 0 && (stream = fdopen(quiet_socket, "r")));
     start_draining();
+    CHECK(strcmp(argv[1], "locked") || !pthread_create(&(pthread_t){0}, NULL, hold_lock, NULL));
 
     FOR_CPU_SECONDS (0.05)
         poll_clock(0.001);
@@ -115,6 +137,8 @@ int main(int argc, char **argv)
         poll_clock(0.0005);
         if (!strcmp(argv[1], "bare")) {
             wait_bare();
+        } else if (!strcmp(argv[1], "locked")) {
+            work_after_lock();
         } else if (!strcmp(argv[1], "stdio")) {
             CHECK(fgetc(stream) == EOF && errno == EAGAIN);
             clearerr(stream);

@@ -15,6 +15,7 @@
 #define FILE_SIZE_LIMIT (UINT64_C(4) << 30)
 enum {
     READ_SIZE = 256 << 10, /* At a time, since a target may be waiting. */
+    LAST_SIZE = 64,
     RECORD_SIZE_LIMIT = 64 << 20,
 };
 
@@ -22,6 +23,8 @@ struct followed {
     int fd;
     uint64_t offset;
     bool is_behind;
+    uint8_t last[LAST_SIZE]; /* The bytes just before the offset. */
+    size_t last_size;
     struct pl_buffer unfinished;
     struct pl_jit_log log;
 };
@@ -82,17 +85,30 @@ static int open_map(const struct pl_jit_files *files)
     return written_ns + CLOCK_SLACK_NS >= files->started_unix_ns ? pl_move_fd(&fd) : -1;
 }
 
+/* Some JITs write their map afresh each time. */
+static bool was_rewritten(const struct followed *file)
+{
+    uint8_t now[LAST_SIZE];
+    return file->last_size && (pread(file->fd, now, file->last_size, (off_t)(file->offset - file->last_size)) !=
+                                   (ssize_t)file->last_size ||
+                               memcmp(now, file->last, file->last_size) != 0);
+}
+
 static void read_more(struct pl_jit_files *files, struct followed *file)
 {
     struct pl_buffer *text = &file->unfinished;
     if (file->offset > FILE_SIZE_LIMIT || text->size > RECORD_SIZE_LIMIT)
         pl_close_cleanup(&file->fd);
+    if (file == &files->map && file->fd >= 0 && was_rewritten(file))
+        file->offset = file->last_size = text->size = 0;
     ssize_t got = file->fd < 0 ? 0 : pread(file->fd, pl_buffer_room(text, READ_SIZE), READ_SIZE, (off_t)file->offset);
     file->is_behind = got == READ_SIZE;
     if (got <= 0)
         return;
     file->offset += (uint64_t)got;
     text->size += (size_t)got;
+    file->last_size = PL_MIN(text->size, sizeof(file->last));
+    memcpy(file->last, text->data + text->size - file->last_size, file->last_size);
     size_t used = file == &files->map
                       ? pl_perf_map_parse(&file->log, pl_buffer_bytes(text))
                       : pl_jitdump_parse(&files->dump_state, &file->log, pl_buffer_bytes(text), pl_now_ns());
