@@ -1,6 +1,7 @@
 #include "source/finder.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "source/jvm_sources.h"
 #include "source/text.h"
@@ -14,6 +15,8 @@ struct pl_source_finder {
     const struct pl_profile *profile;
     const char *const *folders;
     PL_TABLE(struct entry) entries;
+    bool has_roots;
+    glob_t given_roots, local_roots; /* Of a JVM's packages: under those folders, and under the current one. */
 };
 
 struct search {
@@ -89,14 +92,27 @@ static void consider_folders(struct search *search, const char *const *folders, 
     }
 }
 
-static void consider_project(struct search *search, const char *folder, const char *path, enum trust trust)
+static void find_roots(struct pl_source_finder *finder)
 {
-    glob_t found = {0};
-    pl_jvm_sources_in(folder, path, &found);
-    /* Of two modules with the same class, nothing says which ran. */
-    if (found.gl_pathc == 1)
-        consider(search, found.gl_pathv[0], trust);
-    globfree(&found);
+    for (const char *const *folder = finder->folders; *folder; folder++)
+        pl_jvm_source_roots_add(*folder, &finder->given_roots);
+    pl_jvm_source_roots_add(".", &finder->local_roots);
+    finder->has_roots = true;
+}
+
+static void consider_roots(struct search *search, const glob_t *roots, enum trust trust)
+{
+    PL_AUTO_FREE char *found = NULL;
+    for (size_t i = 0; search->package && i < roots->gl_pathc; i++) {
+        PL_AUTO_FREE char *candidate = pl_sprintf("%s/%s", roots->gl_pathv[i], search->package);
+        if (access(candidate, F_OK))
+            continue;
+        if (found) /* Of two modules with the same class, nothing says which ran. */
+            return;
+        found = PL_MOVE(candidate);
+    }
+    if (found)
+        consider(search, found, trust);
 }
 
 static void index_lines(struct pl_source_file *source)
@@ -116,7 +132,7 @@ static bool lacks_a_line(const struct pl_profile *profile, const struct pl_sourc
     return false;
 }
 
-static struct pl_source_file *look_for(const struct pl_source_finder *finder, uint32_t file)
+static struct pl_source_file *look_for(struct pl_source_finder *finder, uint32_t file)
 {
     static const char *const here[] = {".", NULL};
     struct pl_source_file *source = PL_NEW(struct pl_source_file);
@@ -127,11 +143,11 @@ static struct pl_source_file *look_for(const struct pl_source_finder *finder, ui
     struct search search = {.profile = finder->profile, .best = source};
     search.package = pl_jvm_source_is_by_package(path) ? path : NULL;
     consider_folders(&search, finder->folders, path, AS_COPY);
-    for (const char *const *folder = finder->folders; search.package && *folder; folder++)
-        consider_project(&search, *folder, path, AS_COPY);
+    if (search.package && !finder->has_roots)
+        find_roots(finder);
+    consider_roots(&search, &finder->given_roots, AS_COPY);
     consider(&search, path, AS_ORIGINAL);
-    if (search.package)
-        consider_project(&search, ".", path, AS_ORIGINAL);
+    consider_roots(&search, &finder->local_roots, AS_ORIGINAL);
     consider_folders(&search, here, path, search.package ? AS_ORIGINAL : IF_PROVEN);
     index_lines(source);
     if (source->path && !search.settled && lacks_a_line(finder->profile, source))
@@ -158,6 +174,8 @@ void pl_source_finder_free(struct pl_source_finder *finder)
         free(source);
     }
     PL_TABLE_FINI(&finder->entries);
+    globfree(&finder->given_roots);
+    globfree(&finder->local_roots);
     free(finder);
 }
 

@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-#define LANGUAGES "{java,kotlin,scala,groovy}"
-
 bool pl_jvm_source_is_by_package(const char *path)
 {
     static const char *const endings[] = {".java", ".kt", ".scala", ".groovy"};
@@ -41,24 +39,12 @@ bool pl_jvm_source_fits(const char *path, struct pl_bytes text)
            (declared.size || !wanted.size || (text.size && memmem(text.data, text.size, "package", strlen("package"))));
 }
 
-static void add_literally(struct pl_buffer *pattern, const char *text)
+void pl_jvm_source_roots_add(const char *folder, glob_t *roots)
 {
-    for (; *text; text++)
-        pl_buffer_printf(pattern, strchr("\\*?[]{},", *text) ? "\\%c" : "%c", *text);
-}
-
-void pl_jvm_sources_in(const char *folder, const char *path, glob_t *found)
-{
+    PL_AUTO_BUFFER pattern = {0};
+    for (; *folder; folder++)
+        pl_buffer_printf(&pattern, strchr("\\*?[]{},", *folder) ? "\\%c" : "%c", *folder);
     /* Plain; Maven's and Gradle's, with up to two levels of modules; the JDK's src.zip, and its repository. */
-    static const char *const layouts[] = {"src", "src/*/" LANGUAGES, "{*,*/*}/src/*/" LANGUAGES, "{java,jdk}.*",
-                                          "src/*/share/classes"};
-    for (size_t i = 0; i < PL_COUNT(layouts) && !found->gl_pathc; i++) {
-        PL_AUTO_BUFFER pattern = {0};
-        add_literally(&pattern, folder);
-        pl_buffer_printf(&pattern, "/%s/", layouts[i]);
-        add_literally(&pattern, path);
-        globfree(found);
-        *found = (glob_t){0};
-        glob(pl_buffer_text(&pattern), GLOB_BRACE, NULL, found);
-    }
+    pl_buffer_add_text(&pattern, "/{src,{,*/,*/*/}src/*/{java,kotlin,scala,groovy},{java,jdk}.*,src/*/share/classes}");
+    glob(pl_buffer_text(&pattern), GLOB_BRACE | (roots->gl_pathv ? GLOB_APPEND : 0), NULL, roots);
 }

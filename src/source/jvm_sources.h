@@ -11,5 +11,6 @@ bool pl_jvm_source_is_by_package(const char *path);
 /* Whether `text` declares the package that `path` names. Many files are called List.java. */
 bool pl_jvm_source_fits(const char *path, struct pl_bytes text);
 
-/* The files with that path in the usual layouts of a project in `folder`. Pass a zeroed `found`, and globfree() it. */
-void pl_jvm_sources_in(const char *folder, const char *path, glob_t *found);
+/* Adds the folders in which packages start, in the usual layouts of a project in `folder`. `roots` starts zeroed;
+ * release it with globfree(). */
+void pl_jvm_source_roots_add(const char *folder, glob_t *roots);

@@ -12,6 +12,7 @@ enum {
     MAP_WINDOW = 1024,
     MAP_WINDOW_LIMIT = 256,
     FRAME_WORDS_LIMIT = 1 << 20,
+    RETIRED_LIMIT = 256, /* In one walk. */
     SIZE_LIMIT = 96 << 20,
 };
 
@@ -228,7 +229,7 @@ static struct pl_blob *read_blob(struct pl_code_cache *cache, const struct pl_jv
     if (proc_addr - start >= size || start + size < start)
         return NULL;
     struct pl_blob *blob = PL_NEW(struct pl_blob);
-    *blob = (struct pl_blob){.start = start, .seen_ns = vm->now_ns};
+    *blob = (struct pl_blob){.start = start, .seen_ns = vm->now_ns, .collections = vm->collections};
     pl_jvm_copy(vm, start, size, &blob->copy);
     blob->name = pl_jvm_label_at(vm, field(blob, layout->blob_name, 8));
     blob->kind = kind_of(blob->name.text);
@@ -261,6 +262,12 @@ static void insert(struct pl_code_cache *cache, struct pl_blob *blob)
     cache->size += size_of(blob);
 }
 
+static bool is_trusted(const struct pl_blob *blob, const struct pl_jvm *vm)
+{
+    return vm->sample_ns <= blob->seen_ns ||
+           (vm->sample_ns < blob->seen_ns + TRUST_NS && blob->collections == vm->collections);
+}
+
 struct pl_blob *pl_code_cache_find(struct pl_code_cache *cache, const struct pl_jvm *vm, uint64_t proc_addr,
                                    bool doubts)
 {
@@ -268,13 +275,14 @@ struct pl_blob *pl_code_cache_find(struct pl_code_cache *cache, const struct pl_
     struct pl_blob *known = rank ? cache->blobs.items[rank - 1].blob : NULL;
     if (known && proc_addr - known->start >= known->copy.size)
         known = NULL;
-    if (known && (known->seen_ns == vm->now_ns || (!doubts && vm->sample_ns < known->seen_ns + TRUST_NS)))
+    if (known && (known->seen_ns == vm->now_ns || (!doubts && is_trusted(known, vm))))
         return known;
     if (known && is_still_there(cache, vm, known)) {
         known->seen_ns = vm->now_ns;
+        known->collections = vm->collections;
         return known;
     }
-    struct pl_blob *fresh = cache->size <= 2 * (size_t)SIZE_LIMIT && cache->retired.count < HEAP_LIMIT * HEAP_LIMIT
+    struct pl_blob *fresh = cache->size <= 2 * (size_t)SIZE_LIMIT && cache->retired.count < RETIRED_LIMIT
                                 ? read_blob(cache, vm, proc_addr)
                                 : NULL;
     if (fresh)

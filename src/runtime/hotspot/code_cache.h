@@ -34,8 +34,8 @@ struct pl_blob {
     struct pl_buffer copy;
     enum pl_blob_kind kind;
     struct pl_jvm_label name;
-    uint32_t frame_size; /* In bytes, with the return address; 0 if it has no fixed one. */
-    uint64_t seen_ns;
+    uint32_t frame_size;           /* In bytes, with the return address; 0 if it has no fixed one. */
+    uint64_t seen_ns, collections; /* When it was last seen to be there. */
 
     /* A method's. */
     uint64_t method;

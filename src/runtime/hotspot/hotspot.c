@@ -19,7 +19,7 @@ struct process {
     enum pl_jvm_verdict verdict;
     bool is_ready;
     uint64_t next_try_ns, retry_ns;
-    uint64_t changed_flag;
+    uint64_t java_heap, changed_flag;
     char refusal[128];
 };
 
@@ -69,11 +69,16 @@ static void get_ready(struct process *process)
 static void begin(void *self, struct pl_runtime_sample *sample)
 {
     struct process *process = self;
-    process->code.vm.sample_ns = sample->time_ns;
-    process->code.vm.now_ns = pl_now_ns();
+    struct pl_jvm *vm = &process->code.vm;
+    vm->now_ns = pl_now_ns();
+    vm->sample_ns = sample->input->memory ? vm->now_ns : sample->time_ns;
     pl_code_cache_tidy(&process->code.cache);
     if (!process->is_ready)
         get_ready(process);
+    if (process->is_ready && !process->java_heap)
+        process->java_heap = pl_jvm_pointer(vm, vm->layout.java_heap_addr);
+    if (process->java_heap)
+        vm->collections = pl_jvm_uint(vm, process->java_heap + vm->layout.collections, 4);
 }
 
 bool pl_jvm_visit(struct pl_jvm_code *code, struct pl_runtime_sample *sample, struct pl_walk *walk,
@@ -86,7 +91,7 @@ bool pl_jvm_visit(struct pl_jvm_code *code, struct pl_runtime_sample *sample, st
     step.frame.sp = pl_jvm_step_register(&step, PL_REG_SP);
     step.frame.fp = pl_jvm_step_register(&step, PL_REG_FP);
     size_t depth = sample->frames->count;
-    bool moved = false;
+    bool moved = code->methods.gave_stand_in = false;
     for (int doubts = 0; !moved && doubts < 2; doubts++) {
         const struct pl_blob *tried = step.blob;
         step.blob = pl_code_cache_find(&code->cache, &code->vm, step.frame.pc, doubts);
@@ -98,12 +103,13 @@ bool pl_jvm_visit(struct pl_jvm_code *code, struct pl_runtime_sample *sample, st
                                                        : pl_jvm_step_stub(&step);
     }
     *result = moved ? PL_WALK_ON : step.missed_memory && !sample->input->memory ? PL_WALK_NO_MEMORY : PL_WALK_BAD_FRAME;
-    if (*result == PL_WALK_BAD_FRAME || step.missed_name)
+    if (*result == PL_WALK_BAD_FRAME || step.missed_name || code->methods.gave_stand_in)
         sample->trouble = "the JVM was rebuilding them, or had discarded their code before it could be read";
+    sample->needs_stop |= code->methods.gave_stand_in; /* Classes come and go faster than copies reach us. */
     if (step.is_estimate && !sample->input->lacks_registers)
-        sample->caveat = "lines and inlined methods are estimates, since the code was compiled before the recording "
-                         "began; start java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints, or under "
-                         "plateau";
+        sample->caveat =
+            "lines and inlined methods are estimates, since the JIT had noted only safepoints. For exact ones, let "
+            "plateau launch java, or give java -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
     return true;
 }
 

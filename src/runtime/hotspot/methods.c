@@ -5,6 +5,8 @@
 
 /* A concurrent collector unloads classes some time after it has counted the collection. */
 #define TRUST_NS (200 * PL_MS)
+/* A method that has been on no stack for this long is taken to have ended before its place was given away. */
+#define LINGER_NS (2 * PL_SECOND)
 
 enum {
     HAS_LINE_TABLE = 1,
@@ -151,19 +153,7 @@ static bool read_method(struct pl_jvm_methods *methods, const struct pl_jvm *vm,
     return true;
 }
 
-static uint64_t collections_now(struct pl_jvm_methods *methods, const struct pl_jvm *vm)
-{
-    if (methods->seen_ns != vm->now_ns) {
-        methods->seen_ns = vm->now_ns;
-        uint64_t heap = methods->counter_addr ? 0 : pl_jvm_pointer(vm, vm->layout.java_heap_addr);
-        if (heap)
-            methods->counter_addr = heap + vm->layout.collections;
-        methods->collections = pl_jvm_uint(vm, methods->counter_addr, 4);
-    }
-    return methods->collections;
-}
-
-struct pl_jvm_method *pl_jvm_method_at(struct pl_jvm_methods *methods, const struct pl_jvm *vm, uint64_t proc_addr)
+static struct pl_jvm_method *latest_at(struct pl_jvm_methods *methods, const struct pl_jvm *vm, uint64_t proc_addr)
 {
     if (!proc_addr || proc_addr % 8)
         return NULL;
@@ -172,10 +162,10 @@ struct pl_jvm_method *pl_jvm_method_at(struct pl_jvm_methods *methods, const str
     uint32_t id = PL_TABLE_FIND(&methods->table, &proc_addr, sizeof(proc_addr));
     struct pl_jvm_method *known = id == PL_NO_ID ? NULL : &methods->table.items[id];
     if (known && (vm->sample_ns <= known->read_ns ||
-                  (vm->sample_ns < known->read_ns + TRUST_NS && known->collections == collections_now(methods, vm))))
+                  (vm->sample_ns < known->read_ns + TRUST_NS && known->collections == vm->collections)))
         return known;
 
-    struct pl_jvm_method fresh = {proc_addr, .read_ns = vm->now_ns, .collections = collections_now(methods, vm)};
+    struct pl_jvm_method fresh = {proc_addr, .read_ns = vm->now_ns, .collections = vm->collections};
     if (!read_method(methods, vm, &fresh))
         return known; /* Its class or its process has gone since the sample was taken. */
     methods->size += sizeof(fresh) + fresh.lines.capacity * sizeof(*fresh.lines.items);
@@ -184,9 +174,21 @@ struct pl_jvm_method *pl_jvm_method_at(struct pl_jvm_methods *methods, const str
         return &methods->table.items[id];
     }
     methods->size -= sizeof(*known) + known->lines.capacity * sizeof(*known->lines.items);
+    bool is_other = !pl_bytes_equal(known->name, fresh.name) && vm->sample_ns < known->read_ns + LINGER_NS;
+    fresh.sure_from_ns = is_other ? vm->now_ns : known->sure_from_ns;
     free(known->lines.items);
     *known = fresh;
     return known;
+}
+
+struct pl_jvm_method *pl_jvm_method_at(struct pl_jvm_methods *methods, const struct pl_jvm *vm, uint64_t proc_addr)
+{
+    struct pl_jvm_method *method = latest_at(methods, vm, proc_addr);
+    if (!method || vm->sample_ns >= method->sure_from_ns)
+        return method;
+    methods->gave_stand_in = true;
+    methods->stand_in.name = PL_LITERAL(PL_JVM_UNKNOWN_METHOD);
+    return &methods->stand_in;
 }
 
 uint32_t pl_jvm_method_site(struct pl_jvm_method *method, const struct pl_jvm *vm, uint64_t bci, uint32_t inlined_into)

@@ -17,21 +17,25 @@ struct pl_jvm_method {
     PL_VEC(struct pl_jvm_line) lines;
     uint32_t bare_site;
     uint64_t read_ns, collections; /* When it was last seen to be so. */
+    uint64_t sure_from_ns; /* If it has just taken another's place: before then, either may have been running. */
 };
+
+#define PL_JVM_UNKNOWN_METHOD "[unknown Java method]"
 
 /* A zeroed one is empty. */
 struct pl_jvm_methods {
     PL_TABLE(struct pl_jvm_method) table;
     struct pl_strings strings;
-    size_t size;                   /* Roughly, in bytes. */
-    uint64_t counter_addr;         /* Where the JVM counts its collections, which alone unload classes; */
-    uint64_t collections, seen_ns; /* the count, and the `now_ns` at which it was read. */
+    size_t size; /* Roughly, in bytes. */
+    struct pl_jvm_method stand_in;
+    bool gave_stand_in; /* For the caller to clear. */
     struct pl_buffer body, text, name, file;
 };
 
 void pl_jvm_methods_fini(struct pl_jvm_methods *methods);
 
-/* NULL if no method is there. The result is valid until the next call. */
+/* NULL if no method is there, and a nameless stand-in if another may have been when the sample was taken.
+ * The result is valid until the next call. */
 struct pl_jvm_method *pl_jvm_method_at(struct pl_jvm_methods *methods, const struct pl_jvm *vm, uint64_t proc_addr);
 
 /* A `bci` outside the method stands for its start. */

@@ -107,7 +107,7 @@ struct pl_spot pl_spot_at(struct pl_jvm_code *code, struct pl_blob *blob, uint32
     else
         describe_stub(code, blob, offset, &spot);
     spot.site_count = (uint32_t)blob->sites.count - spot.first_site;
-    if (spot.site_count || blob->kind == PL_BLOB_INTERPRETER)
+    if ((spot.site_count && !code->methods.gave_stand_in) || blob->kind == PL_BLOB_INTERPRETER)
         PL_TABLE_INTERN_KEY(&blob->spots, spot, sizeof(spot.key));
     return spot;
 }

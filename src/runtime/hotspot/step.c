@@ -26,7 +26,7 @@ void pl_jvm_step_emit(struct pl_jvm_step *step, struct pl_spot spot)
     for (uint32_t i = 0; i < spot.site_count; i++)
         pl_walk_emit(step->walk, pl_site_frame(step->blob->sites.items[spot.first_site + i]));
     if (!spot.site_count)
-        pl_walk_emit(step->walk, pl_site_frame(pl_jvm_stub_site(&step->code->vm, "[unknown Java method]")));
+        pl_walk_emit(step->walk, pl_site_frame(pl_jvm_stub_site(&step->code->vm, PL_JVM_UNKNOWN_METHOD)));
     step->missed_name |= !spot.site_count;
     step->is_estimate |= spot.is_estimate;
 }

@@ -31,8 +31,9 @@ static bool leave_entry(struct pl_jvm_step *step, bool has_pushed)
     struct pl_jvm_method *method = method_at(step, pl_jvm_step_register(step, PL_JVM_REG_METHOD));
     if (method) /* Those that need no frame, such as Math.sin, have other uses for the register. */
         pl_walk_emit(step->walk, pl_site_frame(pl_jvm_method_site(method, &step->code->vm, 0, 0)));
-    struct pl_jvm_frame caller = {.sp = pl_jvm_step_register(step, PL_JVM_REG_SENDER), .fp = step->frame.fp};
+    uint64_t sender = pl_jvm_step_register(step, PL_JVM_REG_SENDER); /* Unknown if it has called a stub. */
     for (uint64_t above = has_pushed ? 8 : 0; above <= SCRATCH_SIZE_LIMIT; above += 8) {
+        struct pl_jvm_frame caller = {.sp = sender ? sender : step->frame.sp + above + 8, .fp = step->frame.fp};
         caller.pc = pl_jvm_step_word(step, step->frame.sp + above);
         if (pl_jvm_leave_for(step, caller))
             return true;

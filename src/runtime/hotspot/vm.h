@@ -9,8 +9,9 @@ struct pl_jvm {
     const struct pl_runtime_host *host;
     const struct pl_jvm_library *library;
     struct pl_jvm_layout layout;
-    uint64_t sample_ns; /* When the sample at hand was taken, */
-    uint64_t now_ns;    /* and when its walk began. */
+    uint64_t sample_ns;   /* When the stack at hand was as we see it, */
+    uint64_t now_ns;      /* and when its walk began. */
+    uint64_t collections; /* By then. Classes are unloaded only in the course of one. */
 };
 
 /* An integer of 1 to 8 bytes, or 0 if it can't be read. */

@@ -1,6 +1,8 @@
-/* The native methods of shop.Mixed. */
+/* The native methods of shop.Mixed and shop.Future. */
+#include <dlfcn.h>
 #include <jni.h>
 #include <poll.h>
+#include <string.h>
 
 static volatile unsigned long state = 1;
 
@@ -27,4 +29,17 @@ JNIEXPORT void Java_shop_Mixed_doze(JNIEnv *java, jclass mixed)
 {
     poll(NULL, 0, 200);
     state++;
+}
+
+JNIEXPORT void Java_shop_Future_claimVersion(JNIEnv *java, jclass future, jint version)
+{
+    struct entry {
+        const char *type, *field, *field_type;
+        long is_static, offset;
+        int *address;
+    } **table = dlsym(RTLD_DEFAULT, "gHotSpotVMStructs");
+    for (struct entry *entry = *table; entry->type; entry++) {
+        if (!strcmp(entry->field, "_vm_major_version"))
+            *entry->address = version;
+    }
 }

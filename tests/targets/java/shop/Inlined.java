@@ -30,8 +30,8 @@ public class Inlined {
     }
 
     public static void main(String[] arguments) {
-        for (int i = 0; i < 30_000; i++) {
-            unit = i % 1000 == 0 ? 3000 : 2;
+        for (int i = 0; i < 20_000; i++) {
+            unit = i % 2000 == 0 ? 3000 : 2;
             round();
         }
         unit = 3000;

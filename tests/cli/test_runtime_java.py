@@ -1,0 +1,240 @@
+"""Java, under each JDK. Bounds on shares are 3 points, or the sampling error where a recording is too short for that."""
+
+import json
+import re
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pytest
+from harness import TARGETS, also_signal, line_of, margin, run, started, together
+from runtimes import runtime, versions
+
+pytestmark = together
+SOURCES = TARGETS / "java"
+JDKS = versions(17, 21, 25)
+# With one CPU or little memory the JVM would choose another collector. The rest keeps it quiet and quick to start.
+USUAL = ("-XX:+UseG1GC", "-Xmx64m", "-XX:-UsePerfData", "--enable-native-access=ALL-UNNAMED")
+
+# One compiler, which the program waits for, and which inlines these three whatever their size.
+INLINING = ["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet"]
+INLINING += [f"-XX:CompileCommand=inline,shop.*::{name}" for name in ("half", "third", "fifth", "mix")]
+
+
+@cache
+def home_of(version):
+    for release in sorted(Path("/usr/lib/jvm").glob("*/release")):
+        if re.search(rf'JAVA_VERSION="{version}\b', release.read_text()) and (release.parent / "bin/javac").exists():
+            return release.parent
+    return runtime(f"openjdk={version}") / "lib" / "jvm"
+
+
+@dataclass
+class Java:
+    classes: Path
+    library: Path
+    version: int = JDKS[-1]
+
+    def __call__(self, main, *arguments, flags=()):
+        return [home_of(self.version) / "bin/java", *USUAL, *flags, "-cp", self.classes, f"shop.{main}", *arguments]
+
+
+@pytest.fixture(scope="module")
+def newest(workshop):
+    home = home_of(JDKS[0])
+    with workshop.place("classes", "java") as classes:
+        if not classes.exists():
+            sources = SOURCES.glob("shop/*.java")
+            run(home / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", classes, *sources)
+    headers = f"-I{home}/include", f"-I{home}/include/linux"
+    return Java(classes, workshop.build("cc", "java/mixed.c", "-shared", "-fPIC", *headers))
+
+
+@pytest.fixture(params=JDKS)
+def java(request, newest):
+    return Java(newest.classes, newest.library, request.param)
+
+
+def line(main, mark):
+    return f"{main}.java", line_of(f"java/shop/{main}.java", mark)
+
+
+def assert_shares(profile, known, column="total"):
+    """Among the known functions."""
+    shares = profile.shares(column)
+    of_all = sum(shares[name] for name in known)
+    assert of_all > 0.2
+    for name, part in known.items():
+        share = part / sum(known.values())
+        bound = max(0.03, margin(share, of_all * profile.samples))
+        assert shares[name] / of_all == pytest.approx(share, abs=bound), name
+
+
+def assert_known_inlined_shares(profile, main):
+    assert_shares(profile, {f"shop.{main}.half": 5, f"shop.{main}.third": 3, f"shop.{main}.fifth": 2})
+    steady = "--metric", "cpu", "--focus", "Clock.repeat"
+    inlined = re.findall(rf"shop\.{main}\.(\w+) \(inlined\)", profile.ask("top", "--sort", "total", *steady))
+    assert {"half", "third", "fifth"} <= set(inlined)
+    for name in "half", "third", "fifth":
+        assert profile.hottest_line(f"shop.{main}.{name}", "total") == line(main, name)
+
+
+def stacks_of(profile, *options):
+    lines = (line.rsplit(" ", 1) for line in profile.ask("convert", "--to", "folded", *options).splitlines())
+    return Counter({stack: int(count) for stack, count in lines})
+
+
+@also_signal
+def test_arraycopy_and_jni_show_under_their_callers(recorder, java):
+    profile = recorder.record(*java("Mixed", java.library, 0.7))
+    profile.assert_whole()
+    assert "Java" not in "".join(re.findall("warning.*", profile.done.stderr))
+    copying, crunching, relaying, resting_ns = map(int, profile.done.stdout.split())
+    assert_shares(profile, {"shop.Mixed.copy": copying, "grind": crunching, "shop.Mixed.calledBack": relaying})
+    caller = "shop.Mixed.main", "shop.Clock.repeat"
+    assert profile.count(*caller, "shop.Mixed.callC", "shop.Mixed.crunch", "Java_shop_Mixed_crunch", "grind") == (
+        pytest.approx(profile.count("grind"), rel=0.02)
+    )
+    assert profile.count(*caller, "shop.Mixed.relay", "Java_shop_Mixed_relay", "shop.Mixed.calledBack") == (
+        pytest.approx(profile.count("shop.Mixed.calledBack"), rel=0.02)
+    )
+    copies = sum(n for stack, n in profile.stacks().items() if re.search(r"Mixed\.copy;.*arraycopy", ";".join(stack)))
+    assert copies > 0.9 * profile.count("shop.Mixed.copy")
+    assert profile.hottest_line("shop.Mixed.copy", "total") == line("Mixed", "copy")
+    assert profile.hottest_line("shop.Mixed.callC", "total") == line("Mixed", "crunch")
+
+    glue = r"Java_shop_Mixed_relay;jni_CallStaticVoidMethod;.*;call_stub;shop\.Mixed\.calledBack"
+    assert any(re.search(glue, stack) for stack in stacks_of(profile, "--plumbing"))
+    assert any("shop.Mixed$$Lambda.run;shop.Mixed.callC" in stack for stack in stacks_of(profile, "--plumbing"))
+
+    rows = profile.top("--metric", "wall", "--idle", "--by", "line")["rows"]
+    waits = {row["line"]: row["total"] for row in rows if row["name"] == "shop.Mixed.rest"}
+    for mark in "sleep", "poll", "doze":
+        assert 150e6 < waits[line("Mixed", mark)[1]] < resting_ns - 300e6
+
+
+def test_inlined_code_without_safepoints_has_its_true_shares(recorder, java):
+    profile = recorder.record(*java("Straight", 0.8, flags=INLINING))
+    profile.assert_whole()
+    assert "estimates" not in profile.done.stderr
+    assert_known_inlined_shares(profile, "Straight")
+
+
+def attach(recorder, command, samples):
+    with started(*recorder.target(*command)) as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(*recorder.command("-p", target.pid)) as recording:
+            recorder.wait_until_recorded(lambda profile: profile.samples >= samples, "there are enough samples")
+            recording.terminate()
+            warnings = re.findall("warning: (.*)", recording.communicate()[1])
+        assert target.poll() is None
+    return recorder.profile(), [warning for warning in warnings if "Java" in warning]
+
+
+def test_attaching_places_inlined_loops_by_their_safepoints(recorder, java):
+    profile, warnings = attach(recorder, java("Inlined", 60, flags=INLINING), 700)
+    profile.assert_whole()
+    assert_known_inlined_shares(profile, "Inlined")
+    assert len(warnings) == 1
+    assert "estimates" in warnings[0]
+
+
+def test_the_flag_is_set_only_while_recording_and_never_against_the_user(perf_recorder, newest):
+    def state(target):
+        print(file=target.stdin, flush=True)
+        return target.stdout.readline().strip()
+
+    unlock = "-XX:+UnlockDiagnosticVMOptions"
+    for flags, expected in ([unlock], "true"), ([unlock, "-XX:-DebugNonSafepoints"], "false"):
+        perf_recorder.output.unlink(missing_ok=True)
+        with started(*newest("Flag", flags=flags)) as target:
+            assert state(target) == "false"
+            with started(*perf_recorder.command("-p", target.pid)) as recording:
+                perf_recorder.wait_until_recorded(
+                    lambda profile: state(target) and "shop.Flag.main" in profile.ask("convert", "--to", "folded"),  # noqa: B023
+                    "Java frames are read",
+                )
+                assert state(target) == expected
+                recording.terminate()
+                recording.wait()
+            assert state(target) == "false"
+
+
+def test_the_interpreter_gives_the_line_that_is_running(perf_recorder, java):
+    profile = perf_recorder.record(*java("Inlined", 0.5, flags=["-Xint"]))
+    profile.assert_whole()
+    assert_shares(profile, {"shop.Inlined.half": 5, "shop.Inlined.third": 3, "shop.Inlined.fifth": 2}, "self")
+    assert profile.hottest_line("shop.Inlined.third") == line("Inlined", "third")
+    assert profile.hottest_line("shop.Inlined.round", "total") == line("Inlined", "call of half")
+
+
+def test_frames_in_every_state_are_read(recorder, java):
+    profile = recorder.record(*java("Restless", 0.15))
+    profile.assert_whole()
+    stacks = Counter()
+    for stack, samples in stacks_of(profile).items():
+        stacks[stack.replace("shop.Restless", "R").replace(";R.descend" * 3001, ";all the way")] += samples
+
+    def count(pattern):
+        return sum(count for stack, count in stacks.items() if re.search(pattern, stack))
+
+    for leaf, callers in {
+        r"R\.fibonacci": r"Clock\.repeat;R\.(recurse|dive;all the way);R\.fibonacci",
+        r"R\.fail": r"Clock\.repeat;R\.raise;R\.fail",
+        r"implCompress": r"R\.hash;java\.security\.MessageDigest\.digest;.*implCompress",
+        r"R\.spin": r"(R\.deoptimize;R\.trusting;R\.lambda\$deoptimize\$\d+;shop.Clock\.repeat|R\.größe𝜋);R\.spin",
+    }.items():
+        assert count(leaf) > 10
+        assert count(rf"^[^[].*?{callers}") >= 0.95 * count(leaf) - 5, leaf
+    assert profile.hottest_line("shop.Restless.trusting", "total") == line("Restless", "deoptimized")
+
+    # A copy of the stack may be read too late, if the first class at an address is gone before we ever saw it.
+    assert count(r"R\.even;R\$Copy\d[02468]\.run|R\.odd;R\$Copy\d[13579]\.run") > 10
+    mistaken = {m[0] for s in stacks if (m := re.search(r"odd;.*Copy\d[02468]\.run|even;.*Copy\d[13579]\.run", s))}
+    assert len(mistaken) <= (3 if recorder.engine == "perf" else 0), mistaken
+
+    collecting = stacks_of(profile, "--label", "gc=yes")
+    assert collecting.total() > 10
+    assert not any("shop." in stack or "Compiler" in stack for stack in collecting)
+    assert sum(n for stack, n in collecting.items() if "G1FullGC" in stack) >= 0.9 * count("G1FullGC")
+    assert count("CompileBroker::compiler_thread_loop") > 10
+
+
+def test_virtual_threads_run_on_their_carriers(perf_recorder, java):
+    profile = perf_recorder.record(*Java(java.classes, java.library, max(java.version, JDKS[1]))("Virtual", 100))
+    profile.assert_whole()
+    assert_shares(profile, {"shop.Virtual.fresh": 1, "shop.Virtual.resumed": 1})
+    spinning = Counter({stack: count for stack, count in stacks_of(profile).items() if "Virtual.spin" in stack})
+    whole = r"ForkJoinWorkerThread\.run;.*Continuation\.run;.*(\[frames in the heap\]|shop\.Virtual\.serve);"
+    assert sum(count for stack, count in spinning.items() if re.search(whole, stack)) >= 0.98 * spinning.total()
+
+
+def test_explain_and_list_name_the_users_line(perf_recorder, newest, folder):
+    profile = perf_recorder.record(*newest("Reports", 0.7, flags=["-XX:TieredStopAtLevel=1"]))
+    findings = json.loads(profile.ask("explain", "--json", "--metric", "cpu"))["findings"]
+    sort = {"name": "shop.Reports.median", "file": "shop/Reports.java", "line": line("Reports", "sort")[1]}
+    assert sort.items() <= findings[0]["own_caller"].items()
+
+    def is_listed(*options, cwd):
+        listing = run(profile.plateau, "list", *options, "Reports.median", profile.path, cwd=cwd, status=None)
+        return "Arrays.sort(sorted);" in listing.stdout
+
+    assert not is_listed(cwd=folder)
+    assert is_listed(cwd=SOURCES)
+    assert is_listed(cwd=SOURCES / "shop")
+    assert is_listed("--source-path", SOURCES, cwd=folder)
+    Path("Reports.java").write_text((SOURCES / "shop/Reports.java").read_text().replace("package shop", "package mall"))
+    assert not is_listed("--source-path", ".", cwd=folder)
+    shutil.copytree(SOURCES, "project/module/src/main/java")
+    assert is_listed(cwd="project")
+    assert is_listed("--source-path", "project", cwd=folder)
+
+
+def test_an_unknown_version_leaves_native_frames_and_one_warning(perf_recorder, newest):
+    profile, warnings = attach(perf_recorder, newest("Future", newest.library), 100)
+    assert len(warnings) == 1
+    assert re.search(r"Java frames are missing from \d+ of \d+ stacks: .* this is JDK 99", warnings[0])
+    assert profile.count("Java_shop_Mixed_crunch", "grind") > 50
+    assert not any(name.startswith(("shop.", "java.")) for name in profile.shares())
