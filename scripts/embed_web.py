@@ -1,4 +1,4 @@
-"""embed_web.py OUTPUT.c PAGE STYLE SCRIPT...: puts the viewer into two C strings.
+"""embed_web.py OUTPUT.c PAGE STYLE SCRIPT...: puts the viewer into C strings, between which its data goes.
 
 The scripts are ES modules, so that linters and the type checker see them as they are. A page opened from a file
 can't import, so they are joined into one, without their import lines and export keywords.
@@ -26,8 +26,9 @@ def main() -> None:
     output, page, style, *scripts = map(Path, sys.argv[1:])
     html = page.read_text(encoding="utf-8")
     html = html.replace("/* STYLE */", style.read_text(encoding="utf-8"))
-    before, after = html.replace("/* SCRIPTS */", joined(scripts)).split("/* DATA */")
-    output.write_text(c_string("pl_web_page_before_data", before) + c_string("pl_web_page_after_data", after))
+    parts = re.split(r"/\* (?:DATA|COLUMNS) \*/", html.replace("/* SCRIPTS */", joined(scripts)))
+    names = ["before_data", "before_columns", "after_columns"]
+    output.write_text("".join(c_string(f"pl_web_page_{name}", part) for name, part in zip(names, parts, strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,113 +1,193 @@
-// The call tree that the page was written with.
+// A profile's samples, and choosing among them by metric, thread and time.
+
+import { Calls } from "./calls.js";
+import { Costs } from "./costs.js";
+
+/** @import { Columns, ProfileData } from "./data.js" */
+/** @import { State } from "./state.js" */
+
+/** @typedef {{sinceNs: number, untilNs: number}} Range */
 
 /**
- * @typedef {object} PageData
- * @property {string} title
- * @property {string} headline
- * @property {string} metric
- * @property {string} unit
- * @property {[string, string, string, number, number][]} functions Name, module, file, line, and 1 for the kernel.
- * @property {number[]} nodes Depth first, three numbers each: how many levels above the first child of the node
- *   before it this one is; its function's index times two, plus one if it was inlined; and its self value.
- */
-
-/**
- * @typedef {object} Func
+ * One thread, or all that have one name.
+ * @typedef {object} ThreadChoice
+ * @property {string} key For the address.
  * @property {string} name
- * @property {string} module
- * @property {string} file
- * @property {number} line
- * @property {boolean} kernel
+ * @property {string} detail
+ * @property {number[]} threads
  */
 
-/** Nodes are numbered depth first from the root, 0, so each one's descendants follow it directly. */
-export class CallTree {
-  /** @param {PageData} data */
-  constructor(data) {
-    /** @type {Func[]} */
-    this.functions = data.functions.map(([name, module, file, line, kernel]) => ({
-      name,
-      module,
-      file,
-      line,
-      kernel: kernel === 1,
+const ASSUMED_RATE_HZ = 100;
+
+export class Profile {
+  #columns;
+  /** @type {{key: string, costs: Costs} | undefined} */
+  #last;
+
+  /**
+   * @param {ProfileData} data
+   * @param {Columns} columns
+   */
+  constructor(data, columns) {
+    this.data = data;
+    this.#columns = columns;
+    this.calls = new Calls(data, columns);
+    this.metrics = data.metrics.filter((_, index) => index === data.metric || !columns.isAllZero(`metric ${index}`));
+    this.hasWaits = ["cpu", "wait", "wall"].every((name) => data.metrics.some((metric) => metric.name === name));
+    this.hasTimes = !columns.isAllZero("time");
+
+    this.step = columns.get("step");
+    this.timeNs = new Float64Array(this.hasTimes ? this.step.length : 0);
+    for (let gaps = columns.get("time"), i = 0, ns = 0; i < this.timeNs.length; i++) this.timeNs[i] = ns += gaps[i];
+    /** How long each sample lasts if it is a wait. */
+    this.lengthNs = this.hasWaits ? longerOf(this.values("wait"), this.values("idle")) : undefined;
+    this.extent = this.#findExtent();
+
+    /** @type {ThreadChoice[]} */
+    this.threads = data.threads.map(({ name, tid }, index) => ({
+      key: String(index),
+      name: name || (tid ? "thread" : "[no thread]"),
+      detail: tid ? String(tid) : "",
+      threads: [index],
     }));
-    const all = this.functions.push({ name: "all", module: "", file: "", line: 0, kernel: false }) - 1;
-
-    this.count = data.nodes.length / 3 + 1;
-    this.func = new Uint32Array(this.count).fill(all);
-    this.inlined = new Uint8Array(this.count);
-    this.depth = new Uint32Array(this.count);
-    this.parent = new Uint32Array(this.count);
-    /** The first node that isn't a descendant. */
-    this.end = new Uint32Array(this.count).map((_, node) => node + 1);
-    this.self = new Float64Array(this.count);
-    this.total = new Float64Array(this.count);
-    /** The total of all that is drawn to its left. */
-    this.start = new Float64Array(this.count);
-    this.#decode(data.nodes);
-    this.#addUp();
+    this.threadGroups = groupByName(this.threads);
   }
 
-  /** @param {number[]} nodes */
-  #decode(nodes) {
-    const path = [0];
-    for (let node = 1, at = 0; node < this.count; node++, at += 3) {
-      path.length -= nodes[at];
-      this.depth[node] = path.length;
-      this.parent[node] = path[path.length - 1];
-      this.func[node] = nodes[at + 1] >>> 1;
-      this.inlined[node] = nodes[at + 1] & 1;
-      this.self[node] = this.total[node] = nodes[at + 2];
-      path.push(node);
-    }
+  get thread() {
+    return this.#columns.get("thread");
   }
 
-  #addUp() {
-    for (let node = this.count - 1; node > 0; node--) {
-      const parent = this.parent[node];
-      this.total[parent] += this.total[node];
-      this.end[parent] = Math.max(this.end[parent], this.end[node]);
+  /** Whether each sample is of waiting for a CPU. */
+  get queued() {
+    return this.#columns.get("queued");
+  }
+
+  /** @returns {Range} */
+  #findExtent() {
+    const { timeNs, lengthNs } = this;
+    let [sinceNs, untilNs] = [Infinity, 1];
+    for (let i = 0; i < timeNs.length; i++) {
+      sinceNs = Math.min(sinceNs, timeNs[i]);
+      untilNs = Math.max(untilNs, timeNs[i] + (lengthNs?.[i] || 1));
     }
-    const filled = new Float64Array(this.count);
-    for (let node = 1; node < this.count; node++) {
-      const parent = this.parent[node];
-      this.start[node] = this.start[parent] + filled[parent];
-      filled[parent] += this.total[node];
-    }
+    return { sinceNs: sinceNs < untilNs && sinceNs > untilNs / 10 ? sinceNs : 0, untilNs };
   }
 
   /**
-   * Marks the functions whose names hold `query`, as text or else as a regular expression.
-   * @param {string} query
-   * @returns {{matches: boolean[], total: number}} A sample counts once in the total, however many frames match.
+   * One for each sample; or none, if there is no such metric.
+   * @param {string} name
    */
-  search(query) {
-    const names = this.functions.slice(0, -1).map((func) => func.name);
-    const text = query.toLowerCase();
-    let matches = names.map((name) => name.toLowerCase().includes(text));
-    if (!matches.includes(true)) {
-      const pattern = compiled(query);
-      matches = names.map((name) => pattern?.test(name) ?? false);
+  values(name) {
+    return this.#columns.get(`metric ${this.data.metrics.findIndex((metric) => metric.name === name)}`);
+  }
+
+  /** @param {State} state */
+  metricOf(state) {
+    return this.data.metrics.find(({ name }) => name === state.metric) ?? this.data.metrics[this.data.metric];
+  }
+
+  /** @param {State} state */
+  threadsOf(state) {
+    return state.thread ? [...this.threads, ...this.threadGroups].find(({ key }) => key === state.thread) : undefined;
+  }
+
+  /**
+   * @param {State} state
+   * @returns {Range | undefined}
+   */
+  rangeOf({ since, until }) {
+    const sinceNs = Math.round(Number(since) * 1e9);
+    const untilNs = until ? Math.round(Number(until) * 1e9) : this.extent.untilNs;
+    const isSound = Number.isFinite(untilNs - sinceNs) && sinceNs < untilNs;
+    return this.hasTimes && (since || until) && isSound ? { sinceNs, untilNs } : undefined;
+  }
+
+  /**
+   * A metric's values, with 0 for the samples left out. As with --since and --until, a wait counts for the part of it
+   * that is in the range.
+   * @param {string} name
+   * @param {ThreadChoice | undefined} choice
+   * @param {Range | undefined} range
+   */
+  #filtered(name, choice, range) {
+    if (!choice && !range) return this.values(name);
+    const values = this.values(name).slice();
+    if (choice) {
+      const isChosen = new Uint8Array(this.threads.length);
+      for (const thread of choice.threads) isChosen[thread] = 1;
+      for (let threads = this.thread, i = 0; i < values.length; i++) values[i] *= isChosen[threads[i]];
     }
-    let total = 0;
-    for (let node = 1; node < this.count; ) {
-      const found = matches[this.func[node]];
-      total += found ? this.total[node] : 0;
-      node = found ? this.end[node] : node + 1;
+    for (let i = 0; range && i < values.length; i++) {
+      const startNs = this.timeNs[i];
+      const lengthNs = this.lengthNs?.[i] || 1;
+      const insideNs = Math.max(Math.min(startNs + lengthNs, range.untilNs) - Math.max(startNs, range.sinceNs), 0);
+      if (insideNs === lengthNs) continue;
+      values[i] = values[i] === lengthNs ? insideNs : Math.trunc((values[i] * insideNs) / lengthNs);
     }
-    return { matches, total };
+    return values;
+  }
+
+  /**
+   * Kish's effective sample size, by the rules of pl_metric_draws().
+   * @param {string} name
+   * @param {Float64Array} values
+   */
+  #drawsIn(name, values) {
+    const [counts, cpu] = [this.values("samples"), this.values("cpu")];
+    const countUnit = 10 ** (this.data.metrics.find((metric) => metric.name === "samples")?.decimals ?? 0);
+    const isCounted = counts.length && (this.hasWaits || values.some((value, i) => value && counts[i]));
+    const isCount = name.endsWith("_samples");
+    const periodNs = 1e9 / (this.data.rateHz || ASSUMED_RATE_HZ);
+    let [sum, squares] = [0, 0];
+    for (let i = 0; i < values.length; i++) {
+      const value = Math.abs(values[i]);
+      let draws = isCounted ? Math.abs(counts[i]) / countUnit : isCount ? value : 1;
+      if (!draws && this.hasWaits && !cpu[i]) draws = value / periodNs;
+      if (!draws) continue;
+      sum += value;
+      squares += (value * value) / draws;
+    }
+    return squares ? (sum * sum) / squares : 0;
+  }
+
+  /**
+   * @param {State} state
+   * @returns {Costs} The same object for as long as the choice is.
+   */
+  weigh(state) {
+    const [metric, choice, range] = [this.metricOf(state), this.threadsOf(state), this.rangeOf(state)];
+    const key = JSON.stringify([metric.name, choice?.key, range]);
+    if (this.#last?.key !== key) {
+      const values = this.#filtered(metric.name, choice, range);
+      const self = new Float64Array(this.calls.count);
+      for (let steps = this.step, i = 0; i < values.length; i++) self[steps[i]] += values[i];
+      const counted = (!choice && !range && metric.totals) || [];
+      this.#last = {
+        key,
+        costs: new Costs(this.calls, metric, self, () => this.#drawsIn(metric.name, values), counted),
+      };
+    }
+    return this.#last.costs;
   }
 }
 
 /**
- * @param {string} source
- * @returns {RegExp | null} Null while it is half typed.
+ * @param {Float64Array} waits
+ * @param {Float64Array} idle It may be empty.
  */
-function compiled(source) {
-  try {
-    return new RegExp(source, "i");
-  } catch {
-    return null;
-  }
+function longerOf(waits, idle) {
+  return waits.map((ns, i) => Math.max(ns, idle[i] ?? 0, 0));
+}
+
+/**
+ * @param {ThreadChoice[]} threads
+ * @returns {ThreadChoice[]} One for each name that several have, but not all.
+ */
+function groupByName(threads) {
+  /** @type {Map<string, number[]>} */
+  const named = new Map(threads.map(({ name }) => [name, []]));
+  threads.forEach(({ name }, index) => named.get(name)?.push(index));
+  return [...named]
+    .filter(([, members]) => members.length > 1 && members.length < threads.length)
+    .map(([name, members]) => ({ key: `${members[0]}-all`, name, detail: `all ${members.length}`, threads: members }));
 }

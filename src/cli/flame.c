@@ -8,6 +8,30 @@
 
 #define DEFAULT_PAGE "flame.html"
 
+enum {
+    FINDINGS = 5
+};
+
+static struct pl_error *write_page(const struct pl_arguments *arguments, struct pl_flame_page page,
+                                   struct pl_output *output)
+{
+    const struct pl_metric *chosen = pl_arguments_text(arguments, "metric") ? page.metric : NULL;
+    struct pl_verdict verdict = pl_verdict_of(page.profile, chosen, page.metric);
+    PL_AUTO(pl_findings) findings = NULL;
+    PL_TRY(pl_findings_build(page.profile, page.origins, &verdict, FINDINGS, &findings));
+    page.explanation = &(struct pl_explanation){page.profile, page.origins, &verdict, findings, ""};
+
+    const char *source_path = pl_arguments_text(arguments, "source-path");
+    PL_AUTO_FREE const char **folders = pl_files_split_folders(source_path ? source_path : "");
+    PL_AUTO(pl_excerpts) excerpts = NULL;
+    if (!pl_arguments_text(arguments, "no-source"))
+        page.excerpts = excerpts = pl_excerpts_gather(page.profile, folders);
+    pl_flame_html(pl_output_buffer(output), &page);
+    if (excerpts)
+        pl_excerpts_report(excerpts, &pl_console);
+    return NULL;
+}
+
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
@@ -30,7 +54,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     if (pl_picture_is_svg(path))
         pl_flame_svg(pl_output_buffer(output), profile, metric, origins, title);
     else
-        pl_flame_html(pl_output_buffer(output), profile, metric, title);
+        PL_TRY(write_page(arguments, (struct pl_flame_page){title, profile, metric, origins}, output));
     PL_TRY(pl_output_publish(output, false));
     if (!given && !pl_arguments_text(arguments, "open"))
         pl_log(&pl_console, PL_LOG_NOTE, "wrote %s; open it in a browser", path);
@@ -49,6 +73,8 @@ const struct pl_command pl_command_flame = {
              "a page, or a picture if it ends in .svg; - is standard output (default " DEFAULT_PAGE ")"},
             {"title", 0, "TEXT", "the page's heading (default: the recorded command)"},
             PL_OPTION_OPEN,
+            {"no-source", 0, NULL, "leave the source lines of hot functions out of the page"},
+            {"source-path", 0, "DIR[:DIR]", "look here for source files, and let the page hold any that are here"},
             PL_OPTION_OWN,
             PL_OPTIONS_READING,
             {0},

@@ -39,6 +39,12 @@ void pl_diff_add_figure(struct pl_buffer *out, const struct pl_diff *diff, const
         pl_buffer_printf(out, "%.1f%s", 100 * value, figure == PL_FIGURE_CHANGE ? "" : "%");
 }
 
+char *pl_diff_title(const struct pl_diff *diff)
+{
+    const struct pl_profile *last = diff->runs.items[pl_diff_runs_count(&diff->runs) - 1].profile;
+    return pl_sprintf("What changed%s%s", last->run.command ? " in " : "", pl_profile_text(last, last->run.command));
+}
+
 void pl_diff_add_place(struct pl_buffer *out, const struct pl_diff_row *row)
 {
     pl_buffer_add(out, pl_text_basename(row->file.size ? row->file : row->module));

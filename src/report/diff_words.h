@@ -30,5 +30,8 @@ enum pl_diff_figure {
 void pl_diff_add_figure(struct pl_buffer *out, const struct pl_diff *diff, const struct pl_change *change,
                         enum pl_diff_figure figure);
 
+/* A heading for its picture. The caller frees it. */
+char *pl_diff_title(const struct pl_diff *diff);
+
 /* "file.c:12", or the module; not yet printable. */
 void pl_diff_add_place(struct pl_buffer *out, const struct pl_diff_row *row);

@@ -1,66 +1,65 @@
 #include "report/flame_html.h"
 
 #include "analysis/estimate.h"
-#include "base/text.h"
-#include "codec/json_writer.h"
-#include "model/amount.h"
-#include "model/call_tree.h"
 #include "report/info.h"
-#include "report/web_page.h"
+#include "report/page/samples.h"
 
-/* The page's data; web/profile.js describes it. */
-
-static void add_function(struct pl_json *json, const struct pl_profile *profile, uint32_t id)
+static void add_about(struct pl_page *page, const struct pl_flame_page *content)
 {
-    const struct pl_function *function = &profile->functions.items[pl_call_tree_is_function(id) ? id : 0];
-    const struct pl_module *module = &profile->modules.items[function->module];
-    PL_AUTO_BUFFER name = {0};
-    pl_text_add_printable(&name, pl_call_tree_function_name(profile, id));
-    pl_json_open(json, NULL, '[');
-    pl_json_string(json, NULL, pl_buffer_bytes(&name));
-    pl_json_string(json, NULL, pl_text_basename(pl_profile_bytes(profile, module->path)));
-    pl_json_string(json, NULL, pl_profile_bytes(profile, function->file));
-    pl_json_int(json, NULL, function->line);
-    pl_json_int(json, NULL, module->kind == PL_MODULE_KERNEL);
-    pl_json_close(json, ']');
+    const struct pl_profile *profile = content->profile;
+    PL_AUTO_BUFFER text = {0};
+    struct pl_summary summary = pl_summary_of(profile);
+    pl_info_headline(&text, &summary, &profile->run);
+    pl_json_string(&page->json, "headline", pl_buffer_bytes(&text));
+
+    text.size = 0;
+    if (pl_estimate_was_made(profile))
+        pl_buffer_add_text(&text, PL_PAGE_ESTIMATED);
+    if (profile->run.filtered && content->metric->unfiltered_total)
+        pl_buffer_printf(&text, "Filters kept %.1f%% of the profile, and shares are of that part.\n",
+                         100.0 * (double)pl_metric_total(profile, content->metric) /
+                             (double)content->metric->unfiltered_total);
+    pl_page_add_lines(page, "cautions", pl_buffer_bytes(&text));
+    pl_json_int(&page->json, "metric", content->metric - profile->metrics.items);
 }
 
-static void add_tree(struct pl_json *json, const struct pl_profile *profile, const struct pl_metric *metric)
+static void add_findings(struct pl_page *page, const struct pl_explanation *explanation,
+                         const struct pl_page_calls *calls)
 {
-    PL_AUTO(pl_call_tree) tree = pl_call_tree_build(profile, metric, NULL);
-    PL_TABLE(uint32_t) functions = {0};
-    pl_json_open(json, "nodes", '[');
-    for (size_t i = 1; i < tree->count; i++) {
-        const struct pl_call_node *node = &tree->nodes[i];
-        pl_json_int(json, NULL, (int64_t)tree->nodes[i - 1].depth + 1 - node->depth);
-        pl_json_int(json, NULL, (int64_t)PL_TABLE_INTERN(&functions, node->key) * 2 + node->inlined);
-        pl_amount_add_exact(pl_json_raw(json, NULL), metric, node->self);
+    const struct pl_profile *profile = explanation->profile;
+    struct pl_json *json = &page->json;
+    PL_AUTO_BUFFER text = {0};
+    pl_json_open(json, "diagnosis", '{');
+    pl_explain_opening(&text, explanation);
+    pl_page_add_lines(page, "opening", pl_buffer_bytes(&text));
+    pl_json_int(json, "metric", explanation->verdict->metric - profile->metrics.items);
+    pl_json_open(json, "findings", '[');
+    for (size_t i = 0; i < explanation->findings->list.count; i++) {
+        const struct pl_finding *finding = &explanation->findings->list.items[i];
+        text.size = 0;
+        pl_explain_finding(&text, explanation, finding);
+        pl_json_open(json, NULL, '{');
+        pl_page_add_lines(page, "words", pl_buffer_bytes(&text));
+        pl_json_int(json, "func", pl_page_calls_find(calls, finding->function));
+        pl_json_int(json, "own", pl_page_calls_find(calls, profile->sites.items[finding->own_site].function));
+        pl_json_int(json, "cost", finding->cost);
+        pl_json_bool(json, "scattered", finding->is_scattered);
+        pl_json_close(json, '}');
     }
     pl_json_close(json, ']');
-    pl_json_open(json, "functions", '[');
-    for (size_t i = 0; i < functions.count; i++)
-        add_function(json, profile, functions.items[i]);
-    pl_json_close(json, ']');
-    PL_TABLE_FINI(&functions);
+    pl_json_close(json, '}');
 }
 
-void pl_flame_html(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_metric *metric,
-                   const char *title)
+void pl_flame_html(struct pl_buffer *out, const struct pl_flame_page *content)
 {
-    PL_AUTO_BUFFER headline = {0};
-    struct pl_summary summary = pl_summary_of(profile);
-    pl_info_headline(&headline, &summary, &profile->run);
-    if (pl_estimate_was_made(profile))
-        pl_buffer_add_text(&headline, ". An estimate: the profile holds calls, but no stacks.");
-
-    pl_buffer_add_text(out, pl_web_page_before_data);
-    struct pl_json json = {.out = out};
-    pl_json_open(&json, NULL, '{');
-    pl_json_text(&json, "title", title);
-    pl_json_string(&json, "headline", pl_buffer_bytes(&headline));
-    pl_json_string(&json, "metric", pl_profile_bytes(profile, metric->name));
-    pl_json_string(&json, "unit", pl_profile_bytes(profile, metric->unit));
-    add_tree(&json, profile, metric);
-    pl_json_close(&json, '}');
-    pl_buffer_add_text(out, pl_web_page_after_data);
+    struct pl_page page = pl_page_begin(out, content->title);
+    add_about(&page, content);
+    pl_page_add_legend(&page, pl_frame_swatches, PL_FRAME_KINDS);
+    PL_AUTO(pl_page_calls) calls = pl_page_calls_add(&page, content->profile, content->origins);
+    pl_page_add_samples(&page, content->profile, calls);
+    if (content->explanation)
+        add_findings(&page, content->explanation, calls);
+    if (content->excerpts)
+        pl_page_add_excerpts(&page, content->excerpts);
+    pl_page_end(&page);
 }

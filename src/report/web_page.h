@@ -1,4 +1,4 @@
-/* The viewer in web/, which scripts/embed_web.py turns into these two strings at build time. */
+/* The viewer in web/, which scripts/embed_web.py turns into these strings at build time. */
 #pragma once
 
-extern const char pl_web_page_before_data[], pl_web_page_after_data[];
+extern const char pl_web_page_before_data[], pl_web_page_before_columns[], pl_web_page_after_columns[];

@@ -22,6 +22,8 @@ static inline void diagnose(struct pl_buffer *out, const struct pl_profile *prof
         abort();
     pl_explain_text(out, &(struct pl_explanation){profile, origins, &verdict, findings, ""});
     pl_explain_json(out, &(struct pl_explanation){profile, origins, &verdict, findings, ""});
+    pl_flame_html(out, &(struct pl_flame_page){"", profile, metric, origins,
+                                               &(struct pl_explanation){profile, origins, &verdict, findings, ""}});
     PL_AUTO(pl_waits) waits = pl_waits_build(profile, origins, metric);
     pl_waits_text(out, profile, waits, 3);
 }
@@ -75,7 +77,8 @@ static inline void report_on(struct pl_profile *profile)
         diagnose(&out, profile, metric);
     graph(&out, profile, metric);
     compare(&out, profile, metric);
-    pl_flame_html(&out, profile, metric, "title");
+    PL_AUTO_FREE uint8_t *no_origins = pl_alloc(profile->functions.count, 1);
+    pl_flame_html(&out, &(struct pl_flame_page){"title", profile, metric, &(struct pl_origins){no_origins}});
     for (enum pl_rank_by by = PL_BY_FUNCTION; by <= PL_BY_PROCESS; by++) {
         PL_AUTO(pl_ranking) ranking = pl_ranking_build(profile, metric, by, PL_SORT_SELF);
         pl_top_text(&out, profile, ranking, &(struct pl_top_style){.rows = 3, .width = 60});

@@ -196,7 +196,9 @@ TEST(filtered_figures_and_flame_graphs_say_that_they_are_estimates)
     assert_costs(profile, "fib", 45, 75, false);
     assert_text_has(profile, "An estimate");
     PL_AUTO_BUFFER page = {0};
-    pl_flame_html(&page, profile, profile->metrics.items, "");
+    PL_AUTO(pl_origins) origins = NULL;
+    assert_ok(pl_origins_find(profile, NULL, &origins));
+    pl_flame_html(&page, &(struct pl_flame_page){"", profile, profile->metrics.items, origins});
     assert_non_null(strstr(pl_buffer_text(&page), "An estimate"));
 }
 

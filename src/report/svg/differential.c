@@ -78,9 +78,7 @@ void pl_diff_svg(struct pl_buffer *out, const struct pl_diff *diff, bool basis_w
     PL_AUTO_FREE struct pl_svg_call *base = calls_of(tree, PL_SIDE_BASE);
     PL_AUTO_BUFFER notes = {0};
     add_notes(&notes, diff, basis_was_chosen);
-    const struct pl_profile *last = diff->runs.items[pl_diff_runs_count(&diff->runs) - 1].profile;
-    PL_AUTO_FREE char *usual_title =
-        pl_sprintf("What changed%s%s", last->run.command ? " in " : "", pl_profile_text(last, last->run.command));
+    PL_AUTO_FREE char *usual_title = pl_diff_title(diff);
     struct pl_svg_picture picture = {
         .title = pl_bytes_text(title ? title : usual_title),
         .notes = pl_buffer_bytes(&notes),

@@ -1,0 +1,153 @@
+"""Measures the page: its first paint against speedscope's in one browser, and how long a zoom takes to draw.
+
+The profile has 1,000,000 timed samples and 200,000 distinct stacks. Each viewer opens it from the disk as its own
+command would. The exit status is 0 even where a target is missed: it is a measurement.
+"""
+
+import argparse
+import base64
+import importlib.util
+import json
+import os
+import random
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from harness import BUILD, PLATEAU, run, show
+
+SPEEDSCOPE = "speedscope@1.25.0"
+SYSTEM_PYTHON = "/usr/bin/python3"
+SAMPLES, STACKS, FUNCTIONS = 1_000_000, 200_000, 5_000
+DEEPEST = 40
+ZOOMS = 40
+
+# Both viewers write their labels on a canvas, so the frame after the first of the profile's names is the first paint.
+WATCH_FOR_PAINT = """
+const fillText = CanvasRenderingContext2D.prototype.fillText;
+window.painted = new Promise((resolve) => {
+  CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+    if (text.includes("work_")) {
+      CanvasRenderingContext2D.prototype.fillText = fillText;
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+    }
+    fillText.call(this, text, ...place);
+  };
+});
+"""
+
+# Reading a pixel makes the browser finish drawing. Returns null if the click changed nothing.
+ZOOM = """
+const [across, row, done] = arguments;
+const sheet = document.querySelector("#graph .sheet");
+const { left, top, width } = sheet.getBoundingClientRect();
+const [before, began] = [location.hash, performance.now()];
+sheet.dispatchEvent(new MouseEvent("click", { clientX: left + across * width, clientY: top + 20 * row + 10 }));
+const copy = new OffscreenCanvas(1, 1).getContext("2d");
+copy.drawImage(sheet.previousElementSibling, 0, 0);
+copy.getImageData(0, 0, 1, 1);
+const ms = performance.now() - began;
+setTimeout(() => done(location.hash === before ? null : ms), 60);
+"""
+
+
+def speedscope_page() -> Path:
+    folder = BUILD / "speedscope"
+    page = folder / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
+    if not page.exists():
+        print(f"Installing speedscope in {folder}", flush=True)
+        run(["npm", "install", "--prefix", str(folder), "--ignore-scripts", "--no-audit", "--no-fund", SPEEDSCOPE])
+    return page
+
+
+def make_profile() -> bytes:
+    """In speedscope's own format. Each stack branches off an earlier one, and a few are far hotter than the rest."""
+    chance = random.Random(1)
+    stacks: list[tuple[int, ...]] = [(0,)]
+    known = set(stacks)
+    while len(stacks) < STACKS:
+        trunk = chance.choice(stacks)[: DEEPEST - 4]
+        stack = trunk + tuple(chance.randrange(1, FUNCTIONS) for _ in range(chance.randint(1, 4)))
+        if stack not in known:
+            known.add(stack)
+            stacks.append(stack)
+    samples = stacks + [stacks[int(STACKS * chance.random() ** 3)] for _ in range(SAMPLES - STACKS)]
+    chance.shuffle(samples)
+    profile = {"type": "sampled", "name": "main", "unit": "milliseconds", "startValue": 0, "endValue": SAMPLES}
+    document = {
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "shared": {"frames": [{"name": f"work_{index}"} for index in range(FUNCTIONS)]},
+        "profiles": [profile | {"samples": samples, "weights": [1] * SAMPLES}],
+    }
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def start_browser() -> Any:
+    webdriver = importlib.import_module("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    quiet = ["no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"]
+    # speedscope needs WebGL, which without a GPU is done in software.
+    flags = ["headless", "window-size=1400,900", "disable-quic", "enable-unsafe-swiftshader", *quiet]
+    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    service = importlib.import_module("selenium.webdriver.chrome.service").Service(shutil.which("chromedriver"))
+    browser = webdriver.Chrome(service=service, options=options)
+    browser.set_script_timeout(300)
+    browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_FOR_PAINT})
+    return browser
+
+
+def seconds_to_paint(browser: Any, address: str) -> float:
+    browser.get("about:blank")
+    browser.get(address)
+    return float(browser.execute_async_script("painted.then(arguments[0])")) / 1000
+
+
+def zoom_times_ms(browser: Any, address: str) -> list[float]:
+    """Into a box near the root, into one under that, and out again."""
+    seconds_to_paint(browser, address)
+    chance = random.Random(2)
+    times: list[float] = []
+    while len(times) < ZOOMS:
+        for row in (chance.randint(2, 4), chance.randint(5, 8), 0):
+            ms = browser.execute_async_script(ZOOM, chance.random(), row)
+            times += [] if ms is None else [ms]
+    return sorted(times)
+
+
+def main() -> None:
+    if not importlib.util.find_spec("selenium") and sys.executable != SYSTEM_PYTHON:
+        os.execv(SYSTEM_PYTHON, [SYSTEM_PYTHON, *sys.argv])  # The distribution's selenium serves its own Python.
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as name:
+        source, page, script = (Path(name, each) for each in ("profile.speedscope.json", "page.html", "profile.js"))
+        profile = make_profile()
+        source.write_bytes(profile)
+        script.write_text(f'speedscope.loadFileFromBase64("{source.name}", "{base64.b64encode(profile).decode()}")')
+        began = time.monotonic()
+        run([PLATEAU, "flame", "-o", str(page), str(source)])
+        writing = time.monotonic() - began
+        addresses = [page.as_uri(), f"{speedscope_page().as_uri()}#localProfilePath={script}"]
+        browser = start_browser()
+        try:
+            pairs = [[seconds_to_paint(browser, address) for address in addresses] for _ in range(rounds)]
+            zooms = zoom_times_ms(browser, page.as_uri())
+        finally:
+            browser.quit()
+        ours, theirs = (median(times) for times in zip(*pairs, strict=True))
+        print(f"The page is {page.stat().st_size / 1e6:.1f} MB, and took {writing:.2f} s to write.")
+        print(f"First paint after {ours:.2f} s; speedscope's after {theirs:.2f} s.")
+    show("first paint: speedscope's time over ours", f"{theirs / ours:.1f}x", "at least 3x", theirs >= 3 * ours)
+    for what, ms in [("median", median(zooms)), ("95th percentile", zooms[int(0.95 * len(zooms))])]:
+        show(f"drawing a zoom: {what}", f"{ms:.1f} ms", "at most 16 ms", ms <= 16)
+
+
+if __name__ == "__main__":
+    main()
