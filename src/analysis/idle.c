@@ -180,6 +180,20 @@ static void mark_schedulers(struct study *study)
     }
 }
 
+/* Node's helper threads wait on a condition for their next task, and often have one just before the end. */
+static void mark_task_queues(struct study *study)
+{
+    const struct pl_profile *profile = study->profile;
+    PL_AUTO_FREE bool *waits = pl_alloc(profile->stacks.count, sizeof(bool));
+    for (uint32_t i = 1; i < profile->stacks.count; i++) {
+        uint32_t function = profile->sites.items[pl_calls_of(profile, i).site].function;
+        waits[i] = waits[profile->stacks.items[i].parent] ||
+                   !strcmp(pl_profile_text(profile, profile->functions.items[function].name), "uv_cond_wait");
+        uint8_t *verdict = &study->verdict_of_place[study->place_of_stack[i]];
+        *verdict = waits[i] ? PL_MAX(*verdict, (uint8_t)PARKED) : *verdict;
+    }
+}
+
 /* Where some threads are parked, so are those of their pool that had work to do. */
 static bool is_parked(const struct study *study, size_t sample, enum verdict least)
 {
@@ -224,6 +238,7 @@ struct pl_error *pl_idle_set_apart(struct pl_profile *profile, bool keep)
     gather_lives(&study);
     judge_lives(&study);
     mark_schedulers(&study);
+    mark_task_queues(&study);
     enum verdict least_verdict = has_other_work(&study) ? PERHAPS_PARKED : PARKED;
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (!is_parked(&study, i, least_verdict))

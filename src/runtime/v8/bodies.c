@@ -15,7 +15,8 @@ struct pl_v8_known_body {
     uint64_t start;
     struct pl_v8_body *body;
     uint64_t function;
-    uint64_t since_ns, until_ns; /* It was in its place at both times. */
+    uint64_t since_ns, until_ns; /* It was in its place at both times, though at the second it may have been dead. */
+    uint64_t alive_ns;           /* The time of the sample for which it was last checked. */
 };
 
 static void forget_all(struct pl_v8_bodies *bodies)
@@ -47,6 +48,14 @@ void pl_v8_bodies_begin(struct pl_v8_bodies *bodies, uint64_t sampled_ns, uint64
     pl_v8_heap_allow(&bodies->reader.heap, now_ns);
 }
 
+/* Whether this closure ran it so shortly before the sample, and the collector hasn't been seen since. */
+static bool is_recent(const struct pl_v8_bodies *bodies, const struct pl_v8_known_body *known, uint64_t function,
+                      uint64_t span_ns)
+{
+    return known->function == function && bodies->sampled_ns < known->until_ns + span_ns &&
+           bodies->collected_ns < known->alive_ns;
+}
+
 static struct pl_v8_known_body *known_at(const struct pl_v8_bodies *bodies, uint64_t proc_addr)
 {
     size_t rank = PL_VEC_RANK(&bodies->known, start, proc_addr);
@@ -64,12 +73,11 @@ uint64_t pl_v8_bodies_code_of(const struct pl_v8_bodies *bodies, uint64_t functi
     const struct pl_v8_known_body *last = NULL;
     for (size_t i = 0; i < bodies->known.count; i++) {
         const struct pl_v8_known_body *known = &bodies->known.items[i];
-        if (known->function == function && known->body->tier == PL_V8_OPTIMISED &&
+        if (known->body->tier == PL_V8_OPTIMISED && is_recent(bodies, known, function, TRUST_NS) &&
             (!last || known->until_ns > last->until_ns))
             last = known;
     }
-    return last && bodies->sampled_ns < last->until_ns + TRUST_NS && bodies->collected_ns < last->until_ns ? last->start
-                                                                                                           : 0;
+    return last ? last->start : 0;
 }
 
 /* It replaces all that it overlaps. */
@@ -91,15 +99,16 @@ static void remember(struct pl_v8_bodies *bodies, struct pl_v8_known_body fresh)
     bodies->size += pl_v8_body_size(fresh.body);
 }
 
-static bool still_holds(struct pl_v8_bodies *bodies, struct pl_v8_known_body *known, uint64_t function)
+static bool still_holds(struct pl_v8_bodies *bodies, struct pl_v8_known_body *known, struct pl_v8_clues clues)
 {
-    uint64_t sampled_ns = bodies->sampled_ns;
-    if (sampled_ns <= known->until_ns || (function == known->function && sampled_ns - known->until_ns < TRUST_NS &&
-                                          bodies->collected_ns < known->until_ns))
+    if (is_recent(bodies, known, clues.function, TRUST_NS) ||
+        (bodies->sampled_ns <= known->until_ns && bodies->collected_ns < known->alive_ns))
         return true;
-    if (!pl_v8_body_is_there(&bodies->reader.heap, known->body))
+    struct pl_v8_heap *heap = &bodies->reader.heap;
+    if (!pl_v8_body_is_meant(heap, known->body, clues) || !pl_v8_body_is_there(heap, known->body))
         return false;
     known->until_ns = bodies->now_ns;
+    known->alive_ns = bodies->sampled_ns;
     return true;
 }
 
@@ -123,19 +132,24 @@ static struct pl_v8_body *find(struct pl_v8_bodies *bodies, uint64_t proc_addr, 
     if (known &&
         (is_bytecode != (known->body->tier == PL_V8_INTERPRETED) || (is_bytecode && known->start != proc_addr)))
         known = NULL;
-    if (known && known->since_ns <= sampled_ns && still_holds(bodies, known, clues.function)) {
+    if (known && known->since_ns > sampled_ns)
+        known = NULL;
+    if (known && still_holds(bodies, known, clues)) {
         known->function = clues.function ? clues.function : known->function;
         return known->body;
     }
     /* The collector may have put the same closure's address to another use too, so what is there now proves nothing. */
-    if (known && !bodies->is_stopped && known->function == clues.function && known->since_ns <= sampled_ns &&
-        sampled_ns - known->until_ns < MEMORY_NS && bodies->collected_ns < known->until_ns)
+    if (known && !bodies->is_stopped && is_recent(bodies, known, clues.function, MEMORY_NS))
         return known->body;
 
     struct pl_v8_body *body = read_body(bodies, proc_addr, is_bytecode, clues);
-    if (body)
-        remember(bodies, (struct pl_v8_known_body){body->start, body, clues.function, sampled_ns, bodies->now_ns});
-    return body;
+    if (body) {
+        remember(bodies,
+                 (struct pl_v8_known_body){body->start, body, clues.function, sampled_ns, bodies->now_ns, sampled_ns});
+        return body;
+    }
+    /* The clues are stale, or of the caller's frame. */
+    return known && pl_v8_body_is_there(&bodies->reader.heap, known->body) ? known->body : NULL;
 }
 
 struct pl_v8_body *pl_v8_bodies_find_bytecode(struct pl_v8_bodies *bodies, uint64_t bytecode, struct pl_v8_clues clues)

@@ -69,7 +69,18 @@ bool pl_v8_body_is_there(struct pl_v8_heap *heap, const struct pl_v8_body *body)
 {
     uint8_t head[CODE_HEAD_SIZE];
     return body->head_digest && digest_head(heap, body, head) == body->head_digest &&
-           (!body->seal.script || pl_v8_script_seal_holds(heap, body->seal));
+           (!body->seal.script || pl_v8_seal_holds(heap, body->seal));
+}
+
+static bool leads_to(struct pl_v8_heap *heap, struct pl_v8_clues clues, uint64_t shared)
+{
+    return shared && (pl_v8_field(heap, clues.function, heap->layout->function_shared) == shared ||
+                      pl_v8_field(heap, clues.passed, heap->layout->function_shared) == shared);
+}
+
+bool pl_v8_body_is_meant(struct pl_v8_heap *heap, const struct pl_v8_body *body, struct pl_v8_clues clues)
+{
+    return leads_to(heap, clues, body->seal.shared);
 }
 
 /* A bit for a position outside JavaScript; then the offset in the script and the inlining, each plus one. */
@@ -131,9 +142,9 @@ static bool find_owner(struct pl_v8_reader *reader, uint64_t bytecode, struct pl
                        struct pl_v8_body *body)
 {
     struct pl_v8_heap *heap = &reader->heap;
-    const uint64_t holders[] = {clues.function, clues.interpreted_vector, clues.baseline_vector};
+    const uint64_t holders[] = {clues.function, clues.passed, clues.interpreted_vector, clues.baseline_vector};
     for (size_t i = 0; bytecode && i < PL_COUNT(holders); i++) {
-        uint64_t shared = pl_v8_field(heap, holders[i], i ? PL_V8_VECTOR_SHARED : heap->layout->function_shared);
+        uint64_t shared = pl_v8_field(heap, holders[i], i > 1 ? PL_V8_VECTOR_SHARED : heap->layout->function_shared);
         if (bytecode_behind(heap, pl_v8_field(heap, shared, PL_V8_SHARED_DATA)) == bytecode &&
             add_owner(reader, shared, body))
             return true;
@@ -227,8 +238,8 @@ static bool read_inlinings(struct pl_v8_reader *reader, uint64_t data, struct pl
     return true;
 }
 
-/* `function` is NULL if no proof is needed. */
-static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const uint64_t *function,
+/* `clues` is NULL if no proof is needed. */
+static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const struct pl_v8_clues *clues,
                            struct pl_v8_body *body)
 {
     struct pl_v8_heap *heap = &reader->heap;
@@ -237,8 +248,8 @@ static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const uin
     uint64_t shared = pl_v8_element(heap, data, layout->deopt_shared);
     if (pl_v8_type(heap, shared) == layout->type.shared_wrapper)
         shared = pl_v8_field(heap, shared, PL_V8_WRAPPED);
-    if ((function && pl_v8_field(heap, *function, layout->function_shared) != shared) ||
-        !add_owner(reader, shared, body) || !read_inlinings(reader, data, body))
+    if ((clues && !leads_to(heap, *clues, shared)) || !add_owner(reader, shared, body) ||
+        !read_inlinings(reader, data, body))
         return false;
     read_positions(heap, pl_v8_field(heap, code, layout->code_positions), 0, body);
     return true;
@@ -291,8 +302,7 @@ struct pl_v8_body *pl_v8_body_of_code(struct pl_v8_reader *reader, uint64_t code
     body->frame_offset =
         body->tier == PL_V8_BASELINE ? pl_v8_baseline_frame_offset(prologue) : pl_v8_frame_offset(prologue);
 
-    bool is_read = body->tier == PL_V8_OPTIMISED
-                       ? read_optimised(reader, code, is_running ? NULL : &clues.function, body)
+    bool is_read = body->tier == PL_V8_OPTIMISED  ? read_optimised(reader, code, is_running ? NULL : &clues, body)
                    : body->tier == PL_V8_BASELINE ? read_baseline(reader, code, clues, body)
                    : body->tier == PL_V8_REGEXP   ? read_regexp(reader, code, clues.regexp, body)
                                                   : true;

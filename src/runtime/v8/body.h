@@ -23,6 +23,7 @@ struct pl_v8_reader {
  * some other object. So they count only if what they lead to leads back to the code that the frame runs. */
 struct pl_v8_clues {
     uint64_t function, interpreted_vector, baseline_vector, regexp;
+    uint64_t passed; /* The function, if the code has yet to build its frame. */
 };
 
 struct pl_v8_position {
@@ -45,7 +46,7 @@ struct pl_v8_body {
     /* What shows that it is still there. */
     uint64_t head_addr, head_digest;
     size_t head_size;
-    struct pl_v8_script_seal seal;
+    struct pl_v8_seal seal;
 
     PL_VEC(struct pl_v8_position) positions; /* The first is at offset 0. */
     PL_VEC(struct pl_v8_inlining) inlinings; /* The first is the function itself. */
@@ -62,6 +63,9 @@ PL_DEFINE_AUTO(pl_v8_body, pl_v8_body_free)
 /* The Code object whose instructions hold the address now, or 0. */
 uint64_t pl_v8_code_at(struct pl_v8_heap *heap, uint64_t proc_addr);
 
+/* Whether a closure among the clues is of this function. */
+bool pl_v8_body_is_meant(struct pl_v8_heap *heap, const struct pl_v8_body *body, struct pl_v8_clues clues);
+/* Dead objects may stay as they were, and code of the same shape may come to the same address; so this is no proof. */
 bool pl_v8_body_is_there(struct pl_v8_heap *heap, const struct pl_v8_body *body);
 size_t pl_v8_body_size(const struct pl_v8_body *body); /* Of our memory. */
 

@@ -158,7 +158,7 @@ static bool read_scope(struct pl_v8_heap *heap, uint64_t scope, struct pl_buffer
 }
 
 bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *heap, uint64_t shared,
-                          struct pl_v8_function *out, struct pl_v8_script_seal *seal)
+                          struct pl_v8_function *out, struct pl_v8_seal *seal)
 {
     const struct pl_v8_layout *layout = heap->layout;
     PL_AUTO_BUFFER name = {0};
@@ -166,13 +166,14 @@ bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *
     if (pl_v8_type(heap, shared) != layout->type.shared ||
         !read_scope(heap, pl_v8_field(heap, shared, layout->shared_name), &name, &start))
         return false;
-    uint64_t object = pl_v8_field(heap, shared, layout->shared_script), id;
+    uint64_t field = pl_v8_field(heap, shared, layout->shared_script), object = field, id = 0;
     uint32_t type = pl_v8_type(heap, object);
     if (type == layout->type.debug_info)
         type = pl_v8_type(heap, object = pl_v8_field(heap, object, DEBUG_INFO_SCRIPT));
     uint32_t index = type == layout->type.script ? read_script(functions, heap, object, &id) : PL_NO_ID;
+    struct pl_v8_seal found = {shared, field, object, id};
     /* If the process ended or the allowance ran out meanwhile, some fields were read as 0. */
-    if (index == PL_NO_ID || !pl_v8_script_seal_holds(heap, (struct pl_v8_script_seal){object, id}))
+    if (index == PL_NO_ID || !pl_v8_seal_holds(heap, found))
         return false;
 
     const struct pl_v8_script *script = &functions->scripts.items[index];
@@ -182,13 +183,14 @@ bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *
                                      place.column);
     *out = (struct pl_v8_function){keep(functions, &name), index, place.line};
     if (seal)
-        *seal = (struct pl_v8_script_seal){object, id};
+        *seal = found;
     return true;
 }
 
-bool pl_v8_script_seal_holds(struct pl_v8_heap *heap, struct pl_v8_script_seal seal)
+bool pl_v8_seal_holds(struct pl_v8_heap *heap, struct pl_v8_seal seal)
 {
-    return pl_v8_field(heap, seal.script, SCRIPT_ID) == seal.id;
+    return pl_v8_field(heap, seal.shared, heap->layout->shared_script) == seal.script_field &&
+           pl_v8_field(heap, seal.script, SCRIPT_ID) == seal.id;
 }
 
 uint32_t pl_v8_functions_site(const struct pl_v8_functions *functions, const struct pl_runtime_host *host,

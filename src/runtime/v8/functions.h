@@ -5,9 +5,9 @@
 #include "runtime/runtime.h"
 #include "runtime/v8/heap.h"
 
-/* A word of the target that stays the same as long as a script stays in its place. */
-struct pl_v8_script_seal {
-    uint64_t script, id;
+/* The way from a function to its script's number, which no later script of that isolate has. */
+struct pl_v8_seal {
+    uint64_t shared, script_field, script, id;
 };
 
 /* It holds all that is needed, so it stays good when the target's objects move or die. */
@@ -27,8 +27,8 @@ void pl_v8_functions_fini(struct pl_v8_functions *functions); /* It is then empt
 
 /* `shared` is a SharedFunctionInfo that has been compiled. `seal` may be NULL. */
 bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *heap, uint64_t shared,
-                          struct pl_v8_function *out, struct pl_v8_script_seal *seal);
-bool pl_v8_script_seal_holds(struct pl_v8_heap *heap, struct pl_v8_script_seal seal);
+                          struct pl_v8_function *out, struct pl_v8_seal *seal);
+bool pl_v8_seal_holds(struct pl_v8_heap *heap, struct pl_v8_seal seal);
 
 /* `position` counts code units from the script's start. If it is negative, the line is the function's first. */
 uint32_t pl_v8_functions_site(const struct pl_v8_functions *functions, const struct pl_runtime_host *host,

@@ -7,7 +7,7 @@
 #include "runtime/v8/builtins.h"
 #include "runtime/v8/x86_64.h"
 
-#define PL_V8_UNREAD "[JavaScript]"
+#define UNREAD "[JavaScript]"
 enum {
     FRAME_SIZE_LIMIT = 16 << 20,
     MARKER_LIMIT = 256,
@@ -254,7 +254,7 @@ static enum pl_walk_result take_interrupted_builtin(const struct frame *frame, s
         if (body)
             emit_site(frame, body, 0);
         else
-            emit_unread(frame, PL_V8_UNREAD);
+            emit_unread(frame, UNREAD);
     }
     return leave_frame(frame);
 }
@@ -265,11 +265,11 @@ static enum pl_walk_result take_builtin(const struct frame *frame, struct pl_unw
         return take_interrupted_builtin(frame, place);
     struct v8 *v8 = frame->v8;
     bool is_known = is_interpreter_call(v8, place.elf_addr);
-    if ((is_known || !is_builtins_frame(frame)) && emit_by_bytecode(frame, true)) {
+    if ((is_known || !is_builtins_frame(frame)) && emit_by_bytecode(frame, !is_known)) {
         if (!is_known && v8->interpreter_call_count < INTERPRETER_CALLS_LIMIT)
             v8->interpreter_calls[v8->interpreter_call_count++] = place.elf_addr;
     } else if (is_known && function_of(frame)) {
-        emit_unread(frame, PL_V8_UNREAD);
+        emit_unread(frame, UNREAD);
     } else {
         emit_builtin(frame, place);
     }
@@ -291,12 +291,10 @@ static bool is_in_prologue(const struct frame *frame, const struct pl_v8_body *b
 
 static struct pl_v8_body *find_code(const struct frame *frame, uint64_t proc_addr)
 {
-    struct v8 *v8 = frame->v8;
-    struct pl_v8_body *body = pl_v8_bodies_find_code(&v8->bodies, proc_addr, clues_of(frame));
-    if (body || !(frame->is_interrupted || frame->sp == v8->frameless_caller_sp))
-        return body;
-    struct pl_v8_clues passed = {.function = sampled_register(frame, PL_V8_REG_FUNCTION)};
-    return pl_v8_bodies_find_code(&v8->bodies, proc_addr, passed);
+    struct pl_v8_clues clues = clues_of(frame);
+    if (frame->is_interrupted || frame->sp == frame->v8->frameless_caller_sp)
+        clues.passed = sampled_register(frame, PL_V8_REG_FUNCTION);
+    return pl_v8_bodies_find_code(&frame->v8->bodies, proc_addr, clues);
 }
 
 /* Returns false if the code doesn't seem to be V8's. */
@@ -321,7 +319,7 @@ static bool take_generated(const struct frame *frame, uint64_t proc_addr, enum p
     else if (!body && !function_of(frame))
         return false;
     else if (!body || !emit_by_bytecode(frame, true))
-        emit_unread(frame, PL_V8_UNREAD);
+        emit_unread(frame, UNREAD);
 
     uint8_t code[PL_V8_LOOKAHEAD];
     if (frame->is_interrupted && pl_v8_read(&reader->heap, frame->pc, code, sizeof(code)) &&
@@ -364,7 +362,7 @@ static void begin(void *self, struct pl_runtime_sample *sample)
     struct v8 *v8 = self;
     v8->missed = false;
     v8->frameless_caller_sp = 0;
-    pl_v8_bodies_begin(&v8->bodies, sample->time_ns, pl_now_ns(), sample->input->memory);
+    pl_v8_bodies_begin(&v8->bodies, sample->time_ns, pl_now_ns(), sample->is_still);
 }
 
 static void end(void *self, struct pl_runtime_sample *sample)
@@ -372,7 +370,7 @@ static void end(void *self, struct pl_runtime_sample *sample)
     struct v8 *v8 = self;
     if (sample->marks & PL_MARK_COLLECTS)
         v8->bodies.collected_ns = PL_MAX(v8->bodies.collected_ns, v8->bodies.sampled_ns);
-    if (sample->input->memory)
+    if (sample->is_still)
         return;
     v8->misses =
         v8->missed ? PL_MIN(v8->misses + COST_OF_A_MISS, 2U * MISSES_TOLERATED) : v8->misses - (v8->misses > 0);
