@@ -104,7 +104,7 @@ def test_kinds_of_work(request, plateau, scripts, engine, version):
         ("repeat", "evaluated"),
         ("repeat", "worksApart"),
         ("resumes", "repeat"),
-        ("parses𝒳",),
+        ("parses\U0001d4b3",),
     ]:
         assert profile.count(*frames) >= 20, frames
     assert profile.hottest_line("evaluated", "total") == ("made-up.js", 2)
@@ -182,7 +182,7 @@ def test_the_signal_engine_gives_whole_stacks_and_names_or_a_reason(signal_recor
 
 
 def test_agreement_with_cpu_prof_on_tsc(perf_recorder, plateau, folder):
-    """Both watch the same run. Node's profiler counts time off the CPU too, so this compares wall time in one thread."""
+    """Both watch the same run. Node's profiler counts time off the CPU too, so this compares wall time."""
     tsc = ROOT / "node_modules" / "typescript" / "lib" / "tsc.js"
     if not tsc.exists():
         pytest.skip("typescript is not installed: run npm ci")
