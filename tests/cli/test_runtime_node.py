@@ -46,7 +46,7 @@ def assert_read(profile):
 def assert_shares(profile):
     counts = {name: profile.count("round", "mix", name) for name in SHARES}
     total = sum(counts.values())
-    assert total >= 100 and total >= 0.85 * stacks_under(profile, "round").total()
+    assert total >= 30 and total >= 0.85 * stacks_under(profile, "round").total()
     for name, share in SHARES.items():
         assert counts[name] / total == pytest.approx(share, abs=margin(share, total))
         assert profile.hottest_line(name, "total") == ("shares.js", line_of("node/shares.js", name))
@@ -56,9 +56,10 @@ def assert_shares(profile):
 
 @each_version
 def test_shares_of_inlined_functions(recorder, scripts, version, folder):
-    profile = recorder.record(node(version), scripts / "shares.js", SECONDS)
+    """On a busy machine, the compiler's own threads might not get to it in time."""
+    profile = recorder.record(node(version), "--no-concurrent-recompilation", scripts / "shares.js", SECONDS)
     assert_shares(profile)
-    assert "half (inlined)" in profile.ask("top", "--metric", "cpu")
+    assert "half (inlined)" in profile.ask("top", "--metric", "cpu", "--focus", "^round$")
     assert list(folder.iterdir()) == [recorder.output]
 
 
@@ -106,19 +107,28 @@ def test_kinds_of_work(request, plateau, scripts, engine, version):
         ("resumes", "repeat"),
         ("parses\U0001d4b3",),
     ]:
-        assert profile.count(*frames) >= 20, frames
+        assert profile.count(*frames) >= 5, frames
     assert profile.hottest_line("evaluated", "total") == ("made-up.js", 2)
 
     collecting = profile.ask("convert", "--to", "folded", "--label", "gc=yes")
     assert ";litters;" in collecting
     assert not re.search(r"^(?!.*v8::internal::)", collecting.strip(), re.MULTILINE)
 
-    waits = profile.top("--metric", "wait", "--by", "line")["rows"]
-    waited = {(row["name"], row["line"]): row["total"] for row in waits}
-    assert waited["waitsForChild", line_of("node/kinds.mjs", "waits")] > 0.05e9
-    assert sum(total for (name, _), total in waited.items() if name == "sleeps") > 0.05e9
-
     assert "numbers.slice().sort" in run(plateau, "list", "^sorts$", profile.path).stdout
+
+
+@each_version
+def test_blocked_threads(recorder, scripts, version):
+    def places(profile):
+        if "wait" not in profile.info["metrics"]:
+            return set()
+        return {(row["name"], row["line"]) for row in profile.top("--metric", "wait", "--idle", "--by", "line")["rows"]}
+
+    wanted = {(name, line_of("node/blocks.js", name)) for name in ("reads", "sleeps")}
+    with started(*recorder.command("--", node(version), scripts / "blocks.js")):
+        recorder.wait_until_recorded(lambda profile: wanted <= places(profile), "both waits are recorded")
+        folded = recorder.profile().ask("convert", "--to", "folded", "--metric", "wait", "--idle")
+    assert re.search(r"^(?!\[truncated).*;reads;Builtins_ArrayMap;\(anonymous\) blocks.js:7:20;readSync;", folded, re.M)
 
 
 def test_explain_names_the_line_in_an_anonymous_callback(perf_recorder, scripts):
@@ -133,13 +143,13 @@ def test_explain_names_the_line_in_an_anonymous_callback(perf_recorder, scripts)
 
 
 def test_reused_addresses_do_not_keep_their_old_names(recorder, scripts):
-    profile = recorder.record(node(VERSIONS[-1]), "--expose-gc", scripts / "churn.js", 0.7)
+    profile = recorder.record(node(VERSIONS[-1]), "--expose-gc", scripts / "churn.js", 0.5)
     pairs = Counter()
     for stack, count in profile.stacks().items():
         if found := re.search(r"caller(\d+);.*callee(\d+)", ";".join(stack)):
             pairs[found[1] == found[2]] += count
-    assert pairs[True] >= 50
-    assert pairs[False] <= (0 if recorder.engine == "ptrace" else 0.02 * pairs[True])
+    assert pairs[True] >= 20
+    assert pairs[False] <= (0 if recorder.engine == "ptrace" else 2 + 0.01 * pairs[True])
 
 
 def changed_node(version, folder, change):

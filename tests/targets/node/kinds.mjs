@@ -1,5 +1,4 @@
 // kinds.mjs SECONDS: spends that long on each of several kinds of work. ☃ makes this source two bytes a character.
-import { execFileSync } from "node:child_process";
 import { Worker, isMainThread } from "node:worker_threads";
 import { repeat } from "./work.js";
 
@@ -35,14 +34,6 @@ function worksApart() {
     return numbers.reduce((sum, n) => sum + Math.cos(n));
 }
 
-function waitsForChild() {
-    execFileSync("sleep", [String(seconds)]); // LINE: waits
-}
-
-function sleeps() {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, seconds * 1000);
-}
-
 async function resumes() {
     await new Promise((resolve) => setTimeout(resolve, 1));
     repeat(seconds, () => new Größe().parses𝒳());
@@ -50,8 +41,6 @@ async function resumes() {
 
 if (isMainThread) {
     for (const work of [sorts, matches, litters, evaluates]) repeat(seconds, work);
-    waitsForChild();
-    sleeps();
     await resumes();
     new Worker(new URL(import.meta.url), { argv: [seconds] });
 } else {
