@@ -57,6 +57,7 @@ static const struct rule {
     {PL_ORIGIN_LIBRARY, FILE_PATH, "node_modules/"},
     {PL_ORIGIN_RUNTIME, FILE_PATH, "^node:|^internal/.*\\.js$"},
     {PL_ORIGIN_RUNTIME, MODULE, "(^|/)(lib)?node(js)?(\\.so[\\d.]*)?$"},
+    {PL_ORIGIN_LIBRARY, MODULE, "(^|/)lib(uv|icu(uc|i18n)|absl_\\w+|nghttp2|cares|brotli\\w+|ssl|crypto|z|zstd)\\.so"},
     {PL_ORIGIN_LIBRARY, NAME_WITHOUT_FILE, "node_modules/"},
     {PL_ORIGIN_RUNTIME, NAME_WITHOUT_FILE,
      "^(v8|node)::|^Builtins?[_:]|^uv_|^\\((program|garbage collector)\\)$|^RegExp: | node:"},

@@ -66,13 +66,15 @@ def test_shares_of_inlined_functions(recorder, scripts, version, folder):
 @each_version
 @pytest.mark.parametrize("tier", ["interpreter", "baseline", "maglev"])
 def test_shares_in_lower_tiers(perf_recorder, scripts, version, tier):
-    flags = {
-        "interpreter": ["--max-opt=0"],
-        "baseline": ["--max-opt=1", "--sparkplug"],
-        "maglev": ["--max-opt=2"],  # Builds before Node 24 may lack it, and stay with baseline code.
-    }[tier]
-    if tier == "maglev" and version < 24:
+    flags = {"interpreter": ["--max-opt=0"], "baseline": ["--max-opt=1", "--sparkplug"], "maglev": ["--max-opt=2"]}[
+        tier
+    ]
+    if tier == "maglev" and version < 24:  # These lack it, so try the interpreter's other kind of frame.
         flags = ["--interpreted-frames-native-stack", "--max-opt=0"]
+    if tier == "maglev" and version == 24:
+        warned = perf_recorder.record(node(version), *flags, scripts / "shares.js", 1).done.stderr
+        assert "--no-maglev-inlining" in warned
+        flags.append("--no-maglev-inlining")
     profile = perf_recorder.record(node(version), *flags, scripts / "shares.js", SECONDS)
     assert_shares(profile)
     handlers = r";half;Builtins_\w+Handler"
@@ -134,12 +136,14 @@ def test_blocked_threads(recorder, scripts, version):
 def test_explain_names_the_line_in_an_anonymous_callback(perf_recorder, scripts):
     profile = perf_recorder.record(node(VERSIONS[-1]), scripts / "report.js", 0.8)
     builds = line_of("node/report.js", "builds")
-    finding = json.loads(profile.ask("explain", "--json", "--metric", "cpu"))["findings"][0]
+    findings = json.loads(profile.ask("explain", "--json", "--metric", "cpu"))["findings"]
+    finding = next(each for each in findings[:2] if "NumberFormatConstructor" in each["function"])
     assert finding["own_caller"] == {
         "name": f"(anonymous) report.js:{builds - 1}:21",
         "file": str(scripts / "report.js"),
         "line": builds,
     }
+    assert finding["share"] > 0.2
 
 
 def test_reused_addresses_do_not_keep_their_old_names(recorder, scripts):

@@ -85,6 +85,9 @@ static enum pl_v8_region locate(const struct frame *frame, uint64_t proc_addr, s
 
 static void emit_site(const struct frame *frame, struct pl_v8_body *body, uint64_t offset)
 {
+    if (body->inlinings.count > 1 && body->positions.count == 1)
+        frame->sample->caveat = "V8 kept no positions for code from Maglev, so what that inlined counts as its caller; "
+                                "node --no-maglev-inlining avoids that";
     pl_walk_emit(frame->walk, pl_site_frame(pl_v8_body_site(&frame->v8->bodies.reader, body, offset)));
 }
 
