@@ -122,7 +122,7 @@ static bool awaits_work(const struct pl_profile *profile, size_t sample)
 static bool can_be_idle(const struct pl_profile *profile, size_t sample)
 {
     if (has_label(profile, sample, PL_LABEL_REASON, PL_REASON_LOCK))
-        return pl_waits_is_for_a_signal(profile, sample);
+        return pl_waits_is_for_a_signal(profile, sample) && !has_label(profile, sample, PL_LABEL_GIL, PL_GIL_WAITING);
     return !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_DISK) &&
            !has_label(profile, sample, PL_LABEL_REASON, PL_REASON_CHILD);
 }

@@ -20,8 +20,9 @@ static const struct rule {
     /* Python. Work that a script asks for by name stays at the end of a stack. */
     {PLUMBING, "(^|/)(lib)?python[\\d.]*[dt]*(\\.so[\\d.]*)?$", "^(?!_start$)"},
     {GLUE, "(^|/)(lib)?python[\\d.]*[dt]*(\\.so[\\d.]*)?$",
-     "^(builtin_(sorted|compile)|list_sort|sre_(ucs\\d_)?(match|search)|gc_collect_main|collect|take_gil)(_impl)?(\\.|$"
+     "^(builtin_(sorted|compile)|list_sort|sre_(ucs\\d_)?(match|search)|gc_collect_main|collect)(_impl)?(\\.|$"
      ")"},
+    {GLUE, "^\\[jit\\]$", "^py::"}, /* The trampolines of -X perf. */
     {GLUE, "/_(asyncio|contextvars)\\.cpython", ""},
     {PLUMBING, "^/", /* Where the interpreter is linked into a program. */
      "^_?Py(Eval|Run|Vectorcall|Function)_|^_?PyObject_\\w*[Cc]all|^_TAIL_CALL_|^(cfunction|method)_(vector)?call|"

@@ -138,6 +138,8 @@ struct pl_profile {
 #define PL_LABEL_LOCK "lock"
 #define PL_LABEL_HOLDER "holder"
 #define PL_LABEL_HOLDER_TID "holder_tid"
+#define PL_LABEL_GIL "gil"
+#define PL_GIL_WAITING "waiting"
 #define PL_LABEL_UNREAD "unread" /* A language runtime's frames are missing from the stack. */
 #define PL_REASON_LOCK "lock"
 #define PL_REASON_DISK "disk"

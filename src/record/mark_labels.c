@@ -7,8 +7,8 @@ static const struct {
     enum pl_runtime_mark mark;
     const char *key, *value;
 } rows[] = {
-    {PL_MARK_HOLDS_GIL, "gil", "held"},       {PL_MARK_AWAITS_GIL, "gil", "waiting"},
-    {PL_MARK_COLLECTS, "gc", "yes"},          {PL_MARK_HANDLES_EXCEPTION, "exception", "yes"},
+    {PL_MARK_HOLDS_GIL, PL_LABEL_GIL, "held"}, {PL_MARK_AWAITS_GIL, PL_LABEL_GIL, PL_GIL_WAITING},
+    {PL_MARK_COLLECTS, "gc", "yes"},           {PL_MARK_HANDLES_EXCEPTION, "exception", "yes"},
     {PL_MARK_UNREAD, PL_LABEL_UNREAD, "yes"},
 };
 

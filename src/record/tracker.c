@@ -62,6 +62,7 @@ struct pl_tracker {
     pl_ids
         branch_nodes; /* In the batch. A place's `branches` is the index of the first, plus one; 0 follows the last. */
     pl_unwound_frames branch;
+    pid_t uncounted; /* The last walk was of this blocked thread, which may have woken meanwhile. */
 };
 
 static uint32_t list_thread(struct pl_tracker *tracker, struct thread *thread)
@@ -224,7 +225,8 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, struct thread *
         pl_space_reload(space, tracker->modules, thread->tid);
     }
     thread->needed_stop |= walk.needs_stop;
-    if (!sample->is_trial)
+    tracker->uncounted = sample->user == PL_USER_BLOCKED ? thread->tid : 0;
+    if (!sample->is_trial && !tracker->uncounted)
         pl_process_runtimes_count(&process->runtimes);
     struct pl_jit_naming naming = {
         pl_runtimes_sites(tracker->runtimes), tracker->modules, space, process->pid, thread->tid, sample->time_ns};
@@ -360,6 +362,9 @@ static struct pl_place on_place(void *self, pid_t tid, enum pl_place_kind kind)
     }
     if (kind == PL_PLACE_NOWHERE)
         return (struct pl_place){.thread = row_of(tracker, thread)};
+    if (tracker->uncounted == tid)
+        pl_process_runtimes_count(&thread->process->runtimes);
+    tracker->uncounted = 0;
     return (struct pl_place){row_of(tracker, thread),
                              add_stack(tracker, thread, &thread->inspected, (struct pl_bytes){0}),
                              thread->inspected_as.end, thread->inspected_as.marks, add_branches(tracker, thread)};

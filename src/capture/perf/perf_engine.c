@@ -182,6 +182,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     engine->sparse = engine->crowded = pl_crowd_is_here(&engine->crowd);
     if (!options->launched)
         pl_perf_events_start(engine->events, engine->sparse);
+    pl_handover_work(engine->handover, engine->crowded);
 
     const struct pl_perf_rings *rings = pl_perf_events_rings(engine->events);
     PL_VEC_PUSH(&engine->watched, (struct pollfd){options->stop_fd, POLLIN, 0});

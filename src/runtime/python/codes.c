@@ -74,14 +74,18 @@ static bool read_identity(struct pl_py_codes *codes, struct pl_py_code *code)
 /* A freed code object's address is soon another's, and so are those of its strings. Only their contents can tell. */
 static struct pl_py_code *find_code(struct pl_py_codes *codes, uint64_t proc_addr)
 {
-    struct pl_py_code seen = {proc_addr};
-    if (!read_identity(codes, &seen))
-        return NULL;
+    struct pl_py_code seen = {proc_addr, codes->heap->snapshot->serial};
     uint32_t id = PL_TABLE_FIND(&codes->known, &proc_addr, sizeof(proc_addr));
     struct pl_py_code *code = id == PL_NO_ID ? NULL : &codes->known.items[id];
-    if (code && code->table == seen.table && code->first_line == seen.first_line && code->name_size == seen.name_size &&
-        pl_bytes_equal(pl_buffer_bytes(&code->text), pl_buffer_bytes(&codes->text)))
+    if (code && code->checked_in == seen.checked_in)
         return code;
+    if (!read_identity(codes, &seen))
+        return NULL;
+    if (code && code->table == seen.table && code->first_line == seen.first_line && code->name_size == seen.name_size &&
+        pl_bytes_equal(pl_buffer_bytes(&code->text), pl_buffer_bytes(&codes->text))) {
+        code->checked_in = seen.checked_in;
+        return code;
+    }
 
     PL_AUTO_BUFFER table = {0};
     if (!pl_py_read_bytes(codes->heap, seen.table, &table))

@@ -16,6 +16,7 @@ enum pl_py_role {
 
 struct pl_py_code {
     uint64_t proc_addr;
+    uint64_t checked_in; /* A snapshot's serial number. */
     uint64_t table;
     uint32_t first_line;
     enum pl_py_role role;

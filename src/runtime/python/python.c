@@ -28,6 +28,7 @@ struct thread {
     pid_t inner_tid;
     pl_py_addresses likely;
     uint64_t relist_ns;
+    bool has_strays;
 };
 
 struct process {
@@ -174,7 +175,8 @@ static const struct pl_py_state *read_frames(struct process *process, const stru
 
 static bool lacks_frames(const struct facts *facts, const struct pl_py_state *state)
 {
-    return !state || pl_py_count_entries(&facts->frames) < facts->native.evaluators.count;
+    return !state || (pl_py_count_entries(&facts->frames) < facts->native.evaluators.count &&
+                      facts->frames.count < PL_PY_FRAME_LIMIT);
 }
 
 /* Returns NULL if it has no frames to trust. */
@@ -208,19 +210,32 @@ static void add_suspended_tasks(struct process *process, const struct pl_py_stat
     const struct facts *facts = process->facts;
     const struct pl_py_frame *frames = facts->frames.items;
     uint64_t began_ns = pl_now_ns();
-    if (facts->frames.count < 2 || frames[0].position.role != PL_PY_LOOP_SELECT ||
+    if (sample->marks & PL_MARK_AWAITS_GIL || facts->frames.count < 2 || frames[0].position.role != PL_PY_LOOP_SELECT ||
         frames[1].position.role != PL_PY_LOOP_TURN || process->tasks_paid_ns > began_ns + TASKS_BURST_NS)
         return;
     pl_py_tasks_add_suspended(&process->tasks, state, frames[1].proc_addr, sample->branches);
     process->tasks_paid_ns = PL_MAX(process->tasks_paid_ns, began_ns) + (pl_now_ns() - began_ns) * TASKS_TIME_ONE_IN;
 }
 
-static void add_frames(struct process *process, struct pl_runtime_sample *sample)
+/* The function that waits has no name in a stripped file. This goes inside the interpreter's innermost frame. */
+static size_t name_the_gil(struct process *process, const struct pl_runtime_sample *sample)
 {
     struct facts *facts = process->facts;
-    pl_py_weave(&facts->native, &facts->frames, &facts->places);
+    size_t taken = 0, most = facts->places.count ? facts->places.items[0] : 0;
+    while (taken < most && sample->frames->items[taken].module != process->host->module)
+        PL_VEC_PUSH(&facts->woven, sample->frames->items[taken++]);
+    struct pl_site_description gil = {PL_LANGUAGE_PYTHON, PL_LITERAL("[waiting for the GIL]")};
+    if (facts->places.count)
+        PL_VEC_PUSH(&facts->woven, pl_site_frame(pl_runtime_site(process->host, gil)));
+    return taken;
+}
+
+static void add_frames(struct process *process, struct thread *thread, struct pl_runtime_sample *sample)
+{
+    struct facts *facts = process->facts;
+    pl_py_weave(&facts->native, &facts->frames, &thread->has_strays, &facts->places);
     facts->woven.count = 0;
-    size_t taken = 0;
+    size_t taken = sample->marks & PL_MARK_AWAITS_GIL ? name_the_gil(process, sample) : 0;
     for (size_t i = 0; i < facts->frames.count; i++) {
         const struct pl_py_frame *frame = &facts->frames.items[i];
         while (taken < facts->places.items[i])
@@ -232,7 +247,9 @@ static void add_frames(struct process *process, struct pl_runtime_sample *sample
             PL_VEC_PUSH(&facts->woven, pl_site_frame(facts->awaiters.items[j]));
         PL_VEC_PUSH(&facts->woven, pl_site_frame(frame->position.site));
     }
-    while (taken < sample->frames->count)
+    if (facts->frames.count == PL_PY_FRAME_LIMIT)
+        sample->result = PL_WALK_TOO_DEEP;
+    while (taken < sample->frames->count && facts->frames.count < PL_PY_FRAME_LIMIT)
         PL_VEC_PUSH(&facts->woven, sample->frames->items[taken++]);
     pl_unwound_frames spare = *sample->frames;
     *sample->frames = facts->woven;
@@ -259,7 +276,7 @@ static void end(void *self, struct pl_runtime_sample *sample)
     const struct pl_py_state *state = read_thread(process, thread, sample);
     if (state) {
         sample->marks |= pl_py_state_marks(&process->heap, process->runtime, state, &facts->frames, sample->input);
-        add_frames(process, sample);
+        add_frames(process, thread, sample);
     }
     pl_py_snapshot_list_used(&facts->snapshot, &thread->likely);
     if (state && sample->branches)

@@ -25,10 +25,12 @@ static uint32_t add_block(struct pl_py_snapshot *snapshot, uint64_t proc_addr, b
 void pl_py_snapshot_begin(struct pl_py_snapshot *snapshot, const struct pl_memory *memory,
                           const pl_py_addresses *likely)
 {
+    uint64_t serial = snapshot->serial + 1;
     if (snapshot->blocks.count > LIKELY_LIMIT) /* Its index would be slow to clear from now on. */
         pl_py_snapshot_fini(snapshot);
     PL_TABLE_CLEAR(&snapshot->blocks);
     snapshot->memory = memory;
+    snapshot->serial = serial;
     snapshot->reads_left = READ_LIMIT;
     if (!memory->read_blocks || !likely->count)
         return;
@@ -49,7 +51,9 @@ void pl_py_snapshot_list_used(const struct pl_py_snapshot *snapshot, pl_py_addre
 
 static const uint8_t *block_at(struct pl_py_snapshot *snapshot, uint64_t proc_addr)
 {
-    size_t id = PL_TABLE_FIND(&snapshot->blocks, &proc_addr, sizeof(proc_addr));
+    size_t id = snapshot->last_block;
+    if (id >= snapshot->blocks.count || snapshot->blocks.items[id].proc_addr != proc_addr)
+        id = PL_TABLE_FIND(&snapshot->blocks, &proc_addr, sizeof(proc_addr));
     if (id == PL_NO_ID) {
         if (snapshot->blocks.count >= BLOCK_LIMIT)
             return NULL;
@@ -58,6 +62,7 @@ static const uint8_t *block_at(struct pl_py_snapshot *snapshot, uint64_t proc_ad
         id =
             add_block(snapshot, proc_addr, pl_memory_read(snapshot->memory, proc_addr, into, BLOCK_SIZE) == BLOCK_SIZE);
     }
+    snapshot->last_block = id;
     struct pl_py_block *block = &snapshot->blocks.items[id];
     block->was_used = block->is_readable;
     return block->is_readable ? snapshot->bytes.items + id * BLOCK_SIZE : NULL;

@@ -20,6 +20,8 @@ struct pl_py_snapshot {
     const struct pl_memory *memory;
     PL_TABLE(struct pl_py_block) blocks;
     PL_VEC(uint8_t) bytes;
+    size_t last_block; /* The next read is most likely of that one. */
+    uint64_t serial;   /* Another for each sample. */
     size_t reads_left; /* It bounds every walk, whatever the target's pointers say. */
 };
 

@@ -4,7 +4,6 @@
 
 enum {
     STATE_LIMIT = 8 << 10,
-    FRAME_LIMIT = 16 << 10,
     HANDLER_LIMIT = 64,
     /* In the C library's record of a thread, which starts with its own address. */
     GLIBC_SELF = 16,
@@ -64,9 +63,9 @@ bool pl_py_state_frames(struct pl_py_codes *codes, const struct pl_py_state *sta
         frame = pl_py_word(heap, frame, layout->cframe_frame);
 
     size_t first = frames->count;
-    for (size_t steps = 0; frame; steps++) {
+    for (uint64_t steps = 1, milestone = 0; frame && frames->count < PL_PY_FRAME_LIMIT; steps++) {
         uint64_t previous;
-        if (steps == FRAME_LIMIT ||
+        if (frame == milestone ||
             !pl_py_snapshot_read(heap->snapshot, frame + layout->frame_previous, &previous, sizeof(previous)))
             return false;
         struct pl_py_frame *last = frames->count > first ? &frames->items[frames->count - 1] : NULL;
@@ -81,8 +80,11 @@ bool pl_py_state_frames(struct pl_py_codes *codes, const struct pl_py_state *sta
             last->is_entry = true;
             last->on_stack = frame;
         }
+        milestone = steps & (steps - 1) ? milestone : frame; /* Brent's way of finding a cycle. */
         frame = previous;
     }
+    if (frames->count == PL_PY_FRAME_LIMIT)
+        frames->items[frames->count - 1].is_entry = true;
     return frames->count == first || frames->items[frames->count - 1].is_entry;
 }
 

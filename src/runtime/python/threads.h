@@ -25,7 +25,12 @@ struct pl_py_frame {
 
 typedef PL_VEC(struct pl_py_frame) pl_py_frames;
 
-/* Appends the frames, innermost first. Returns false if they don't form a whole chain. */
+enum {
+    PL_PY_FRAME_LIMIT = 16 << 10
+};
+
+/* Appends the frames, innermost first, until `frames` has reached the limit. Returns false if they don't form a chain.
+ */
 bool pl_py_state_frames(struct pl_py_codes *codes, const struct pl_py_state *state, pl_py_frames *frames);
 
 /* The bits of pl_runtime_mark for a thread that has these frames. */

@@ -1,5 +1,9 @@
 #include "runtime/python/weave.h"
 
+enum {
+    UNLINKED_CALLS_LIMIT = 2
+};
+
 size_t pl_py_count_entries(const pl_py_frames *frames)
 {
     size_t entries = 0;
@@ -27,10 +31,13 @@ static size_t place_by_count(const struct pl_py_native *native, size_t evaluator
     return native->is_whole && evaluators->count ? evaluators->items[evaluators->count - 1] : native->count;
 }
 
-void pl_py_weave(const struct pl_py_native *native, const pl_py_frames *frames, pl_ids *out)
+void pl_py_weave(const struct pl_py_native *native, const pl_py_frames *frames, bool *has_strays, pl_ids *out)
 {
-    /* One evaluator too many is the innermost, which has yet to link its frame in, or has unlinked it. */
-    size_t evaluator = native->is_whole && native->evaluators.count == pl_py_count_entries(frames) + 1;
+    /* One evaluator too many is the innermost, which has yet to link its frame in, or has unlinked it. But it
+     * calls next to nothing then. */
+    bool has_spare = native->is_whole && native->evaluators.count == pl_py_count_entries(frames) + 1;
+    *has_strays |= has_spare && native->evaluators.items[0] > UNLINKED_CALLS_LIMIT;
+    size_t evaluator = has_spare && !*has_strays;
     size_t step = 0, place = 0;
     out->count = 0;
     for (size_t i = 0; i < frames->count; i++) {

@@ -19,5 +19,7 @@ struct pl_py_native {
 
 size_t pl_py_count_entries(const pl_py_frames *frames);
 
-/* Replaces `out` with, for each of Python's frames, how many machine frames lie inside it. */
-void pl_py_weave(const struct pl_py_native *native, const pl_py_frames *frames, pl_ids *out);
+/* Replaces `out` with, for each of Python's frames, how many machine frames lie inside it. `*has_strays` is
+ * the thread's, and false at first. It is set once its stack has shown an evaluator whose frames belong to another
+ * greenlet. */
+void pl_py_weave(const struct pl_py_native *native, const pl_py_frames *frames, bool *has_strays, pl_ids *out);
