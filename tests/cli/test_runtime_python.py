@@ -156,7 +156,7 @@ def test_tasks_are_under_those_that_await_them(ptrace_recorder, scripts, version
     counts = [running(f"serve;by_{way};(.*;)?crunch") for way in ways]
     assert min(counts) > 0 and sum(counts) >= 0.98 * running("crunch")
 
-    waiting = partial(under, folded(profile, "--metric", "wait"))
+    waiting = partial(under, folded(profile, "--metric", "wait", "--label", "syscall"))  # Not for a CPU.
     napping, listening = waiting("serve;naps;wait;_wait;nap;sleep"), waiting("listen;Event.wait")
     assert napping == pytest.approx(3 * listening, rel=0.25)
     assert 0.2 < (napping + listening) / 1e9 < 1.2 * float(profile.done.stdout)
