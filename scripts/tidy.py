@@ -14,6 +14,8 @@ from functools import cache
 from pathlib import Path
 
 FLAGS = {".c": ["-std=gnu17", "-D_GNU_SOURCE", '-DPL_VERSION="0"', "-Isrc"], ".cpp": ["-std=gnu++17"]}
+# These need a language runtime's own headers, which only the tests fetch.
+UNCHECKED = {Path("tests/targets/java"), Path("tests/targets/python")}
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plateau-tidy"
 
 
@@ -46,7 +48,7 @@ def check(source: Path, mark: Path | None) -> bool:
 def main() -> int:
     # The largest go first, so that the cores finish together.
     sources = [Path(os.path.relpath(word)) for word in sys.argv[1:] if Path(word).suffix in FLAGS]
-    sources.sort(key=os.path.getsize, reverse=True)
+    sources = sorted((path for path in sources if path.parent not in UNCHECKED), key=os.path.getsize, reverse=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
