@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -63,18 +64,15 @@ def test_shares_of_inlined_functions(recorder, scripts, version, folder):
     assert list(folder.iterdir()) == [recorder.output]
 
 
-@each_version
-@pytest.mark.parametrize("tier", ["interpreter", "baseline", "maglev"])
+@pytest.mark.parametrize(
+    ("version", "tier"), sorted({*product(VERSIONS, ["interpreter", "baseline", "maglev"]), (24, "maglev")})
+)
 def test_shares_in_lower_tiers(perf_recorder, scripts, version, tier):
     flags = {"interpreter": ["--max-opt=0"], "baseline": ["--max-opt=1", "--sparkplug"], "maglev": ["--max-opt=2"]}[
         tier
     ]
     if tier == "maglev" and version < 24:  # These lack it, so try the interpreter's other kind of frame.
         flags = ["--interpreted-frames-native-stack", "--max-opt=0"]
-    if tier == "maglev" and version == 24:
-        warned = perf_recorder.record(node(version), *flags, scripts / "shares.js", 1).done.stderr
-        assert "--no-maglev-inlining" in warned
-        flags.append("--no-maglev-inlining")
     profile = perf_recorder.record(node(version), *flags, scripts / "shares.js", SECONDS)
     assert_shares(profile)
     handlers = r";half;Builtins_\w+Handler"

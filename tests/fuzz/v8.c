@@ -17,6 +17,7 @@ enum {
 static const struct pl_v8_layout layout = {
     .type = {200, 201, 202, 203, 204, 205, 206, 207, 208, 209},
     .kind = {10, 3},
+    .needs_checkpoints = true,
     .frame = {31, 4},
     .map_type = 12,
     .function_shared = 32,
@@ -30,7 +31,7 @@ static const struct pl_v8_layout layout = {
     .code_start = 40,
     .code_flags = 48,
     .code_size = 56,
-    .deopt_literals = 0,
+    .deopt_literals = 3,
     .deopt_shared = 1,
     .deopt_inlinings = 2,
     .regexp_source = 16,
@@ -83,7 +84,8 @@ static uint64_t add_words(struct target *target, const uint64_t *words, size_t c
 
 static uint64_t add_code(struct target *target, uint32_t kind, uint64_t data, uint64_t table, uint64_t *pc)
 {
-    uint64_t stream = ADD(MAP(layout.type.stream), 0, 0, 0, 0xe5894855, 0, 0xc3524124, 0);
+    uint64_t stream =
+        ADD(MAP(layout.type.stream), 0, 0, 0, 0xe5894855, 0x0e840f, 0xc3524124, 0, SMALL(1), 0x91, 0x010c);
     uint64_t start = stream - 1 + layout.stream_instructions;
     *pc = start + 12;
     return *word_at(target, stream, PL_V8_STREAM_CODE) =
@@ -102,9 +104,10 @@ static void build(struct target *target)
     uint64_t bytecode = ADD(MAP(layout.type.bytecode), SMALL(4), 0, positions, 0, 0, 0, 0, 0x04040004);
     uint64_t shared = ADD(MAP(layout.type.shared), bytecode, 0, scope, 0, script);
     uint64_t function = ADD(0, 0, 0, 0, shared);
-    uint64_t deopt = ADD(0, SMALL(3), ADD(0, SMALL(1), shared), shared, ADD(0, SMALL(16), 4, 0));
+    uint64_t deopt = ADD(0, SMALL(15), ADD(0, SMALL(16), 0x010000000f, 0x2e0000000f00), shared, ADD(0, SMALL(16), 4, 0),
+                         ADD(0, SMALL(1), shared), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, SMALL(28));
     uint64_t optimised, baseline, matcher;
-    add_code(target, 12, deopt, ADD(0, SMALL(6), 0x108080808802), &optimised);
+    add_code(target, layout.kind.baseline + 1, deopt, ADD(0, SMALL(0), 0x108080808802), &optimised);
     add_code(target, layout.kind.baseline, bytecode, ADD(0, SMALL(3), 0x040404), &baseline);
     uint64_t regexp = ADD(0, add_code(target, layout.kind.regexp, 0, 0, &matcher), text);
 

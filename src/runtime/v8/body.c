@@ -1,6 +1,7 @@
 #include "runtime/v8/body.h"
 
 #include "base/cursor.h"
+#include "runtime/v8/checkpoints.h"
 #include "runtime/v8/x86_64.h"
 
 enum {
@@ -142,6 +143,8 @@ static bool find_owner(struct pl_v8_reader *reader, uint64_t bytecode, struct pl
                        struct pl_v8_body *body)
 {
     struct pl_v8_heap *heap = &reader->heap;
+    if (clues.shared)
+        return add_owner(reader, clues.shared, body);
     const uint64_t holders[] = {clues.function, clues.passed, clues.interpreted_vector, clues.baseline_vector};
     for (size_t i = 0; bytecode && i < PL_COUNT(holders); i++) {
         uint64_t shared = pl_v8_field(heap, holders[i], i > 1 ? PL_V8_VECTOR_SHARED : heap->layout->function_shared);
@@ -238,12 +241,66 @@ static bool read_inlinings(struct pl_v8_reader *reader, uint64_t data, struct pl
     return true;
 }
 
+/* The bytecode of the functions among some code's literals, as far as it has been needed. */
+struct literal_bodies {
+    uint64_t literals;
+    PL_TABLE(struct literal_body {
+        uint64_t index;
+        struct pl_v8_body *body;
+    }) read;
+};
+
+static const struct pl_v8_body *body_of_literal(struct pl_v8_reader *reader, struct literal_bodies *bodies,
+                                                uint32_t index)
+{
+    struct literal_body row = {index};
+    uint32_t id = PL_TABLE_FIND(&bodies->read, &row, sizeof(row.index));
+    if (id != PL_NO_ID)
+        return bodies->read.items[id].body;
+    struct pl_v8_heap *heap = &reader->heap;
+    uint64_t shared = pl_v8_element(heap, bodies->literals, index);
+    uint64_t bytecode = bytecode_behind(heap, pl_v8_field(heap, shared, PL_V8_SHARED_DATA));
+    row.body = read_bytecode(reader, bytecode, (struct pl_v8_clues){.shared = shared});
+    PL_TABLE_INTERN_KEY(&bodies->read, row, sizeof(row.index));
+    return row.body;
+}
+
+/* The code up to each checkpoint counts as that one's. */
+static void add_checkpoints(struct pl_v8_reader *reader, uint64_t data, struct pl_v8_body *body)
+{
+    struct pl_v8_checkpoints found = {0};
+    pl_v8_checkpoints_read(&reader->heap, data, body->start, (uint32_t)(body->end - body->start), &found);
+    struct literal_bodies bodies = {pl_v8_element(&reader->heap, data, reader->heap.layout->deopt_literals)};
+    uint32_t offset = body->frame_offset + 1;
+    for (size_t i = 0; i < found.points.count; i++) {
+        struct pl_v8_checkpoint point = found.points.items[i];
+        struct pl_v8_position position = {offset, -1};
+        for (uint32_t depth = 0; depth < point.count; depth++) {
+            struct pl_v8_checkpoint_frame frame = found.frames.items[point.first + depth];
+            const struct pl_v8_body *source = body_of_literal(reader, &bodies, frame.literal);
+            if (!source)
+                break;
+            if (depth)
+                position.inlining = (uint32_t)PL_VEC_PUSH(
+                    &body->inlinings, (struct pl_v8_inlining){source->inlinings.items[0].function, position});
+            position.in_script = position_for(source, (uint32_t)frame.bytecode_offset + 1)->in_script;
+        }
+        PL_VEC_PUSH(&body->positions, position);
+        offset = PL_MAX(offset, point.end);
+    }
+    for (size_t i = 0; i < bodies.read.count; i++)
+        pl_v8_body_free(bodies.read.items[i].body);
+    PL_TABLE_FINI(&bodies.read);
+    pl_v8_checkpoints_fini(&found);
+}
+
 /* `clues` is NULL if no proof is needed. */
 static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const struct pl_v8_clues *clues,
                            struct pl_v8_body *body)
 {
     struct pl_v8_heap *heap = &reader->heap;
     const struct pl_v8_layout *layout = heap->layout;
+    bool is_maglev = (pl_v8_field(heap, code, layout->code_flags) & CODE_KIND) == layout->kind.baseline + 1;
     uint64_t data = pl_v8_field(heap, code, layout->code_data);
     uint64_t shared = pl_v8_element(heap, data, layout->deopt_shared);
     if (pl_v8_type(heap, shared) == layout->type.shared_wrapper)
@@ -252,6 +309,8 @@ static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const str
         !read_inlinings(reader, data, body))
         return false;
     read_positions(heap, pl_v8_field(heap, code, layout->code_positions), 0, body);
+    if (layout->needs_checkpoints && body->positions.count == 1 && is_maglev)
+        add_checkpoints(reader, data, body);
     return true;
 }
 

@@ -23,6 +23,7 @@ struct pl_v8_reader {
  * some other object. So they count only if what they lead to leads back to the code that the frame runs. */
 struct pl_v8_clues {
     uint64_t function, interpreted_vector, baseline_vector, regexp;
+    uint64_t shared; /* Never from a frame: the function itself, where that is certain. */
     uint64_t passed; /* The function, if the code has yet to build its frame. */
 };
 

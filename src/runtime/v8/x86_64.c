@@ -56,3 +56,15 @@ bool pl_v8_is_returning(struct pl_bytes code, unsigned *reg)
     }
     return false;
 }
+
+bool pl_v8_next_branch(struct pl_bytes code, size_t *end, size_t *target)
+{
+    for (size_t at = *end; at + 6 <= code.size; at++) {
+        if (code.data[at] == 0x0f && (code.data[at + 1] & 0xf0) == 0x80) {
+            *end = at + 6;
+            *target = *end + (size_t)(int32_t)pl_bytes_uint_at(code, at + 2, 4);
+            return true;
+        }
+    }
+    return false;
+}

@@ -12,6 +12,7 @@ enum {
     PL_V8_REG_BYTECODE = 12,
 
     PL_V8_CALL_SIZE_LIMIT = 7,
+    PL_V8_EXIT_SIZE = 4, /* Of the call by which a failed check leaves optimised code. */
     PL_V8_LOOKAHEAD = 32,
 };
 
@@ -23,3 +24,6 @@ uint32_t pl_v8_baseline_frame_offset(struct pl_bytes code);
 /* Whether `code` only drops arguments and returns, with its frame gone. The return address is then in `*reg`, or on top
  * of the stack if that is PL_REG_SP. */
 bool pl_v8_is_returning(struct pl_bytes code, unsigned *reg);
+
+/* Finds the next long conditional branch from `*end` on, and moves that past it. Other bytes may look like one. */
+bool pl_v8_next_branch(struct pl_bytes code, size_t *end, size_t *target);
