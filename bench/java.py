@@ -1,4 +1,4 @@
-"""Measures recording Java beside async-profiler, at 997 Hz: what each costs the target, and whether they agree on javac.
+"""Measures recording Java beside async-profiler at 997 Hz: the cost to the target, and agreement on javac.
 
 The exit status is 0 even where a target is missed: it is a measurement.
 """

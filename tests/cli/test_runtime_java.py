@@ -1,4 +1,4 @@
-"""Java, under each JDK. Bounds on shares are 3 points, or the sampling error where a recording is too short for that."""
+"""Java, under each JDK. Shares must hold within 3 points, or within sampling error where that is wider."""
 
 import json
 import re
@@ -153,7 +153,7 @@ def test_the_flag_is_set_only_while_recording_and_never_against_the_user(perf_re
             assert state(target) == "false"
             with started(*perf_recorder.command("-p", target.pid)) as recording:
                 perf_recorder.wait_until_recorded(
-                    lambda profile: state(target) and "shop.Flag.main" in profile.ask("convert", "--to", "folded"),  # noqa: B023
+                    lambda profile: state(target) and "shop.Flag.main" in profile.ask("convert", "--to", "folded"),
                     "Java frames are read",
                 )
                 assert state(target) == expected

@@ -132,7 +132,7 @@ bool pl_jvm_leave_by(struct pl_jvm_step *step, struct pl_frame_exit exit)
     if (exit.saved_fp.base != PL_REG_NONE)
         caller.fp = pl_jvm_step_word(step, address_of(step, exit.saved_fp));
     /* Native code calls stubs too: to enter Java above all. */
-    if (step->blob->kind == PL_BLOB_STUB && pl_walk_follows_call(step->walk, caller.pc)) {
+    if (step->blob->kind == PL_BLOB_STUB && !step->blob->frame_size && pl_walk_follows_call(step->walk, caller.pc)) {
         pl_walk_move(step->walk, caller.pc, caller.sp, caller.fp);
         return true;
     }
