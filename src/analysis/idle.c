@@ -162,11 +162,23 @@ static void judge_lives(struct study *study)
     }
 }
 
-/* Go's threads wait in its scheduler whenever they have no goroutine to run, the main thread too. */
+/* Go's threads wait in its scheduler whenever they have no goroutine to run, the main thread too. A JVM has such
+ * places for its compilers, its collector and its pools; and its launcher only waits for the real main thread. */
 static void mark_schedulers(struct study *study)
 {
-    static const char *const names[] = {"runtime.sysmon", "runtime.schedule", "runtime.stoplockedm",
-                                        "runtime.templateThread"};
+    static const char *const names[] = {"runtime.sysmon",
+                                        "runtime.schedule",
+                                        "runtime.stoplockedm",
+                                        "runtime.templateThread",
+                                        "CallJavaMainInNewThread",
+                                        "CompileQueue::get",
+                                        "VMThread::wait_for_operation",
+                                        "WatcherThread::sleep",
+                                        "os::signal_wait",
+                                        "MonitorDeflationThread::monitor_deflation_thread_entry",
+                                        "G1PrimaryConcurrentRefineThread::wait_for_completed_buffers",
+                                        "java.util.concurrent.ThreadPoolExecutor.getTask",
+                                        "java.util.concurrent.ForkJoinPool.awaitWork"};
     const struct pl_profile *profile = study->profile;
     PL_AUTO_FREE bool *schedules = pl_alloc(profile->functions.count, sizeof(bool));
     for (size_t i = 0; i < profile->functions.count; i++) {
@@ -174,8 +186,10 @@ static void mark_schedulers(struct study *study)
             schedules[i] |= !strcmp(pl_profile_text(profile, profile->functions.items[i].name), names[j]);
     }
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
-        if (study->verdict_of_place[study->place_of_stack[profile->stacks.items[i].parent]] == SCHEDULING ||
-            schedules[profile->sites.items[pl_calls_of(profile, i).site].function])
+        bool is_inside = study->verdict_of_place[study->place_of_stack[profile->stacks.items[i].parent]] == SCHEDULING;
+        for (uint32_t site = pl_calls_of(profile, i).site; site; site = profile->sites.items[site].inlined_into)
+            is_inside |= schedules[profile->sites.items[site].function];
+        if (is_inside)
             study->verdict_of_place[study->place_of_stack[i]] = SCHEDULING;
     }
 }

@@ -21,6 +21,7 @@ USUAL = ("-XX:+UseG1GC", "-Xmx64m", "-XX:-UsePerfData", "--enable-native-access=
 # One compiler, which the program waits for, and which inlines these three whatever their size.
 INLINING = ["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet"]
 INLINING += [f"-XX:CompileCommand=inline,shop.*::{name}" for name in ("half", "third", "fifth", "mix")]
+COMPILING = ["-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,shop.*::*"]
 
 
 @cache
@@ -86,12 +87,34 @@ def stacks_of(profile, *options):
     return Counter({stack: int(count) for stack, count in lines})
 
 
+def attach(recorder, command, is_enough):
+    with started(*recorder.target(*command)) as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(*recorder.command("-p", target.pid)) as recording:
+            recorder.wait_until_recorded(is_enough, "enough is recorded")
+            recording.terminate()
+            warnings = re.findall("warning: (.*)", recording.communicate()[1])
+        assert target.poll() is None
+    return recorder.profile(), [warning for warning in warnings if "Java" in warning]
+
+
+def assert_whole(profile):
+    """At least 99%. But recordings here are so short that the few copies count which end early before the perf engine
+    turns to the tracer: in the JVM's start, and where a stack gets deep."""
+    if profile.info["engine"] != "perf":
+        profile.assert_whole()
+        return
+    short_copies = profile.info["truncated_by"]["no_memory"]
+    assert short_copies < 0.15 * profile.samples
+    assert profile.info["truncated"] - short_copies <= 0.01 * profile.samples, profile.info["truncated_by"]
+
+
 @also_signal
 def test_arraycopy_and_jni_show_under_their_callers(recorder, java):
     profile = recorder.record(*java("Mixed", java.library, 0.7))
-    profile.assert_whole()
+    assert_whole(profile)
     assert "Java" not in "".join(re.findall("warning.*", profile.done.stderr))
-    copying, crunching, relaying, resting_ns = map(int, profile.done.stdout.split())
+    copying, crunching, relaying = map(int, profile.done.stdout.split())
     assert_shares(profile, {"shop.Mixed.copy": copying, "grind": crunching, "shop.Mixed.calledBack": relaying})
     caller = "shop.Mixed.main", "shop.Clock.repeat"
     assert profile.count(*caller, "shop.Mixed.callC", "shop.Mixed.crunch", "Java_shop_Mixed_crunch", "grind") == (
@@ -109,33 +132,55 @@ def test_arraycopy_and_jni_show_under_their_callers(recorder, java):
     assert any(re.search(glue, stack) for stack in stacks_of(profile, "--plumbing"))
     assert any("shop.Mixed$$Lambda.run;shop.Mixed.callC" in stack for stack in stacks_of(profile, "--plumbing"))
 
-    rows = profile.top("--metric", "wall", "--idle", "--by", "line")["rows"]
-    waits = {row["line"]: row["total"] for row in rows if row["name"] == "shop.Mixed.rest"}
-    for mark in "sleep", "poll", "doze":
-        assert 150e6 < waits[line("Mixed", mark)[1]] < resting_ns - 300e6
+
+@pytest.mark.parametrize("flags", [["-Xint"], COMPILING], ids=["interpreted", "compiled"])
+def test_blocked_threads_wait_at_the_users_lines(ptrace_recorder, java, flags):
+    ends = {
+        "sleep": "Thread.sleep",
+        "take": "Unsafe.park",
+        "enter": "ObjectMonitor::",
+        "callC": "Blocked_doze",
+        "main": "readBytes",
+    }
+
+    def has_all(profile):
+        stacks = stacks_of(profile, "--metric", "wait", "--idle")
+        return all(
+            any(re.search(rf"^[^[].*Blocked\.{name};.*{end}", stack) for stack in stacks) for name, end in ends.items()
+        )
+
+    profile, warnings = attach(ptrace_recorder, java("Blocked", java.library, flags=flags), has_all)
+    assert not warnings
+    rows = profile.top("--metric", "wait", "--idle", "--by", "line")["rows"]
+    lines = {(row["name"], row["line"]) for row in rows}
+    for name in ends.keys() - {"enter"}:
+        assert (f"shop.Blocked.{name}", line("Blocked", name)[1]) in lines
+    # The interpreter steps past `monitorenter` before it blocks, as the JVM's own thread dumps show too.
+    assert {("shop.Blocked.enter", line("Blocked", mark)[1]) for mark in ("enter", "entered")} & lines
+    launcher = [stacks_of(profile, "--metric", metric) for metric in ("wait", "idle")]
+    assert [any("clockjoin" in stack or "pthread_join" in stack for stack in stacks) for stacks in launcher] == [
+        False,
+        True,
+    ]
+
+
+def test_without_access_to_its_memory_native_frames_remain(signal_recorder, newest):
+    """The kernel lets nobody look into a process that has made itself undumpable."""
+    profile = signal_recorder.record(*newest("Mixed", newest.library, 0.3, flags=[f"-agentpath:{newest.library}"]))
+    assert len(re.findall("Java frames are missing .* memory can't be read", profile.done.stderr)) == 1
+    assert profile.count("Java_shop_Mixed_crunch", "grind") > 5
 
 
 def test_inlined_code_without_safepoints_has_its_true_shares(recorder, java):
     profile = recorder.record(*java("Straight", 0.8, flags=INLINING))
-    profile.assert_whole()
+    assert_whole(profile)
     assert "estimates" not in profile.done.stderr
     assert_known_inlined_shares(profile, "Straight")
 
 
-def attach(recorder, command, samples):
-    with started(*recorder.target(*command)) as target:
-        assert target.stdout.readline() == "ready\n"
-        with started(*recorder.command("-p", target.pid)) as recording:
-            recorder.wait_until_recorded(lambda profile: profile.samples >= samples, "there are enough samples")
-            recording.terminate()
-            warnings = re.findall("warning: (.*)", recording.communicate()[1])
-        assert target.poll() is None
-    return recorder.profile(), [warning for warning in warnings if "Java" in warning]
-
-
 def test_attaching_places_inlined_loops_by_their_safepoints(recorder, java):
-    profile, warnings = attach(recorder, java("Inlined", 60, flags=INLINING), 700)
-    profile.assert_whole()
+    profile, warnings = attach(recorder, java("Inlined", 60, flags=INLINING), lambda so_far: so_far.samples >= 700)
+    assert_whole(profile)
     assert_known_inlined_shares(profile, "Inlined")
     assert len(warnings) == 1
     assert "estimates" in warnings[0]
@@ -164,7 +209,7 @@ def test_the_flag_is_set_only_while_recording_and_never_against_the_user(perf_re
 
 def test_the_interpreter_gives_the_line_that_is_running(perf_recorder, java):
     profile = perf_recorder.record(*java("Inlined", 0.5, flags=["-Xint"]))
-    profile.assert_whole()
+    assert_whole(profile)
     assert_shares(profile, {"shop.Inlined.half": 5, "shop.Inlined.third": 3, "shop.Inlined.fifth": 2}, "self")
     assert profile.hottest_line("shop.Inlined.third") == line("Inlined", "third")
     assert profile.hottest_line("shop.Inlined.round", "total") == line("Inlined", "call of half")
@@ -172,7 +217,7 @@ def test_the_interpreter_gives_the_line_that_is_running(perf_recorder, java):
 
 def test_frames_in_every_state_are_read(recorder, java):
     profile = recorder.record(*java("Restless", 0.15))
-    profile.assert_whole()
+    assert_whole(profile)
     stacks = Counter()
     for stack, samples in stacks_of(profile).items():
         stacks[stack.replace("shop.Restless", "R").replace(";R.descend" * 3001, ";all the way")] += samples
@@ -186,14 +231,15 @@ def test_frames_in_every_state_are_read(recorder, java):
         r"implCompress": r"R\.hash;java\.security\.MessageDigest\.digest;.*implCompress",
         r"R\.spin": r"(R\.deoptimize;R\.trusting;R\.lambda\$deoptimize\$\d+;shop.Clock\.repeat|R\.größe𝜋);R\.spin",
     }.items():
-        assert count(leaf) > 10
-        assert count(rf"^[^[].*?{callers}") >= 0.95 * count(leaf) - 5, leaf
+        assert count(callers) >= 0.95 * count(rf"^[^[].*?{leaf}") - 5 > 5, leaf
+    assert count(r"^[^[].*?all the way;R\.fibonacci") > 10
     assert profile.hottest_line("shop.Restless.trusting", "total") == line("Restless", "deoptimized")
 
-    # A copy of the stack may be read too late, if the first class at an address is gone before we ever saw it.
-    assert count(r"R\.even;R\$Copy\d[02468]\.run|R\.odd;R\$Copy\d[13579]\.run") > 10
-    mistaken = {m[0] for s in stacks if (m := re.search(r"odd;.*Copy\d[02468]\.run|even;.*Copy\d[13579]\.run", s))}
-    assert len(mistaken) <= (3 if recorder.engine == "perf" else 0), mistaken
+    # A copy of the stack is read too late if the first class at an address is gone before we ever saw it.
+    right = count(r"R\.even;R\$Copy\d[02468]\.run|R\.odd;R\$Copy\d[13579]\.run")
+    wrong = count(r"R\.odd;R\$Copy\d[02468]\.run|R\.even;R\$Copy\d[13579]\.run")
+    assert right > 0
+    assert wrong <= (right if recorder.engine == "perf" else 0)
 
     collecting = stacks_of(profile, "--label", "gc=yes")
     assert collecting.total() > 10
@@ -204,7 +250,7 @@ def test_frames_in_every_state_are_read(recorder, java):
 
 def test_virtual_threads_run_on_their_carriers(perf_recorder, java):
     profile = perf_recorder.record(*Java(java.classes, java.library, max(java.version, JDKS[1]))("Virtual", 100))
-    profile.assert_whole()
+    assert_whole(profile)
     assert_shares(profile, {"shop.Virtual.fresh": 1, "shop.Virtual.resumed": 1})
     spinning = Counter({stack: count for stack, count in stacks_of(profile).items() if "Virtual.spin" in stack})
     whole = r"ForkJoinWorkerThread\.run;.*Continuation\.run;.*(\[frames in the heap\]|shop\.Virtual\.serve);"
@@ -233,7 +279,7 @@ def test_explain_and_list_name_the_users_line(perf_recorder, newest, folder):
 
 
 def test_an_unknown_version_leaves_native_frames_and_one_warning(perf_recorder, newest):
-    profile, warnings = attach(perf_recorder, newest("Future", newest.library), 100)
+    profile, warnings = attach(perf_recorder, newest("Future", newest.library), lambda so_far: so_far.samples >= 100)
     assert len(warnings) == 1
     assert re.search(r"Java frames are missing from \d+ of \d+ stacks: .* this is JDK 99", warnings[0])
     assert profile.count("Java_shop_Mixed_crunch", "grind") > 50

@@ -1,8 +1,9 @@
-/* The native methods of shop.Mixed and shop.Future. */
+/* The native methods of shop.Mixed, shop.Blocked and shop.Future. */
 #include <dlfcn.h>
 #include <jni.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 static volatile unsigned long state = 1;
 
@@ -25,9 +26,9 @@ JNIEXPORT void Java_shop_Mixed_relay(JNIEnv *java, jclass mixed)
 }
 
 /* No function on the way to this system call saves the frame pointer. */
-JNIEXPORT void Java_shop_Mixed_doze(JNIEnv *java, jclass mixed)
+JNIEXPORT void Java_shop_Blocked_doze(JNIEnv *java, jclass blocked)
 {
-    poll(NULL, 0, 200);
+    poll(NULL, 0, -1);
     state++;
 }
 
@@ -42,4 +43,10 @@ JNIEXPORT void Java_shop_Future_claimVersion(JNIEnv *java, jclass future, jint v
         if (!strcmp(entry->field, "_vm_major_version"))
             *entry->address = version;
     }
+}
+
+/* Loaded as an agent, it closes the process to outsiders before any Java runs. */
+JNIEXPORT jint Agent_OnLoad(JavaVM *jvm, char *options, void *reserved)
+{
+    return prctl(PR_SET_DUMPABLE, 0);
 }

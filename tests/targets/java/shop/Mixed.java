@@ -1,9 +1,6 @@
 package shop;
 
-import java.util.concurrent.ArrayBlockingQueue;
-import java.util.concurrent.TimeUnit;
-
-/** Spends 20% in System.arraycopy, 50% in C and 30% in Java that C calls, and prints what each took. Then it waits. */
+/** Spends 20% in System.arraycopy, 50% in C and 30% in Java that C calls, and prints what each took. */
 public class Mixed {
     static final byte[] FROM = new byte[1 << 20], TO = new byte[1 << 20];
     static long state = 1;
@@ -11,8 +8,6 @@ public class Mixed {
     static native void crunch();
 
     static native void relay();
-
-    static native void doze();
 
     static void copy() {
         System.arraycopy(FROM, 0, TO, 0, FROM.length); // LINE: copy
@@ -26,13 +21,7 @@ public class Mixed {
         for (int i = 0; i < 20_000; i++) state = (state ^ state >>> 7) * 0x9e3779b97f4a7c15L;
     }
 
-    static void rest() throws InterruptedException {
-        Thread.sleep(200); // LINE: sleep
-        new ArrayBlockingQueue<Object>(1).poll(200, TimeUnit.MILLISECONDS); // LINE: poll
-        doze(); // LINE: doze
-    }
-
-    public static void main(String[] arguments) throws InterruptedException {
+    public static void main(String[] arguments) {
         System.load(arguments[0]);
         double seconds = Double.parseDouble(arguments[1]);
         long copying = 0, crunching = 0, relaying = 0;
@@ -41,8 +30,6 @@ public class Mixed {
             crunching += Clock.repeat(seconds * 0.1, Mixed::callC);
             relaying += Clock.repeat(seconds * 0.06, Mixed::relay);
         }
-        long start = System.nanoTime();
-        rest();
-        System.out.printf("%d %d %d %d%n", copying, crunching, relaying, System.nanoTime() - start);
+        System.out.printf("%d %d %d%n", copying, crunching, relaying);
     }
 }

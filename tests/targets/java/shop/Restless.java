@@ -146,8 +146,9 @@ public class Restless {
         deoptimize(seconds);
         unload();
         for (Runnable work : List.<Runnable>of(Restless::recurse, Restless::dispatch, Restless::raise, Restless::hash,
-                Restless::allocate, Restless::größe𝜋, Restless::dive)) {
+                Restless::allocate, Restless::größe𝜋)) {
             Clock.repeat(seconds, work);
         }
+        Clock.repeat(2 * seconds, Restless::dive);
     }
 }
