@@ -102,22 +102,40 @@ def start_browser() -> Any:
     return browser
 
 
-def seconds_to_paint(browser: Any, address: str) -> float:
+def cpu_seconds(browser: Any) -> float:
+    """Of the page's main thread. Unlike the clock, this holds on a busy machine."""
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return float(next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration"))
+
+
+def seconds_to_paint(browser: Any, address: str) -> tuple[float, float]:
+    """By the clock, and in CPU time."""
     browser.get("about:blank")
+    browser.execute_cdp_cmd("Performance.disable", {})
+    browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
     browser.get(address)
-    return float(browser.execute_async_script("painted.then(arguments[0])")) / 1000
+    return browser.execute_async_script("painted.then(arguments[0])") / 1000, cpu_seconds(browser)
 
 
-def zoom_times_ms(browser: Any, address: str) -> list[float]:
-    """Into a box near the root, into one under that, and out again."""
+def zoom_times_ms(browser: Any, address: str) -> list[tuple[float, float]]:
+    """Into a box near the root, into one under that, and out again. The CPU time includes what follows the drawing."""
     seconds_to_paint(browser, address)
+    time.sleep(0.5)  # As a reader would look before clicking.
     chance = random.Random(2)
-    times: list[float] = []
+    times: list[tuple[float, float]] = []
     while len(times) < ZOOMS:
         for row in (chance.randint(2, 4), chance.randint(5, 8), 0):
+            began = cpu_seconds(browser)
             ms = browser.execute_async_script(ZOOM, chance.random(), row)
-            times += [] if ms is None else [ms]
-    return sorted(times)
+            times += [] if ms is None else [(ms, 1000 * (cpu_seconds(browser) - began))]
+    return times
+
+
+def report(clock: str, ours: float, theirs: float, zooms_ms: list[float]) -> None:
+    print(f"First paint, {clock}: {ours:.2f} s; speedscope's {theirs:.2f} s.")
+    show(f"first paint, {clock}: theirs over ours", f"{theirs / ours:.1f}x", "at least 3x", theirs >= 3 * ours)
+    for what, ms in [("median", median(zooms_ms)), ("95th percentile", sorted(zooms_ms)[int(0.95 * len(zooms_ms))])]:
+        show(f"a zoom, {clock}: {what}", f"{ms:.1f} ms", "at most 16 ms", ms <= 16)
 
 
 def main() -> None:
@@ -134,19 +152,18 @@ def main() -> None:
         began = time.monotonic()
         run([PLATEAU, "flame", "-o", str(page), str(source)])
         writing = time.monotonic() - began
-        addresses = [page.as_uri(), f"{speedscope_page().as_uri()}#localProfilePath={script}"]
+        # By default it would draw every sample in order of time, which is far more work than our graph.
+        addresses = [page.as_uri(), f"{speedscope_page().as_uri()}#localProfilePath={script}&view=left-heavy"]
         browser = start_browser()
         try:
             pairs = [[seconds_to_paint(browser, address) for address in addresses] for _ in range(rounds)]
             zooms = zoom_times_ms(browser, page.as_uri())
         finally:
             browser.quit()
-        ours, theirs = (median(times) for times in zip(*pairs, strict=True))
         print(f"The page is {page.stat().st_size / 1e6:.1f} MB, and took {writing:.2f} s to write.")
-        print(f"First paint after {ours:.2f} s; speedscope's after {theirs:.2f} s.")
-    show("first paint: speedscope's time over ours", f"{theirs / ours:.1f}x", "at least 3x", theirs >= 3 * ours)
-    for what, ms in [("median", median(zooms)), ("95th percentile", zooms[int(0.95 * len(zooms))])]:
-        show(f"drawing a zoom: {what}", f"{ms:.1f} ms", "at most 16 ms", ms <= 16)
+    for index, clock in enumerate(["by the clock", "in CPU time"]):
+        ours, theirs = (median(each[index] for each in times) for times in zip(*pairs, strict=True))
+        report(clock, ours, theirs, [each[index] for each in zooms])
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ async function start() {
   byId("loading").hidden = true;
   viewer.show();
   performance.mark("drawn");
+  // The first tooltip or zoom needs each function's totals, so work them out while the reader looks.
+  requestAnimationFrame(() => setTimeout(() => viewer.subject.summary(viewer.state, 0), 20));
 }
 
 start().catch((error) => {

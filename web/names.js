@@ -102,6 +102,7 @@ export class Labels {
    * @param {number} room
    */
   fit(name, room) {
+    if (this.measure(name) <= room) return name;
     let forms = this.#forms.get(name);
     if (!forms) this.#forms.set(name, (forms = shortForms(name).map((form) => [form, this.measure(form)])));
     return forms.find(([, width]) => width <= room)?.[0] ?? this.cut(forms[forms.length - 1][0], room);

@@ -37,6 +37,7 @@ export class Timeline {
   /** @type {Map<string, Float64Array[]>} By track. */
   #amounts = new Map();
   #amountsKey = "";
+  #drawn = "";
   #holder;
   #surface;
   #trackHeight;
@@ -68,6 +69,10 @@ export class Timeline {
   /** @param {TimeScene} scene */
   show(scene) {
     this.#scene = scene;
+    const { subject, tracks, shown, range, chosen, theme } = scene;
+    const drawn = JSON.stringify([subject, tracks[0]?.key, shown, range, chosen?.key, theme.isDark]);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
     const height = AXIS + scene.tracks.length * this.#trackHeight;
     this.#holder.style.height = `${height}px`;
     this.#surface.setExtent(height);
@@ -310,6 +315,7 @@ export class Timeline {
     const { x, y } = this.#surface.pointOf(event);
     const [range, track] = [this.#draggedRange(this.#scene.shown), this.#trackAt(y)];
     this.#drag = undefined;
+    this.#draw();
     hideTooltip();
     if (range) this.#actions.range(range);
     else if (track) this.#actions.click(track, x < this.#left);
