@@ -25,6 +25,7 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 SAMPLES, STACKS, FUNCTIONS = 1_000_000, 200_000, 5_000
 DEEPEST = 40
 ZOOMS = 40
+PATIENCE_S = 60
 
 # Both viewers write their labels on a canvas, so the frame after the first of the profile's names is the first paint.
 WATCH_FOR_PAINT = """
@@ -97,7 +98,8 @@ def start_browser() -> Any:
         options.add_argument(f"--{flag}")
     service = importlib.import_module("selenium.webdriver.chrome.service").Service(shutil.which("chromedriver"))
     browser = webdriver.Chrome(service=service, options=options)
-    browser.set_script_timeout(300)
+    browser.set_script_timeout(PATIENCE_S)
+    browser.set_page_load_timeout(PATIENCE_S)
     browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_FOR_PAINT})
     return browser
 
@@ -131,9 +133,19 @@ def zoom_times_ms(browser: Any, address: str) -> list[tuple[float, float]]:
     return times
 
 
-def report(clock: str, ours: float, theirs: float, zooms_ms: list[float]) -> None:
-    print(f"First paint, {clock}: {ours:.2f} s; speedscope's {theirs:.2f} s.")
-    show(f"first paint, {clock}: theirs over ours", f"{theirs / ours:.1f}x", "at least 3x", theirs >= 3 * ours)
+def seconds_to_paint_or_none(browser: Any, address: str) -> tuple[float, float] | None:
+    try:
+        return seconds_to_paint(browser, address)
+    except importlib.import_module("selenium.common.exceptions").TimeoutException:
+        return None
+
+
+def report_paint(clock: str, ours: float, theirs: float, bound: str = "") -> None:
+    print(f"First paint, {clock}: {ours:.2f} s; speedscope's {bound}{theirs:.2f} s.")
+    show(f"first paint, {clock}: theirs over ours", f"{bound}{theirs / ours:.1f}x", "at least 3x", theirs >= 3 * ours)
+
+
+def report_zooms(clock: str, zooms_ms: list[float]) -> None:
     for what, ms in [("median", median(zooms_ms)), ("95th percentile", sorted(zooms_ms)[int(0.95 * len(zooms_ms))])]:
         show(f"a zoom, {clock}: {what}", f"{ms:.1f} ms", "at most 16 ms", ms <= 16)
 
@@ -153,17 +165,21 @@ def main() -> None:
         run([PLATEAU, "flame", "-o", str(page), str(source)])
         writing = time.monotonic() - began
         # By default it would draw every sample in order of time, which is far more work than our graph.
-        addresses = [page.as_uri(), f"{speedscope_page().as_uri()}#localProfilePath={script}&view=left-heavy"]
+        peer = f"{speedscope_page().as_uri()}#localProfilePath={script}&view=left-heavy"
         browser = start_browser()
         try:
-            pairs = [[seconds_to_paint(browser, address) for address in addresses] for _ in range(rounds)]
+            paints = [seconds_to_paint(browser, page.as_uri()) for _ in range(rounds)]
             zooms = zoom_times_ms(browser, page.as_uri())
+            theirs = seconds_to_paint_or_none(browser, peer)  # Once, and last: it may leave the tab busy.
         finally:
             browser.quit()
         print(f"The page is {page.stat().st_size / 1e6:.1f} MB, and took {writing:.2f} s to write.")
+    if not theirs:
+        report_paint("by the clock", median(paint[0] for paint in paints), PATIENCE_S, "over ")
     for index, clock in enumerate(["by the clock", "in CPU time"]):
-        ours, theirs = (median(each[index] for each in times) for times in zip(*pairs, strict=True))
-        report(clock, ours, theirs, [each[index] for each in zooms])
+        if theirs:
+            report_paint(clock, median(paint[index] for paint in paints), theirs[index])
+        report_zooms(clock, [zoom[index] for zoom in zooms])
 
 
 if __name__ == "__main__":
