@@ -105,7 +105,7 @@ static bool has_exception(struct pl_py_heap *heap, const struct pl_py_state *sta
 static bool waits_within(const struct pl_unwind_input *input, uint64_t proc_addr, uint64_t size)
 {
     int operation = (int)input->registers->value[PL_REG_SECOND_ARGUMENT] & FUTEX_CMD_MASK;
-    return input->in_syscall && input->registers->value[PL_REG_FIRST_ARGUMENT] - proc_addr < size &&
+    return proc_addr && input->in_syscall && input->registers->value[PL_REG_FIRST_ARGUMENT] - proc_addr < size &&
            (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
 }
 
