@@ -32,7 +32,7 @@ def unpacked(artifact: str) -> Path:
 
 
 def agent(output: str) -> str:
-    """Its own walker, since with AsyncGetCallTrace it loses a tenth of javac's stacks."""
+    """With its own walker, which like ours doesn't rest on AsyncGetCallTrace."""
     library = unpacked(PEER) / "linux-x64" / "libasyncProfiler.so"
     return f"-agentpath:{library}=start,event=cpu,interval={PERIOD_NS},cstack=vm,collapsed,dot,file={output}"
 

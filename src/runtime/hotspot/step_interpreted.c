@@ -13,7 +13,7 @@ static struct pl_jvm_method *method_at(struct pl_jvm_step *step, uint64_t proc_a
 }
 
 /* A blocked thread shows no frame pointer, and a native method needn't have saved it. But only that method's
- * arguments lie below its frame, whose last slot points at itself: by address, or since JDK 22 by index. */
+ * arguments lie below its frame, whose last slot points at itself: by address, or in newer JDKs by index. */
 static uint64_t find_frame_pointer(struct pl_jvm_step *step)
 {
     for (uint64_t at = step->frame.sp; at - step->frame.sp < ARGUMENTS_SIZE_LIMIT; at += 8) {
