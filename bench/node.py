@@ -23,8 +23,8 @@ CPU_PROF = ["--cpu-prof", "--cpu-prof-interval=1003", "--cpu-prof-name=theirs"]
 MOST_POINTS = 2
 
 
-def seconds(command: list[str]) -> float:
-    return float(run(command).split()[-1])
+def seconds(command: list[str]) -> list[float]:
+    return [float(word) for word in run(command).split()[-2:]]
 
 
 def compare(node: str, name: str, rounds: int) -> None:
@@ -38,11 +38,14 @@ def compare(node: str, name: str, rounds: int) -> None:
         {way: seconds(commands[way]) for way in ways[turn % len(ways) :] + ways[: turn % len(ways)]}
         for turn in range(rounds)
     ]
-    slower = {way: 100 * median(each[way] / each["bare"] - 1 for each in times) for way in ways}
-    most = slower["--cpu-prof"] + MOST_POINTS
-    print(f"{name}: under --cpu-prof, slower by {slower['--cpu-prof']:.1f}%", flush=True)
-    for engine in "perf", "ptrace":
-        show(f"{name}: {engine}, slower by", f"{slower[engine]:.1f}%", f"at most {most:.1f}%", slower[engine] <= most)
+    for index, clock in enumerate(["time", "CPU"]):
+        slower = {way: 100 * median(each[way][index] / each["bare"][index] - 1 for each in times) for way in ways}
+        most = slower["--cpu-prof"] + MOST_POINTS
+        print(f"{name}: {clock} added by --cpu-prof: {slower['--cpu-prof']:.1f}%", flush=True)
+        for way in "perf", "ptrace":
+            show(
+                f"{name}: {clock} added under {way}", f"{slower[way]:.1f}%", f"at most {most:.1f}%", slower[way] <= most
+            )
 
 
 def main() -> None:

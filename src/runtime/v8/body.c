@@ -174,10 +174,17 @@ static struct pl_v8_body *read_bytecode(struct pl_v8_reader *reader, uint64_t by
     return PL_MOVE(body);
 }
 
+/* Whether nothing has moved or ended while the body was read. */
+static bool is_whole(struct pl_v8_heap *heap, const struct pl_v8_body *body)
+{
+    pl_v8_heap_refresh(heap);
+    return pl_v8_body_is_there(heap, body);
+}
+
 struct pl_v8_body *pl_v8_body_of_bytecode(struct pl_v8_reader *reader, uint64_t bytecode, struct pl_v8_clues clues)
 {
     PL_AUTO(pl_v8_body) body = read_bytecode(reader, bytecode, clues);
-    return body && pl_v8_body_is_there(&reader->heap, body) ? PL_MOVE(body) : NULL;
+    return body && is_whole(&reader->heap, body) ? PL_MOVE(body) : NULL;
 }
 
 /* 0 for one that is unknown. */
@@ -255,7 +262,7 @@ static const struct pl_v8_body *body_of_literal(struct pl_v8_reader *reader, str
 {
     struct literal_body row = {index};
     uint32_t id = PL_TABLE_FIND(&bodies->read, &row, sizeof(row.index));
-    if (id != PL_NO_ID)
+    if (id != PL_NO_ID && bodies->read.items)
         return bodies->read.items[id].body;
     struct pl_v8_heap *heap = &reader->heap;
     uint64_t shared = pl_v8_element(heap, bodies->literals, index);
@@ -365,7 +372,7 @@ struct pl_v8_body *pl_v8_body_of_code(struct pl_v8_reader *reader, uint64_t code
                    : body->tier == PL_V8_BASELINE ? read_baseline(reader, code, clues, body)
                    : body->tier == PL_V8_REGEXP   ? read_regexp(reader, code, clues.regexp, body)
                                                   : true;
-    return is_read && pl_v8_body_is_there(heap, body) ? PL_MOVE(body) : NULL;
+    return is_read && is_whole(heap, body) ? PL_MOVE(body) : NULL;
 }
 
 static uint32_t site_of(struct pl_v8_reader *reader, struct pl_v8_body *body, struct pl_v8_position *position,

@@ -71,8 +71,9 @@ static bool read_lines(struct pl_v8_heap *heap, uint64_t object, uint64_t source
     PL_AUTO_IDS starts = {0};
     PL_VEC_PUSH(&starts, 0);
     struct line_count count = {&starts};
-    if (!pl_v8_string_visit(heap, source, script->length, (struct pl_v8_string_sink){count_lines, &count}) ||
-        pl_v8_field(heap, object, SCRIPT_SOURCE) != source)
+    bool is_read = pl_v8_string_visit(heap, source, script->length, (struct pl_v8_string_sink){count_lines, &count});
+    pl_v8_heap_refresh(heap);
+    if (!is_read || pl_v8_field(heap, object, SCRIPT_SOURCE) != source)
         return false;
     if (starts.count < LINES_LIMIT) {
         script->line_starts = starts;
@@ -171,9 +172,7 @@ bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *
     if (type == layout->type.debug_info)
         type = pl_v8_type(heap, object = pl_v8_field(heap, object, DEBUG_INFO_SCRIPT));
     uint32_t index = type == layout->type.script ? read_script(functions, heap, object, &id) : PL_NO_ID;
-    struct pl_v8_seal found = {shared, field, object, id};
-    /* If the process ended or the allowance ran out meanwhile, some fields were read as 0. */
-    if (index == PL_NO_ID || !pl_v8_seal_holds(heap, found))
+    if (index == PL_NO_ID)
         return false;
 
     const struct pl_v8_script *script = &functions->scripts.items[index];
@@ -183,7 +182,7 @@ bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *
                                      place.column);
     *out = (struct pl_v8_function){keep(functions, &name), index, place.line};
     if (seal)
-        *seal = found;
+        *seal = (struct pl_v8_seal){shared, field, object, id};
     return true;
 }
 

@@ -25,7 +25,8 @@ struct pl_v8_functions {
 
 void pl_v8_functions_fini(struct pl_v8_functions *functions); /* It is then empty. */
 
-/* `shared` is a SharedFunctionInfo that has been compiled. `seal` may be NULL. */
+/* `shared` is a SharedFunctionInfo that has been compiled. `seal` may be NULL. If the process ended meanwhile, some
+ * fields were read as 0: check the seal afterwards. */
 bool pl_v8_functions_read(struct pl_v8_functions *functions, struct pl_v8_heap *heap, uint64_t shared,
                           struct pl_v8_function *out, struct pl_v8_seal *seal);
 bool pl_v8_seal_holds(struct pl_v8_heap *heap, struct pl_v8_seal seal);

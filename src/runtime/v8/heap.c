@@ -32,6 +32,12 @@ void pl_v8_heap_allow(struct pl_v8_heap *heap, uint64_t now_ns)
     uint64_t earned = heap->allowed_at_ns ? (now_ns - heap->allowed_at_ns) / NS_PER_ALLOWED_BYTE : ALLOWANCE_MOST;
     heap->allowance = PL_MIN(heap->allowance + earned, (uint64_t)ALLOWANCE_MOST);
     heap->allowed_at_ns = now_ns;
+    pl_v8_heap_refresh(heap);
+}
+
+void pl_v8_heap_refresh(struct pl_v8_heap *heap)
+{
+    memset(heap->block_addrs, 0, sizeof(heap->block_addrs));
 }
 
 bool pl_v8_read(struct pl_v8_heap *heap, uint64_t proc_addr, void *into, size_t size)
@@ -44,8 +50,20 @@ bool pl_v8_read(struct pl_v8_heap *heap, uint64_t proc_addr, void *into, size_t 
 
 uint64_t pl_v8_field(struct pl_v8_heap *heap, uint64_t object, uint64_t offset)
 {
-    uint64_t word;
-    return pl_v8_is_pointer(object) && pl_v8_read(heap, pl_v8_address(object) + offset, &word, sizeof(word)) ? word : 0;
+    uint64_t proc_addr = pl_v8_address(object) + offset, within = proc_addr % PL_V8_BLOCK_SIZE, word;
+    if (!pl_v8_is_pointer(object) || proc_addr < PL_V8_BLOCK_SIZE)
+        return 0;
+    if (within + sizeof(word) > PL_V8_BLOCK_SIZE)
+        return pl_v8_read(heap, proc_addr, &word, sizeof(word)) ? word : 0;
+    size_t index = proc_addr / PL_V8_BLOCK_SIZE % PL_V8_BLOCKS;
+    if (heap->block_addrs[index] != proc_addr - within) {
+        heap->block_addrs[index] = 0;
+        if (!pl_v8_read(heap, proc_addr - within, heap->blocks[index], PL_V8_BLOCK_SIZE))
+            return 0;
+        heap->block_addrs[index] = proc_addr - within;
+    }
+    memcpy(&word, heap->blocks[index] + within, sizeof(word));
+    return word;
 }
 
 uint32_t pl_v8_type_by_map(struct pl_v8_heap *heap, uint64_t map)

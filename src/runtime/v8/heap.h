@@ -8,6 +8,8 @@
 enum {
     PL_V8_NO_TYPE = UINT16_MAX,
     PL_V8_KNOWN_MAPS = 64,
+    PL_V8_BLOCKS = 32,
+    PL_V8_BLOCK_SIZE = 256,
 };
 
 struct pl_v8_heap {
@@ -19,10 +21,16 @@ struct pl_v8_heap {
         uint64_t map;
         uint32_t type;
     } maps[PL_V8_KNOWN_MAPS];
+    /* A read costs much the same whatever its size, so fields come from blocks. */
+    uint64_t block_addrs[PL_V8_BLOCKS];
+    uint8_t blocks[PL_V8_BLOCKS][PL_V8_BLOCK_SIZE];
 };
 
 /* Call before each sample. */
 void pl_v8_heap_allow(struct pl_v8_heap *heap, uint64_t now_ns);
+
+/* Fields are read anew from here on. */
+void pl_v8_heap_refresh(struct pl_v8_heap *heap);
 
 static inline bool pl_v8_is_pointer(uint64_t word)
 {
