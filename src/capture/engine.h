@@ -29,6 +29,7 @@ struct pl_engine_options {
 
     uint32_t rate_hz;
     bool with_waits;
+    bool read_only; /* No flag of a language runtime is to be set. */
     const struct pl_log *log;
 
     /* Set by whoever runs the engine. */

@@ -102,6 +102,9 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
                PL_RATE_LIMIT_HZ);
     session->options.capture.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
     session->options.capture.with_waits = !strcmp(modes[mode], "time");
+    /* Whoever records a whole group hasn't chosen its JVMs. */
+    session->options.capture.read_only = pl_arguments_text(arguments, "read-only") || session->options.capture.cgroup ||
+                                         session->options.capture.whole_machine;
     session->options.capture.log = &pl_console;
 
     session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);

@@ -13,7 +13,8 @@
     {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"}, \
     {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"}, \
     {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"}, \
-    {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"}
+    {"mode", 0, "MODE", "time (default) for running and waiting, or cpu for running alone"}, \
+    {"read-only", 0, NULL, "set no flag in a JVM, and estimate its inlined methods instead"}
 /* clang-format on */
 
 /* Runs as a command's `run` does. If there is an `announce`, it is called once the output file opens as a profile, and

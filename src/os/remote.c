@@ -40,6 +40,27 @@ struct pl_memory pl_remote_memory(const pid_t *tid)
     return (struct pl_memory){read_memory, tid, read_blocks};
 }
 
+static size_t read_process(const void *self, uint64_t proc_addr, void *into, size_t size)
+{
+    const struct pl_remote_process *process = self;
+    errno = 0;
+    size_t got = read_memory(&process->pid, proc_addr, into, size);
+    return got || errno == EFAULT ? got : read_memory(&process->other_tid, proc_addr, into, size);
+}
+
+static size_t read_process_blocks(const void *self, const uint64_t *proc_addrs, size_t count, size_t size, void *into)
+{
+    const struct pl_remote_process *process = self;
+    errno = 0;
+    size_t got = read_blocks(&process->pid, proc_addrs, count, size, into);
+    return errno == ESRCH ? read_blocks(&process->other_tid, proc_addrs, count, size, into) : got;
+}
+
+struct pl_memory pl_remote_process_memory(const struct pl_remote_process *process)
+{
+    return (struct pl_memory){read_process, process, read_process_blocks};
+}
+
 bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes)
 {
     struct iovec ours = {(void *)bytes.data, bytes.size}, theirs = {(void *)proc_addr, bytes.size};

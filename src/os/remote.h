@@ -9,6 +9,14 @@
 /* The memory that thread `*tid` sees. Borrows `tid`. */
 struct pl_memory pl_remote_memory(const pid_t *tid);
 
+/* A process's first thread may end before it does, and any other at any moment. */
+struct pl_remote_process {
+    pid_t pid, other_tid;
+};
+
+/* Its memory, through whichever of the two lives. Borrows `process`. */
+struct pl_memory pl_remote_process_memory(const struct pl_remote_process *process);
+
 /* Changes writable memory of the thread's, and returns whether it could. */
 bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes);
 

@@ -27,6 +27,7 @@ struct known_file {
 
 struct pl_runtimes {
     const struct pl_modules *modules;
+    bool may_write;
     struct pl_runtime_sites sites;
     PL_VEC(struct known_file) files; /* By module id. */
     PL_VEC(struct tally) tallies;    /* By type. */
@@ -41,10 +42,11 @@ struct pl_running_runtime {
     bool is_mapped;
 };
 
-struct pl_runtimes *pl_runtimes_new(const struct pl_modules *modules)
+struct pl_runtimes *pl_runtimes_new(const struct pl_modules *modules, bool may_write)
 {
     struct pl_runtimes *runtimes = PL_NEW(struct pl_runtimes);
     runtimes->modules = modules;
+    runtimes->may_write = may_write;
     while (pl_runtime_at(runtimes->tallies.count))
         PL_VEC_PUSH(&runtimes->tallies, (struct tally){0});
     return runtimes;
@@ -141,7 +143,7 @@ void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes
     if (process->space_version == space->version)
         return;
     process->space_version = space->version;
-    process->reader = process->reader ? process->reader : pid;
+    process->reader.pid = pid;
     for (size_t i = 0; i < space->code.count; i++) {
         const struct pl_code_range *range = &space->code.items[i];
         const struct known_file *file = range->rules ? examine(runtimes, range) : NULL;
@@ -153,9 +155,9 @@ void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes
             *running = (struct pl_running_runtime){
                 .type = pl_runtime_at(file->type),
                 .tally = &runtimes->tallies.items[file->type],
-                .host = {pid, pl_remote_memory(&process->reader), range->rules->elf,
+                .host = {pid, pl_remote_process_memory(&process->reader), range->rules->elf,
                          pl_modules_at(runtimes->modules, range->module)->path, range->bias, range->module,
-                         &runtimes->sites},
+                         &runtimes->sites, runtimes->may_write},
             };
             running->self = running->type->open(file->facts, &running->host);
             PL_VEC_PUSH(&process->running, running);
@@ -196,7 +198,7 @@ static bool visit(void *self, struct pl_walk *walk, enum pl_walk_result *result)
 void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_unwinder *unwinder,
                                 struct pl_runtime_sample *sample)
 {
-    process->reader = sample->tid;
+    process->reader.other_tid = sample->tid;
     sample->frames = &unwinder->frames;
     sample->frames->count = sample->marks = sample->needs_stop = 0;
     /* The signal engine's copies may come as `memory` too. */

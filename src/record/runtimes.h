@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/log.h"
+#include "os/remote.h"
 #include "record/space.h"
 #include "runtime/runtime.h"
 
 struct pl_runtimes;
 
 /* Borrows `modules`. */
-struct pl_runtimes *pl_runtimes_new(const struct pl_modules *modules);
+struct pl_runtimes *pl_runtimes_new(const struct pl_modules *modules, bool may_write);
 /* Its sites go with it. Close every process first. Accepts NULL. */
 void pl_runtimes_free(struct pl_runtimes *runtimes);
 
@@ -18,7 +19,7 @@ struct pl_runtime_sites *pl_runtimes_sites(struct pl_runtimes *runtimes);
 struct pl_process_runtimes {
     PL_VEC(struct pl_running_runtime *) running;
     uint64_t space_version; /* When they were looked for. */
-    pid_t reader;           /* A thread that lives: the first one may not. */
+    struct pl_remote_process reader;
 };
 
 void pl_process_runtimes_close(struct pl_process_runtimes *process);

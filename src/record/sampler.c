@@ -75,7 +75,7 @@ struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_e
 {
     PL_AUTO(pl_sampler) sampler = PL_NEW(struct pl_sampler);
     sampler->type = type;
-    sampler->tracker = pl_tracker_new();
+    sampler->tracker = pl_tracker_new(!options.read_only);
     sampler->options = options;
     sampler->options.watch =
         pl_watch_new(&sampler->options, pl_tracker_sink(sampler->tracker), pl_tracker_wait_sink(sampler->tracker));

@@ -405,14 +405,14 @@ static enum pl_stop_need advise(void *self, pid_t tid)
     return process->samples_until_stops ? PL_STOPS_NOT_YET : thread->needed_stop ? PL_STOPS_NEEDED : PL_STOPS_LIKELY;
 }
 
-struct pl_tracker *pl_tracker_new(void)
+struct pl_tracker *pl_tracker_new(bool may_write)
 {
     struct pl_tracker *tracker = PL_NEW(struct pl_tracker);
     tracker->sink = (struct pl_sink){on_created, on_executed, on_named,        on_mapped,     on_ended,
                                      on_sampled, on_charged,  on_lost_samples, on_lost_track, tracker};
     tracker->wait_sink = (struct pl_wait_sink){on_inspect, on_place, on_waited, tracker};
     tracker->modules = pl_modules_new();
-    tracker->runtimes = pl_runtimes_new(tracker->modules);
+    tracker->runtimes = pl_runtimes_new(tracker->modules, may_write);
     tracker->batch = PL_NEW(struct pl_batch);
     return tracker;
 }

@@ -8,7 +8,8 @@
 
 struct pl_tracker;
 
-struct pl_tracker *pl_tracker_new(void);
+/* `may_write` is as in pl_runtime_host. */
+struct pl_tracker *pl_tracker_new(bool may_write);
 /* The modules in its batches go with it. Accepts NULL. */
 void pl_tracker_free(struct pl_tracker *tracker);
 

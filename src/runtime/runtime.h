@@ -21,13 +21,13 @@ enum pl_runtime_mark {
 /* One process that has a runtime's file mapped. It outlives the runtime's state. */
 struct pl_runtime_host {
     pid_t pid;
-    struct pl_memory
-        memory; /* As it is now, which may be later than the sample. Reads fail once the process is gone. */
+    struct pl_memory memory; /* As it is now, which may be later than the sample. */
     const struct pl_elf *elf;
     const char *path;
     uint64_t bias; /* Add it to the file's addresses. */
     uint32_t module;
     struct pl_runtime_sites *sites;
+    bool may_write; /* To its memory, to make it keep better notes. */
 };
 
 static inline uint32_t pl_runtime_site(const struct pl_runtime_host *host, struct pl_site_description description)

@@ -192,11 +192,12 @@ def test_the_flag_is_set_only_while_recording_and_never_against_the_user(perf_re
         return target.stdout.readline().strip()
 
     unlock = "-XX:+UnlockDiagnosticVMOptions"
-    for flags, expected in ([unlock], "true"), ([unlock, "-XX:-DebugNonSafepoints"], "false"):
+    cases = [([], [], "true"), (["-XX:-DebugNonSafepoints"], [], "false"), ([], ["--read-only"], "false")]
+    for flags, options, expected in cases:
         perf_recorder.output.unlink(missing_ok=True)
-        with started(*newest("Flag", flags=flags)) as target:
+        with started(*newest("Flag", flags=[unlock, *flags])) as target:
             assert state(target) == "false"
-            with started(*perf_recorder.command("-p", target.pid)) as recording:
+            with started(*perf_recorder.command(*options, "-p", target.pid)) as recording:
                 perf_recorder.wait_until_recorded(
                     lambda profile: state(target) and "shop.Flag.main" in profile.ask("convert", "--to", "folded"),
                     "Java frames are read",
@@ -205,6 +206,13 @@ def test_the_flag_is_set_only_while_recording_and_never_against_the_user(perf_re
                 recording.terminate()
                 recording.wait()
             assert state(target) == "false"
+
+
+def test_threads_that_have_ended_by_the_time_their_samples_are_read(perf_recorder, newest):
+    profile = perf_recorder.record(*newest("Brief"))
+    stacks = {stack: count for stack, count in profile.stacks().items() if "shop.Brief.request" in stack}
+    assert sum(stacks.values()) > 50
+    assert profile.info["unread"] <= 0.01 * profile.samples + 2
 
 
 def test_the_interpreter_gives_the_line_that_is_running(perf_recorder, java):

@@ -63,7 +63,7 @@ static void get_ready(struct process *process)
     if (!process->is_ready)
         return;
     code->call_stub_return = pl_jvm_pointer(&code->vm, code->vm.layout.call_stub_return_addr);
-    process->changed_flag = pl_jvm_positions_request(&code->vm);
+    process->changed_flag = code->vm.host->may_write ? pl_jvm_positions_request(&code->vm) : 0;
 }
 
 static void begin(void *self, struct pl_runtime_sample *sample)
