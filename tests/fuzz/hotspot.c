@@ -1,6 +1,9 @@
 /* A JVM's memory. Chance would never build one, so here is a small one in which a stub was called by a compiled method,
- * and that by an interpreted one. The input damages it: each three bytes are an address and a value. */
+ * and that by an interpreted one; and a small libjvm.so, with its tables of structures, types and flags. The input
+ * damages both: each three bytes are an address and a value. */
 #include "runtime/hotspot/hotspot.h"
+
+#include <elf.h>
 
 #include "fuzz.h"
 #include "runtime/hotspot/positions.h"
@@ -196,6 +199,125 @@ static size_t walk_from(struct walking *walking, struct pl_unwinder *unwinder, u
     return unwinder->frames.count;
 }
 
+/* The file is loaded at 0, so it also serves as the process's memory. */
+struct libjvm {
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[2];
+    Elf64_Dyn dynamic[4];
+    uint32_t hash[2];
+    Elf64_Sym symbols[11];
+    uint64_t exported[11];
+    struct entry {
+        uint64_t type, field, offset, address;
+    } structs[7], types[2];
+    struct flag {
+        uint64_t name, value, origin;
+    } flags[2];
+    uint64_t version, flag_table, flag_count, flag_value;
+    uint64_t names_size;
+    char names[512];
+};
+_Static_assert(sizeof(struct libjvm) <= SIZE, "read_memory() serves this much");
+
+#define AT(member) offsetof(struct libjvm, member)
+
+static uint64_t add_name(struct libjvm *file, const char *name)
+{
+    strcpy(file->names + file->names_size, name);
+    file->names_size += strlen(name) + 1;
+    return AT(names) + file->names_size - strlen(name) - 1;
+}
+
+static void build_libjvm(uint8_t *memory)
+{
+    static const struct {
+        const char *name;
+        uint64_t value;
+    } exports[] = {
+        {"gHotSpotVMStructs", AT(structs)},
+        {"gHotSpotVMStructEntryArrayStride", sizeof(struct entry)},
+        {"gHotSpotVMStructEntryTypeNameOffset", offsetof(struct entry, type)},
+        {"gHotSpotVMStructEntryFieldNameOffset", offsetof(struct entry, field)},
+        {"gHotSpotVMStructEntryOffsetOffset", offsetof(struct entry, offset)},
+        {"gHotSpotVMStructEntryAddressOffset", offsetof(struct entry, address)},
+        {"gHotSpotVMTypes", AT(types)},
+        {"gHotSpotVMTypeEntryArrayStride", sizeof(struct entry)},
+        {"gHotSpotVMTypeEntryTypeNameOffset", offsetof(struct entry, type)},
+        {"gHotSpotVMTypeEntrySizeOffset", offsetof(struct entry, offset)},
+    };
+    struct libjvm file = {
+        .header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                   .e_type = ET_DYN,
+                   .e_machine = PL_ARCH_ELF_MACHINE,
+                   .e_version = EV_CURRENT,
+                   .e_phoff = AT(segments),
+                   .e_phentsize = sizeof(Elf64_Phdr),
+                   .e_phnum = 2},
+        .segments = {{PT_LOAD, PF_R, .p_filesz = SIZE, .p_memsz = SIZE},
+                     {PT_DYNAMIC, PF_R, AT(dynamic), AT(dynamic), .p_filesz = 4 * sizeof(Elf64_Dyn)}},
+        .dynamic = {{DT_HASH, {AT(hash)}}, {DT_SYMTAB, {AT(symbols)}}, {DT_STRTAB, {AT(names)}}},
+        .hash = {1, PL_COUNT(exports) + 1},
+        .version = 21,
+        .flag_table = AT(flags),
+        .flag_count = 2,
+    };
+    for (size_t i = 0; i < PL_COUNT(exports); i++) {
+        uint32_t name = (uint32_t)(add_name(&file, exports[i].name) - AT(names));
+        file.symbols[i + 1] = (Elf64_Sym){name, .st_shndx = 1, .st_value = AT(exported) + i * sizeof(uint64_t)};
+        file.exported[i] = exports[i].value;
+    }
+    uint64_t versions = add_name(&file, "Abstract_VM_Version"), flag = add_name(&file, "JVMFlag");
+    file.structs[0] = (struct entry){versions, add_name(&file, "_vm_major_version"), .address = AT(version)};
+    file.structs[1] = (struct entry){flag, add_name(&file, "flags"), .address = AT(flag_table)};
+    file.structs[2] = (struct entry){flag, add_name(&file, "numFlags"), .address = AT(flag_count)};
+    file.structs[3] = (struct entry){flag, add_name(&file, "_name"), offsetof(struct flag, name)};
+    file.structs[4] = (struct entry){flag, add_name(&file, "_addr"), offsetof(struct flag, value)};
+    file.structs[5] = (struct entry){flag, add_name(&file, "_flags"), offsetof(struct flag, origin)};
+    file.types[0] = (struct entry){flag, .offset = sizeof(struct flag)};
+    file.flags[0] = (struct flag){add_name(&file, "UseG1GC"), AT(flag_value)};
+    file.flags[1] = (struct flag){add_name(&file, "DebugNonSafepoints"), AT(flag_value)};
+    put(memory, 0, pl_bytes_of(&file, sizeof(file)));
+}
+
+static void damage(uint8_t *memory, const uint8_t *bytes)
+{
+    memory[(bytes[0] | bytes[1] << 8) % SIZE] = bytes[2];
+}
+
+static void read_tables(const uint8_t *data, size_t size)
+{
+    uint8_t memory[SIZE] = {0};
+    build_libjvm(memory);
+    for (size_t at = 1; at + 3 <= size; at += 3)
+        damage(memory, data + at);
+    PL_AUTO_BUFFER image = copy_of(memory, SIZE);
+    PL_AUTO(pl_elf) elf = pl_elf_from_buffer(&image);
+    struct pl_jvm_library *library = elf ? pl_jvm_library_new(elf) : NULL;
+    struct pl_runtime_host host = {.memory = {read_memory, memory}, .elf = elf};
+    struct pl_jvm_layout found = {0};
+    if (library)
+        pl_jvm_layout_read(&host, &found);
+    if (!size && (found.version != 21 || found.flag_size != sizeof(struct flag)))
+        abort(); /* The file above no longer passes for a JVM's. */
+    if (!library)
+        return;
+
+    /* These tables describe only the flags, so the rest of a layout comes from the other JVM. */
+    struct pl_jvm vm = {&host, library, layout};
+    vm.layout.version = found.version;
+    vm.layout.flags_addr = found.flags_addr;
+    vm.layout.flag_count_addr = found.flag_count_addr;
+    vm.layout.flag_size = found.flag_size;
+    vm.layout.flag_name = found.flag_name;
+    vm.layout.flag_value = found.flag_value;
+    vm.layout.flag_origin = found.flag_origin;
+    if (pl_jvm_layout_settle(&vm.layout)) {
+        pl_jvm_positions_request(&vm);
+        pl_jvm_positions_withdraw(&vm, AT(flags[1]));
+    }
+    pl_jvm_library_free(library);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const unsigned versions[] = {17, 17, 21, 25};
@@ -215,7 +337,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Half of the damage is done after it has been read. */
     for (size_t half = 0, at = 1; half < 2; half++) {
         for (; at + 3 <= (half ? size : size / 2); at += 3)
-            memory[(data[at] | data[at + 1] << 8) % SIZE] = data[at + 2];
+            damage(memory, data + at);
         pl_code_cache_locate(&walking.code.cache, &walking.code.vm);
         pl_jvm_positions_request(&walking.code.vm);
         if (walk_from(&walking, &unwinder, STUB + 100, STACK) < 4 && !size)
@@ -226,5 +348,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     pl_unwinder_fini(&unwinder);
     pl_jvm_code_fini(&walking.code);
     pl_runtime_sites_fini(&sites);
+    read_tables(data, size);
     return 0;
 }
