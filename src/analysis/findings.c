@@ -106,9 +106,10 @@ static void gather_groups(struct study *study, const struct pl_verdict *verdict)
     }
 }
 
-/* One kind of cost, under all its callers. */
+/* One kind of cost, under all its callers; or else on all the stacks that have none of the user's code. */
 struct spread {
     uint32_t cause, callee;
+    uint64_t has_caller; /* As wide as this, so that the key has no padding. */
     int64_t cost, largest;
     uint32_t callers, finding;
 };
@@ -126,8 +127,8 @@ static void assign_findings(struct study *study)
     PL_AUTO_FREE uint32_t *spread_of = pl_alloc(study->groups.count, sizeof(*spread_of));
     for (size_t i = 0; i < study->groups.count; i++) {
         const struct group *group = &study->groups.items[i];
-        spread_of[i] = PL_TABLE_INTERN_KEY(&spreads, ((struct spread){group->cause, group->callee}),
-                                           offsetof(struct spread, cost));
+        struct spread key = {group->cause, group->callee, group->own_function != 0};
+        spread_of[i] = PL_TABLE_INTERN_KEY(&spreads, key, offsetof(struct spread, cost));
         struct spread *spread = &spreads.items[spread_of[i]];
         spread->cost += group->cost;
         spread->largest = PL_MAX(spread->largest, group->cost);
@@ -299,7 +300,9 @@ static void describe(const struct study *study, uint32_t id, struct pl_finding *
         recursive_cost += ancestry.recursive_call ? (double)member->cost : 0;
         depths += (double)member->cost * ancestry.depth;
     }
-    finding->function = largest(&culprits).site;
+    struct pl_part culprit = largest(&culprits);
+    finding->function = culprit.site;
+    finding->function_cost = culprit.cost;
     pl_parts own = by_function(study, &lines), outer = by_function(study, &callers);
     finding->own_site = own.count ? own.items[0].site : 0;
     finding->callers = finding->is_scattered ? own : outer;

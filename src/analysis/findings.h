@@ -17,7 +17,8 @@ struct pl_finding {
     uint32_t function;            /* Where the time goes: the user's own function, or the call into other code. */
     const struct pl_cause *cause; /* Or NULL. */
     int64_t cost;
-    uint32_t own_site; /* The costliest line of the user's function nearest to it; 0 if the stacks have none. */
+    int64_t function_cost; /* Less than `cost` if the cause lies in other functions too. */
+    uint32_t own_site;     /* The costliest line of the user's function nearest to it; 0 if the stacks have none. */
 
     /* If it is scattered, the lines that it is scattered over. Otherwise those that call the user's function. */
     bool is_scattered;

@@ -10,6 +10,7 @@
 
 #define FLAT_BELOW 0.05
 #define NOTABLE_SHARE 0.1
+#define WHOLE_PERCENT 99.5
 #define INDENT "   "
 enum {
     CALLERS_SHOWN = 5,
@@ -84,13 +85,16 @@ static void add_finding_line(struct pl_buffer *out, const struct pl_explanation 
     pl_buffer_printf(out, "%.0f%%", 100 * pl_scale_share(&scale, finding->cost));
     if (scale.metric->sampled)
         pl_buffer_printf(out, " ±%.0f", PL_MAX(100 * pl_scale_margin(&scale, finding->cost), 1));
-    if (finding->function == own_function(profile, finding)) {
+    if (finding->function == own_function(profile, finding) && !finding->is_scattered) {
         pl_buffer_printf(out, " %s%s in ", finding->cause ? "goes to " : "is",
                          finding->cause ? finding->cause->doing : "");
         pl_place_add_site(out, profile, finding->own_site);
         return;
     }
-    if (finding->cause)
+    double in_function = percent(finding->function_cost, finding->cost);
+    if (finding->cause && !finding->is_scattered && in_function < WHOLE_PERCENT)
+        pl_buffer_printf(out, " goes to %s, %.0f%% of it in ", finding->cause->doing, in_function);
+    else if (finding->cause)
         pl_buffer_printf(out, " goes to %s%s", finding->cause->doing, finding->is_scattered ? "" : ", in ");
     else
         pl_buffer_add_text(out, " is in ");
@@ -101,7 +105,7 @@ static void add_finding_line(struct pl_buffer *out, const struct pl_explanation 
         return;
     }
     if (finding->is_scattered)
-        pl_buffer_printf(out, ", under %zu of your functions, most under ", finding->callers.count);
+        pl_buffer_printf(out, ", under %zu of your functions, the most under ", finding->callers.count);
     else
         pl_buffer_add_text(out, ", called from ");
     pl_place_add_site(out, profile, finding->own_site);
@@ -124,7 +128,7 @@ static void add_callers(struct pl_buffer *out, const struct pl_explanation *expl
          i++) {
         pl_buffer_add_text(out, i ? " and " : "");
         pl_place_add_site(out, explanation->profile, callers->items[i].site);
-        if (percent(callers->items[i].cost, finding->cost) < 99.5)
+        if (percent(callers->items[i].cost, finding->cost) < WHOLE_PERCENT)
             pl_buffer_printf(out, " for %.0f%%", percent(callers->items[i].cost, finding->cost));
     }
     pl_buffer_add_text(out, ".\n");
@@ -291,6 +295,7 @@ static void finding_json(struct pl_json *json, const struct pl_explanation *expl
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "function", pl_profile_bytes(profile, profile->functions.items[finding->function].name));
     pl_json_double(json, "share", pl_scale_share(&scale, finding->cost));
+    pl_json_double(json, "function_share", pl_scale_share(&scale, finding->function_cost));
     pl_cost_json(json, "cost", &scale, finding->cost);
     pl_place_json_site(json, "own_caller", profile, finding->own_site);
     pl_json_text(json, "cause", finding->cause ? finding->cause->key : finding->recursion_depth ? "recursion" : "code");

@@ -157,6 +157,42 @@ def test_stacks_without_own_code_have_no_caller(plateau):
     assert "--own" in run(plateau, "explain", path).stdout
 
 
+def queueing(seconds_by_stack):
+    """A profile in which each stack only waits for a CPU."""
+    strings = ["", "nanoseconds", "cpu", "wait", "wall", "reason", "runnable"]
+    strings += sorted({name for stack in seconds_by_stack for name in stack.split(";")})
+    fields = [f"duration: {10**10}", *(f'string: "{string}"' for string in strings)]
+    fields += [f"type {{name: {metric} unit: 1}}" for metric in (2, 3, 4)]
+    for name in range(7, len(strings)):
+        fields += [f"function {{id: {name} name: {name}}} location {{id: {name} line {{function: {name}}}}}"]
+    for stack, seconds in seconds_by_stack.items():
+        ids, ns = [strings.index(name) for name in reversed(stack.split(";"))], seconds * 10**9
+        fields += [f"sample {{at: {ids} value: {[0, ns, ns]} label {{key: 5 text: 6}}}}"]
+    protoc = need("protoc"), "--encode=Profile", "-I", Path(__file__).parent, "pprof.proto"
+    Path("in.pprof").write_bytes(run(*protoc, input="\n".join(fields).encode(), text=False).stdout)
+    return "in.pprof"
+
+
+def test_a_cause_in_many_functions_is_not_all_put_on_one(plateau):
+    foreign = {"start;futex": 16, "start;compile": 14, "start;sweep": 10}
+    own = {"main;a": 8, "main;b": 7, "main;c": 7, "main;d": 7, "main;e": 7, "main;f": 7, "main;g": 7}
+    arguments = "--own", "^(main|[a-g])$", "--metric", "wait", queueing(foreign | own)
+    scattered, apart = explain(plateau, *arguments)["findings"]
+    assert (apart["function"], apart["own_caller"]) == ("futex", None)
+    assert [apart["share"], apart["function_share"], scattered["share"]] == pytest.approx(
+        [40 / 90, 16 / 90, 50 / 90], abs=1e-3
+    )
+    text = run(plateau, "explain", *arguments).stdout
+    assert "goes to waiting for a CPU, 40% of it in futex, with none of your code on the stack" in text
+    assert "goes to waiting for a CPU, under 7 of your functions, the most under a" in text
+
+
+def test_a_scattered_cost_holds_only_what_is_under_its_callers(plateau):
+    path = folded("a;malloc 200\nb;malloc 200\nc;malloc 200\nstart;malloc 400\n")
+    findings = explain(plateau, "--own", "^[abc]$", path)["findings"]
+    assert [(finding["share"], len(finding["callers"])) for finding in findings] == [(0.6, 3), (0.4, 0)]
+
+
 @alone
 def test_the_tutorial_leads_from_a_recording_to_a_proven_fix(plateau, folder):
     shutil.copytree(EXAMPLES, folder / "examples")
