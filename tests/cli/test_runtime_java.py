@@ -1,6 +1,7 @@
-"""Java, under each JDK. Shares must hold within 3 points, or within sampling error where that is wider."""
+"""Java, under each JDK. Shares must hold within 3 points, or in short recordings within sampling error."""
 
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -176,6 +177,31 @@ def test_inlined_code_without_safepoints_has_its_true_shares(recorder, java):
     assert_whole(profile)
     assert "estimates" not in profile.done.stderr
     assert_known_inlined_shares(profile, "Straight")
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_a_long_recording_is_within_3_points_and_99_percent_whole(request, engine, java):
+    recorder = request.getfixturevalue(f"{engine}_recorder")
+    # Samples fall on the inlined methods by chance, and with 5,000, 3 points are 4 standard errors. The others run in
+    # long stretches, which need fewer.
+    profile = recorder.record(*java("Known", java.library, 2.5, 6, flags=INLINING))
+    copying, crunching, relaying = map(int, profile.done.stdout.split()[:3])
+    measured = {"shop.Mixed.copy": copying, "grind": crunching, "shop.Mixed.calledBack": relaying}
+    inlined = {"shop.Straight.half": 5, "shop.Straight.third": 3, "shop.Straight.fifth": 2}
+    shares, errors = profile.shares(), {}
+    for known in measured, inlined:
+        of_all = sum(shares[name] for name in known)
+        assert of_all > 0.2
+        errors |= {name: abs(shares[name] / of_all - part / sum(known.values())) for name, part in known.items()}
+    whole = 1 - profile.info["truncated"] / profile.samples
+    print(f"JDK {java.version}, {engine}: {profile.samples} samples, {whole:.2%} whole, {max(errors.values()):.2%} off")
+    assert max(errors.values()) <= 0.03, errors
+    profile.assert_whole()
+    assert_known_inlined_shares(profile, "Straight")
+
+
+# It takes 9 seconds of CPU time for each JDK and engine, so only `make test-runtimes` has it.
+test_a_long_recording_is_within_3_points_and_99_percent_whole.__test__ = bool(os.environ.get("EVERY_RUNTIME"))
 
 
 def test_attaching_places_inlined_loops_by_their_safepoints(recorder, java):
