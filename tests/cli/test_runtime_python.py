@@ -16,7 +16,8 @@ from runtimes import runtime, versions
 pytestmark = together
 SCRIPTS = TARGETS / "python"
 VERSIONS = [*versions("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"), *versions("3.13t", "3.14t")]
-if not os.environ.get("EVERY_RUNTIME"):
+IS_THOROUGH = bool(os.environ.get("EVERY_RUNTIME"))
+if not IS_THOROUGH:
     VERSIONS.remove("3.13t")
 OLDEST, NEWEST = "3.9", "3.15"
 every_version = pytest.mark.parametrize("version", VERSIONS)
@@ -53,23 +54,31 @@ def assert_all_read(profile):
 
 
 def assert_shares(profile, spent):
+    """Returns the largest error."""
     assert_all_read(profile)
     stacks = folded(profile, "--metric", "cpu")
     seen = {name: under(stacks, f"main;{re.escape(name)}") for name in spent}
+    errors = []
     for name in spent:
         share = spent[name] / sum(spent.values())
-        assert seen[name] / sum(seen.values()) == pytest.approx(share, abs=max(0.03, margin(share, profile.samples)))
+        errors.append(abs(seen[name] / sum(seen.values()) - share))
+        assert errors[-1] <= max(0.03, margin(share, profile.samples)), name
     assert under(stacks, r"Grid\.relax;Grid\.relax\.<locals>\.step;spin") > 0.9 * seen["Grid.relax"]
     assert under(stacks, "order;größe;spin") > 0.7 * seen["order"]
     assert under(stacks, r"digest;.*;SHA512_Update") > 0.7 * seen["digest"]
     assert profile.hottest_line("spin") == ("shares.py", line_of("python/shares.py", "spin"))
     assert profile.hottest_line("digest", "total") == ("shares.py", line_of("python/shares.py", "digest"))
+    return max(errors)
 
 
 @every_version
 def test_shares_names_and_lines(recorder, scripts, version):
-    profile = recorder.record(python(version), scripts / "shares.py", 0.6)
-    assert_shares(profile, json.loads(profile.done.stdout.splitlines()[-1]))
+    seconds, options = (2, ["-F", "4000"]) if IS_THOROUGH else (0.6, [])
+    profile = recorder.record(python(version), scripts / "shares.py", seconds, options=options)
+    error = assert_shares(profile, json.loads(profile.done.stdout.splitlines()[-1]))
+    print(f"{profile.samples} samples, {profile.info['truncated']} truncated, largest error {error:.2%}")
+    if IS_THOROUGH:
+        assert margin(0.5, profile.samples) <= 0.03, "too few samples for a bound of 3 points"
     assert not under(folded(profile), "<module>;(.*;)?_PyEval_EvalFrameDefault")
     shown = folded(profile, "--plumbing")
     assert under(shown, "order;.*builtin_sorted.*;_PyEval_EvalFrameDefault.*;größe") > 0.9 * under(shown, "größe") > 0
@@ -118,6 +127,24 @@ def test_frames_are_never_of_another_moment(perf_recorder, scripts, version):
     assert count("builtin_sum;(.*;)?[ypq]|builtin_any;(.*;)?[xpq]") == 0
 
 
+@every_version
+def test_reloaded_code_has_its_new_lines(ptrace_recorder, scripts, version):
+    profile = ptrace_recorder.record(python(version), scripts / "reloaded.py")
+    for caller, line, stale in ("old", 2, 24), ("new", 24, 2):
+        rows = profile.top("--by", "line", "--focus", f"^{caller}$")["rows"]
+        lines = {row["line"] for row in rows if row["name"] == "work"}
+        assert line in lines and stale not in lines
+
+
+@every_version
+def test_a_subinterpreter_is_under_the_code_that_runs_it(perf_recorder, scripts, version):
+    profile = perf_recorder.record(python(version), scripts / "interpreters.py")
+    assert_all_read(profile)
+    cpu = partial(under, folded(profile, "--metric", "cpu"))
+    for caller, name in ("on_main", "first"), ("on_thread", "second"):
+        assert cpu(f"{caller};host;(.*;)?<module>;{name}") == cpu(name) == pytest.approx(0.15e9, rel=0.3)
+
+
 @alone
 def test_each_relative_is_in_its_own_language(recorder, scripts, build_once):
     profile = recorder.record(python(NEWEST), scripts / "family.py", build_once("hot_main.c", "hot.c"), 0.2)
@@ -152,9 +179,11 @@ def test_labels_and_waits(perf_recorder, scripts, version):
 def test_tasks_are_under_those_that_await_them(ptrace_recorder, scripts, version):
     profile = ptrace_recorder.record(python(version), scripts / "tasks.py")
     running = partial(under, folded(profile))
-    ways = ["await", "gather", "wait", "wait_for", "shield", *["group"] * (version not in ("3.9", "3.10"))]
+    ways = ["await", "gather", "wait", "wait_for", "shield", "shielded_gather", "await_after_callbacks"]
+    ways += ["group"] * (version not in ("3.9", "3.10"))
     counts = [running(f"serve;by_{way};(.*;)?crunch") for way in ways]
     assert min(counts) > 0 and sum(counts) >= 0.98 * running("crunch")
+    assert not running("bystander;(.*;)?crunch")
 
     waiting = partial(under, folded(profile, "--metric", "wait", "--label", "syscall"))  # Not for a CPU.
     napping, listening = waiting("serve;naps;wait;_wait;nap;sleep"), waiting("listen;Event.wait")

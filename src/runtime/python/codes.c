@@ -40,6 +40,11 @@ static enum pl_py_role role_of(const struct pl_py_code *code)
         {PL_PY_LOOP_TURN, "_run_once", "/asyncio/base_events.py"},
         {PL_PY_LOOP_SELECT, "select", "/selectors.py"},
         {PL_PY_LOOP_CALLBACK, "_run", "/asyncio/events.py"},
+        {PL_PY_ORDINARY, "_outer_done_callback", "/asyncio/tasks.py"}, /* It leads back into a shield. */
+        {PL_PY_RELAY, "_done_callback", "/asyncio/tasks.py"},
+        {PL_PY_RELAY, "_on_completion", "/asyncio/tasks.py"},
+        {PL_PY_RELAY, "_release_waiter", "/asyncio/tasks.py"},
+        {PL_PY_RELAY, "task_done", "/asyncio/staggered.py"},
     };
     for (size_t i = 0; i < PL_COUNT(roles); i++) {
         if (pl_bytes_ends_with(name_of(code), pl_bytes_text(roles[i].name_end)) &&
@@ -49,7 +54,8 @@ static enum pl_py_role role_of(const struct pl_py_code *code)
     return pl_bytes_equal(file_of(code), PL_LITERAL("__init__")) ? PL_PY_SHIM : PL_PY_ORDINARY;
 }
 
-/* Reads all but its lines, with its text in `codes`. */
+/* Reads all but its lines, with its text in `codes`. A version saves reading the table to tell reloaded code from the
+ * old, but each new interpreter counts afresh, and scripts that are given as strings all have one name. */
 static bool read_identity(struct pl_py_codes *codes, struct pl_py_code *code)
 {
     struct pl_py_heap *heap = codes->heap;
@@ -58,6 +64,7 @@ static bool read_identity(struct pl_py_codes *codes, struct pl_py_code *code)
     text->size = 0;
     code->table = pl_py_word(heap, code->proc_addr, layout->code_lines);
     code->first_line = (uint32_t)pl_py_uint(heap, code->proc_addr, layout->code_first_line, 4);
+    code->version = (uint32_t)pl_py_uint(heap, code->proc_addr, layout->code_version, 4);
     if (pl_py_kind_of(heap, code->proc_addr) != PL_PY_CODE ||
         !pl_py_read_str(heap, pl_py_word(heap, code->proc_addr, layout->code_name), text))
         return false;
@@ -68,7 +75,7 @@ static bool read_identity(struct pl_py_codes *codes, struct pl_py_code *code)
     struct pl_bytes file = pl_bytes_skip(pl_buffer_bytes(text), code->name_size);
     bool is_generated =
         pl_bytes_starts_with(file, PL_LITERAL("<")) && !pl_bytes_starts_with(file, PL_LITERAL("<frozen "));
-    return !is_generated || pl_py_read_bytes(heap, code->table, text);
+    return (code->version && !is_generated) || pl_py_read_bytes(heap, code->table, text);
 }
 
 /* A freed code object's address is soon another's, and so are those of its strings. Only their contents can tell. */
@@ -81,7 +88,8 @@ static struct pl_py_code *find_code(struct pl_py_codes *codes, uint64_t proc_add
         return code;
     if (!read_identity(codes, &seen))
         return NULL;
-    if (code && code->table == seen.table && code->first_line == seen.first_line && code->name_size == seen.name_size &&
+    if (code && code->table == seen.table && code->first_line == seen.first_line && code->version == seen.version &&
+        code->name_size == seen.name_size &&
         pl_bytes_equal(pl_buffer_bytes(&code->text), pl_buffer_bytes(&codes->text))) {
         code->checked_in = seen.checked_in;
         return code;
@@ -103,6 +111,15 @@ static struct pl_py_code *find_code(struct pl_py_codes *codes, uint64_t proc_add
     code->role = role_of(code);
     codes->spent += sizeof(*code) + code->text.size + code->lines.count * sizeof(struct pl_py_line);
     return code;
+}
+
+enum pl_py_role pl_py_codes_role(struct pl_py_codes *codes, uint64_t function)
+{
+    struct pl_py_heap *heap = codes->heap;
+    if (pl_py_kind_of(heap, function) != PL_PY_FUNCTION)
+        return PL_PY_ORDINARY;
+    const struct pl_py_code *code = find_code(codes, pl_py_word(heap, function, heap->layout->function_code));
+    return code ? code->role : PL_PY_ORDINARY;
 }
 
 /* In bytes from the start of the bytecode. A frame that has yet to start is just before it. */

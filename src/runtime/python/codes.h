@@ -12,6 +12,7 @@ enum pl_py_role {
     PL_PY_LOOP_TURN,     /* asyncio's BaseEventLoop._run_once, */
     PL_PY_LOOP_SELECT,   /* the selector that it waits in, */
     PL_PY_LOOP_CALLBACK, /* and Handle._run. */
+    PL_PY_RELAY,         /* A callback of asyncio's that passes a result on to another future. */
 };
 
 struct pl_py_code {
@@ -19,8 +20,9 @@ struct pl_py_code {
     uint64_t checked_in; /* A snapshot's serial number. */
     uint64_t table;
     uint32_t first_line;
+    uint32_t version; /* The interpreter's count of code objects, or 0. */
     enum pl_py_role role;
-    struct pl_buffer text; /* Its name, its file, and for generated code its table of lines. */
+    struct pl_buffer text; /* Its name, its file, and perhaps its table of lines. */
     size_t name_size, file_size;
     pl_py_lines lines;
 };
@@ -35,6 +37,8 @@ struct pl_py_codes {
 };
 
 void pl_py_codes_fini(struct pl_py_codes *codes);
+
+enum pl_py_role pl_py_codes_role(struct pl_py_codes *codes, uint64_t function);
 
 struct pl_py_position {
     uint32_t site; /* 0 if the frame makes no sense. */

@@ -9,7 +9,9 @@ enum {
     FUTURE_MORE_CALLBACKS = 3,
     TASK_WORDS = 24,
     HANDLE_CALLBACK = 1,
+    BUILTIN_DEFINITION = 0,
     BOUND_SELF = 1,
+    PARTIAL_FUNCTION = 0,
     PARTIAL_ARGUMENTS = 1,
 
     PRIVATE_STATE_SIZE = 320,
@@ -37,27 +39,42 @@ static uint64_t if_plain_future(struct pl_py_heap *heap, uint64_t object)
     return kind == PL_PY_FUTURE || kind == PL_PY_GATHERING ? object : 0;
 }
 
+/* As opposed to the task's other methods, such as `cancel`. */
+static bool is_wakeup(struct pl_py_heap *heap, uint64_t builtin)
+{
+    static const char wanted[] = "task_wakeup";
+    char name[sizeof(wanted)];
+    uint64_t name_addr = pl_py_word(heap, pl_py_member(heap, builtin, BUILTIN_DEFINITION), 0);
+    return pl_py_snapshot_read(heap->snapshot, name_addr, name, sizeof(name)) && !memcmp(name, wanted, sizeof(name));
+}
+
 /* The task that a callback resumes. */
 static uint64_t task_of(struct pl_py_heap *heap, uint64_t callback)
 {
     enum pl_py_kind kind = pl_py_kind_of(heap, callback);
-    if (kind != PL_PY_BUILTIN && kind != PL_PY_TASK_WRAPPER)
+    if (kind == PL_PY_BUILTIN ? !is_wakeup(heap, callback) : kind != PL_PY_TASK_WRAPPER)
         return 0;
     return if_kind(heap, pl_py_member(heap, callback, kind == PL_PY_BUILTIN ? BOUND_SELF : 0), PL_PY_TASK);
 }
 
-/* The task or future that a callback passes a result on to. */
-static uint64_t receiver_of(struct pl_py_heap *heap, uint64_t callback)
+/* The task or future that a callback passes a result on to. The program's own callbacks may hold futures for any
+ * reason. */
+static uint64_t receiver_of(struct pl_py_codes *codes, uint64_t callback)
 {
+    struct pl_py_heap *heap = codes->heap;
     const struct pl_py_layout *layout = heap->layout;
     uint64_t found = 0, cells;
     switch (pl_py_kind_of(heap, callback)) {
     case PL_PY_FUNCTION: /* gather, wait and shield */
+        if (pl_py_codes_role(codes, callback) != PL_PY_RELAY)
+            return 0;
         cells = pl_py_word(heap, callback, layout->function_closure);
         for (uint32_t i = 0; !found && i < FEW && i < pl_py_member(heap, cells, 0); i++)
             found = if_plain_future(heap, pl_py_member(heap, pl_py_word(heap, cells, layout->tuple_items + 8 * i), 0));
         return found;
     case PL_PY_PARTIAL: /* wait_for, before 3.12 */
+        if (pl_py_codes_role(codes, pl_py_member(heap, callback, PARTIAL_FUNCTION)) != PL_PY_RELAY)
+            return 0;
         return if_plain_future(heap,
                                pl_py_word(heap, pl_py_member(heap, callback, PARTIAL_ARGUMENTS), layout->tuple_items));
     case PL_PY_METHOD:
@@ -69,14 +86,15 @@ static uint64_t receiver_of(struct pl_py_heap *heap, uint64_t callback)
 }
 
 /* Of several, the first that began to wait. */
-static uint64_t awaiter_of(struct pl_py_heap *heap, uint64_t future)
+static uint64_t awaiter_of(struct pl_py_codes *codes, uint64_t future)
 {
+    struct pl_py_heap *heap = codes->heap;
     for (size_t hops = 0; future && hops < FEW; hops++) {
         uint64_t more = pl_py_member(heap, future, FUTURE_MORE_CALLBACKS);
         uint64_t pairs = pl_py_word(heap, more, heap->layout->list_items);
-        future = receiver_of(heap, pl_py_member(heap, future, FUTURE_FIRST_CALLBACK));
+        future = receiver_of(codes, pl_py_member(heap, future, FUTURE_FIRST_CALLBACK));
         for (uint32_t i = 0; !future && i < FEW && i < pl_py_member(heap, more, 0); i++)
-            future = receiver_of(heap, pl_py_word(heap, pl_py_word(heap, pairs, 8 * i), heap->layout->tuple_items));
+            future = receiver_of(codes, pl_py_word(heap, pl_py_word(heap, pairs, 8 * i), heap->layout->tuple_items));
         if (pl_py_kind_of(heap, future) == PL_PY_TASK)
             return future;
     }
@@ -142,17 +160,17 @@ static bool contains(const pl_py_addresses *list, uint64_t task)
 }
 
 /* Appends them, the nearest first. */
-static void list_awaiters(struct pl_py_heap *heap, uint64_t task, pl_py_addresses *out)
+static void list_awaiters(struct pl_py_codes *codes, uint64_t task, pl_py_addresses *out)
 {
     uint64_t awaiter = task;
-    for (size_t i = 0; i < DEPTH_LIMIT && (awaiter = awaiter_of(heap, awaiter)) && awaiter != task; i++)
+    for (size_t i = 0; i < DEPTH_LIMIT && (awaiter = awaiter_of(codes, awaiter)) && awaiter != task; i++)
         PL_VEC_PUSH(out, awaiter);
 }
 
 static void add_awaiters(struct pl_py_tasks *tasks, uint64_t task, pl_ids *sites)
 {
     tasks->awaiters.count = 0;
-    list_awaiters(tasks->codes->heap, task, &tasks->awaiters);
+    list_awaiters(tasks->codes, task, &tasks->awaiters);
     for (size_t i = 0; i < tasks->awaiters.count && add_frames(tasks, tasks->awaiters.items[i], sites);)
         i++;
 }
@@ -250,7 +268,7 @@ void pl_py_tasks_add_suspended(struct pl_py_tasks *tasks, const struct pl_py_sta
     pl_py_addresses *parents = &tasks->listed;
     parents->count = 0;
     for (size_t i = 0; i < tasks->chosen.count; i++)
-        list_awaiters(heap, tasks->chosen.items[i], parents);
+        list_awaiters(tasks->codes, tasks->chosen.items[i], parents);
     for (size_t i = 0; i < tasks->chosen.count; i++) {
         uint64_t task = tasks->chosen.items[i];
         if (contains(parents, task) || !add_frames(tasks, task, &branches->sites))

@@ -155,6 +155,10 @@ static void print_objects(void)
     OFFSET(set_mask, PySetObject, mask);
     OFFSET(set_table, PySetObject, table);
     OFFSET(function_closure, PyFunctionObject, func_closure);
+    OFFSET(function_code, PyFunctionObject, func_code);
+#if PY_MINOR_VERSION >= 12
+    OFFSET(code_version, PyCodeObject, co_version);
+#endif
     EITHER(str_length, PyASCIIObject, length, unicode_object.length);
     EITHER(str_state, PyASCIIObject, state, unicode_object.state);
     NUMBER(str_ascii_data, sizeof(PyASCIIObject));

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 
 async def crunch():
@@ -31,6 +32,25 @@ async def by_shield():
     await asyncio.shield(crunch())
 
 
+async def by_shielded_gather():
+    await asyncio.shield(asyncio.gather(crunch()))
+
+
+async def bystander(future):
+    await future
+
+
+async def by_await_after_callbacks():
+    """Its callbacks lead to a task that doesn't await it."""
+    future = asyncio.get_running_loop().create_future()
+    other = asyncio.create_task(bystander(future))
+    task = asyncio.create_task(crunch())
+    task.add_done_callback(lambda _: future.done())
+    task.add_done_callback(partial(lambda *_: None, future))
+    task.add_done_callback(other.cancel)
+    await task
+
+
 async def by_group():
     async with asyncio.TaskGroup() as group:
         group.create_task(crunch())
@@ -49,7 +69,8 @@ async def naps():
 
 
 async def serve():
-    for way in by_await, by_gather, by_wait, by_wait_for, by_shield, *[by_group] * hasattr(asyncio, "TaskGroup"):
+    ways = by_await, by_gather, by_wait, by_wait_for, by_shield, by_shielded_gather, by_await_after_callbacks
+    for way in *ways, *[by_group] * hasattr(asyncio, "TaskGroup"):
         await asyncio.create_task(way())
     event = asyncio.Event()
     listener = asyncio.create_task(listen(event))
