@@ -17,7 +17,7 @@ pytestmark = together
 EVERY = bool(os.environ.get("EVERY_RUNTIME"))
 VERSIONS = versions(20, 22, 24, 26)
 SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
-SECONDS = 6 if EVERY else 0.5  # In 6 seconds the margin shrinks to 3 points.
+SECONDS = 6 if EVERY else 0.5  # In 6 seconds, 3 points are 4.5 standard errors.
 UNREAD = "[JavaScript]"
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
@@ -36,9 +36,9 @@ def stacks_under(profile, function):
     return Counter({stack: count for stack, count in profile.stacks().items() if function in stack})
 
 
-def assert_read(profile):
+def assert_read(profile, is_long=False):
     """At least 99% of stacks are whole, and as many are named. Short runs get room for chance."""
-    most = 0.01 * profile.samples + (0 if EVERY and profile.samples > 3000 else 5)
+    most = 0.01 * profile.samples + (0 if is_long else 5)
     unread = stacks_under(profile, UNREAD)
     assert unread.total() <= most, unread.most_common(3)
     assert profile.info["truncated"] <= most
@@ -49,10 +49,13 @@ def assert_shares(profile):
     total = sum(counts.values())
     assert total >= 30 and total >= 0.85 * stacks_under(profile, "round").total()
     for name, share in SHARES.items():
-        assert counts[name] / total == pytest.approx(share, abs=margin(share, total))
+        assert counts[name] / total == pytest.approx(share, abs=0.03 if EVERY else margin(share, total))
         assert profile.hottest_line(name, "total") == ("shares.js", line_of("node/shares.js", name))
     assert profile.hottest_line("mix", "total")[1] in range(line_of("node/shares.js", "calls half"), 24)
-    assert_read(profile)
+    assert_read(profile, is_long=EVERY)
+    error = max(abs(counts[name] / total - share) for name, share in SHARES.items())
+    whole = 1 - (profile.info["truncated"] + stacks_under(profile, UNREAD).total()) / profile.samples
+    print(f"{total} samples, largest error {100 * error:.2f} points, {whole:.2%} whole and named")  # Shown by -rP.
 
 
 @each_version
@@ -77,6 +80,7 @@ def test_shares_in_lower_tiers(perf_recorder, scripts, version, tier):
     assert_shares(profile)
     handlers = r";half;Builtins_\w+Handler"
     assert not re.search(handlers, profile.ask("convert", "--to", "folded"))
+    assert ("the next call or check" in profile.done.stderr) == ((version, tier) == (24, "maglev"))
     if tier == "interpreter":
         assert re.search(handlers, profile.ask("convert", "--to", "folded", "--plumbing"))
 
@@ -152,6 +156,24 @@ def test_reused_addresses_do_not_keep_their_old_names(recorder, scripts):
             pairs[found[1] == found[2]] += count
     assert pairs[True] >= 20
     assert pairs[False] <= (0 if recorder.engine == "ptrace" else 2 + 0.01 * pairs[True])
+
+
+@pytest.mark.parametrize(
+    ("version", "compiler"),
+    sorted({*product(VERSIONS, ["Function"]), *product({24, VERSIONS[-1]}, ["Maglev"])}),
+)
+def test_invalidated_code_keeps_its_place(perf_recorder, scripts, version, compiler):
+    command = [node(version), "--allow-natives-syntax", scripts / "invalidates.js", f"Optimize{compiler}OnNextCall"]
+    profile = perf_recorder.record(*command)
+    assert profile.count("outer", "caller", "invalidates", "repeat") >= 10
+    assert not profile.count("bystander", "invalidates")
+    for name, callee in ("outer", "caller"), ("caller", "invalidates"):
+        assert profile.hottest_line(name, "total")[1] == line_of("node/invalidates.js", f"calls {callee}")
+
+
+def test_workers_keep_their_own_lines(perf_recorder, scripts):
+    profile = perf_recorder.record(node(VERSIONS[0]), scripts / "twins.js")
+    assert [profile.hottest_line(name, "total")[1] for name in ("upper", "lower")] == [1, 21]
 
 
 def changed_node(version, folder, change):

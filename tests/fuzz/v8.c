@@ -17,6 +17,7 @@ enum {
 static const struct pl_v8_layout layout = {
     .type = {200, 201, 202, 203, 204, 205, 206, 207, 208, 209},
     .kind = {10, 3},
+    .calls_count = 4,
     .needs_checkpoints = true,
     .frame = {31, 4},
     .map_type = 12,
@@ -85,7 +86,7 @@ static uint64_t add_words(struct target *target, const uint64_t *words, size_t c
 static uint64_t add_code(struct target *target, uint32_t kind, uint64_t data, uint64_t table, uint64_t *pc)
 {
     uint64_t stream =
-        ADD(MAP(layout.type.stream), 0, 0, 0, 0xe5894855, 0x0e840f, 0xc3524124, 0, SMALL(1), 0x91, 0x010c);
+        ADD(MAP(layout.type.stream), 0, 0, 0, 0xe5894855, 0x0e840f, 0xc3524124, 0, SMALL(1), 0x91, 0x1d010c);
     uint64_t start = stream - 1 + layout.stream_instructions;
     *pc = start + 12;
     return *word_at(target, stream, PL_V8_STREAM_CODE) =

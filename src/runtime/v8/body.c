@@ -26,13 +26,15 @@ void pl_v8_body_free(struct pl_v8_body *body)
         return;
     free(body->positions.items);
     free(body->inlinings.items);
+    free(body->calls.items);
     free(body);
 }
 
 size_t pl_v8_body_size(const struct pl_v8_body *body)
 {
     return sizeof(*body) + body->positions.capacity * sizeof(*body->positions.items) +
-           body->inlinings.capacity * sizeof(*body->inlinings.items);
+           body->inlinings.capacity * sizeof(*body->inlinings.items) +
+           body->calls.capacity * sizeof(*body->calls.items);
 }
 
 /* Instructions lie in a stream, whose header leads to a Code object, which leads back. */
@@ -276,7 +278,8 @@ static const struct pl_v8_body *body_of_literal(struct pl_v8_reader *reader, str
 static void add_checkpoints(struct pl_v8_reader *reader, uint64_t data, struct pl_v8_body *body)
 {
     struct pl_v8_checkpoints found = {0};
-    pl_v8_checkpoints_read(&reader->heap, data, body->start, (uint32_t)(body->end - body->start), &found);
+    pl_v8_checkpoints_read(&reader->heap, data, body->start, (uint32_t)(body->end - body->start), &body->calls, &found);
+    body->has_estimates = true;
     struct literal_bodies bodies = {pl_v8_element(&reader->heap, data, reader->heap.layout->deopt_literals)};
     uint32_t offset = body->frame_offset + 1;
     for (size_t i = 0; i < found.points.count; i++) {
@@ -316,8 +319,13 @@ static bool read_optimised(struct pl_v8_reader *reader, uint64_t code, const str
         !read_inlinings(reader, data, body))
         return false;
     read_positions(heap, pl_v8_field(heap, code, layout->code_positions), 0, body);
+    uint32_t size = (uint32_t)(body->end - body->start);
+    bool has_calls = pl_v8_calls_read(heap, body->start, size, is_maglev, &body->calls);
     if (layout->needs_checkpoints && body->positions.count == 1 && is_maglev)
         add_checkpoints(reader, data, body);
+    body->exits_offset = !has_calls          ? body->positions.items[body->positions.count - 1].offset
+                         : body->calls.count ? body->calls.items[0].exit
+                                             : size;
     return true;
 }
 
@@ -373,6 +381,12 @@ struct pl_v8_body *pl_v8_body_of_code(struct pl_v8_reader *reader, uint64_t code
                    : body->tier == PL_V8_REGEXP   ? read_regexp(reader, code, clues.regexp, body)
                                                   : true;
     return is_read && is_whole(heap, body) ? PL_MOVE(body) : NULL;
+}
+
+uint32_t pl_v8_body_call_of_exit(const struct pl_v8_body *body, uint64_t offset)
+{
+    size_t rank = PL_VEC_RANK(&body->calls, exit, offset);
+    return rank && body->calls.items[rank - 1].exit == offset ? body->calls.items[rank - 1].end : 0;
 }
 
 static uint32_t site_of(struct pl_v8_reader *reader, struct pl_v8_body *body, struct pl_v8_position *position,

@@ -1,6 +1,7 @@
 /* One function's bytecode or machine code, with all that is needed to turn an offset in it into a site. */
 #pragma once
 
+#include "runtime/v8/calls.h"
 #include "runtime/v8/functions.h"
 #include "runtime/v8/image.h"
 
@@ -51,6 +52,11 @@ struct pl_v8_body {
 
     PL_VEC(struct pl_v8_position) positions; /* The first is at offset 0. */
     PL_VEC(struct pl_v8_inlining) inlinings; /* The first is the function itself. */
+    bool has_estimates;                      /* The positions are exact only at calls. */
+
+    /* Of optimised code. */
+    pl_v8_calls calls;
+    uint32_t exits_offset; /* From here on, the positions don't hold. */
 };
 
 /* These return NULL unless all is consistent. The caller owns the result. */
@@ -69,6 +75,9 @@ bool pl_v8_body_is_meant(struct pl_v8_heap *heap, const struct pl_v8_body *body,
 /* Dead objects may stay as they were, and code of the same shape may come to the same address; so this is no proof. */
 bool pl_v8_body_is_there(struct pl_v8_heap *heap, const struct pl_v8_body *body);
 size_t pl_v8_body_size(const struct pl_v8_body *body); /* Of our memory. */
+
+/* The offset just past the call whose exit is at `offset`, or 0. */
+uint32_t pl_v8_body_call_of_exit(const struct pl_v8_body *body, uint64_t offset);
 
 /* For bytecode, offset 0 is the function's entry, and its first instruction is at 1. */
 uint32_t pl_v8_body_site(struct pl_v8_reader *reader, struct pl_v8_body *body, uint64_t offset);

@@ -7,7 +7,6 @@
 enum {
     FIRST_EXIT = 12, /* In the data, each exit has a bytecode offset, a translation's place, and its own offset. */
     EXIT_WORDS = 3,
-    CALLS_HEADER_SIZE = 16,
 
     LAST_INTERPRETED_FRAME = 1,
     BEGIN_WITH_FEEDBACK = 14,
@@ -102,23 +101,6 @@ static void add_point(struct reading *reading, uint32_t end, uint64_t exit)
         PL_VEC_PUSH(&out->points, point);
 }
 
-/* The table follows the instructions. Its header says how wide each field of an entry is. */
-static void add_calls(struct reading *reading, struct pl_v8_heap *heap, uint64_t proc_addr)
-{
-    uint32_t header[CALLS_HEADER_SIZE / sizeof(uint32_t)];
-    if (!pl_v8_read(heap, proc_addr, header, sizeof(header)) || header[1] > EXITS_LIMIT || !(header[2] & 1))
-        return;
-    size_t registers_width = header[2] >> 1 & 7, offset_width = header[2] >> 4 & 7, exit_width = header[2] >> 7 & 7;
-    size_t entry_size = 2 * offset_width + exit_width + 1 + registers_width, size = header[1] * entry_size;
-    PL_AUTO_BUFFER table = {0};
-    if (!pl_v8_read(heap, proc_addr + sizeof(header), pl_buffer_room(&table, size), size))
-        return;
-    table.size = size;
-    for (size_t at = 0; at < size; at += entry_size)
-        add_point(reading, (uint32_t)pl_bytes_uint_at(pl_buffer_bytes(&table), at, offset_width),
-                  pl_bytes_uint_at(pl_buffer_bytes(&table), at + offset_width, exit_width) - 1);
-}
-
 /* A check is a branch to an exit. The exits lie in a row, at the code's end. */
 static void add_checks(struct reading *reading, struct pl_bytes code)
 {
@@ -136,7 +118,7 @@ static int by_end(const void *left, const void *right)
 }
 
 void pl_v8_checkpoints_read(struct pl_v8_heap *heap, uint64_t data, uint64_t start, uint32_t size,
-                            struct pl_v8_checkpoints *out)
+                            const pl_v8_calls *calls, struct pl_v8_checkpoints *out)
 {
     uint64_t words = (pl_v8_field(heap, data, PL_V8_ARRAY_LENGTH) >> 32) - FIRST_EXIT;
     PL_AUTO_BUFFER exits = {0};
@@ -149,7 +131,8 @@ void pl_v8_checkpoints_read(struct pl_v8_heap *heap, uint64_t data, uint64_t sta
         !pl_v8_read(heap, start, pl_buffer_room(&code, size), size))
         return;
     struct reading reading = {pl_bytes_of(exits.data, words * PL_V8_WORD), pl_buffer_bytes(&translations), 0, out};
-    add_calls(&reading, heap, start + size);
+    for (size_t i = 0; i < calls->count; i++)
+        add_point(&reading, calls->items[i].end, calls->items[i].exit_index);
     add_checks(&reading, pl_bytes_of(code.data, size));
     PL_VEC_SORT(&out->points, by_end);
 }

@@ -2,8 +2,7 @@
  * the interpreter, so it records there which functions are running, and where in their bytecode. */
 #pragma once
 
-#include "base/vec.h"
-#include "runtime/v8/heap.h"
+#include "runtime/v8/calls.h"
 
 struct pl_v8_checkpoint {
     uint32_t end;   /* The offset just past the call or check. */
@@ -25,4 +24,4 @@ void pl_v8_checkpoints_fini(struct pl_v8_checkpoints *checkpoints);
 
 /* `data` is the deoptimisation data of the instructions at `start`. What can't be read is left out. */
 void pl_v8_checkpoints_read(struct pl_v8_heap *heap, uint64_t data, uint64_t start, uint32_t size,
-                            struct pl_v8_checkpoints *out);
+                            const pl_v8_calls *calls, struct pl_v8_checkpoints *out);

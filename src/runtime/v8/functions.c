@@ -23,6 +23,7 @@ enum {
 
 struct pl_v8_script {
     /* The key. Each worker numbers its scripts anew, and a script's address changes. */
+    pid_t tid;
     uint32_t id, file, length;
     int32_t first_line, first_column;
 
@@ -97,6 +98,7 @@ static uint32_t read_script(struct pl_v8_functions *functions, struct pl_v8_heap
     int64_t length = pl_v8_string_length(heap, source);
     *id = words[SCRIPT_ID / PL_V8_WORD];
     struct pl_v8_script script = {
+        .tid = functions->tid,
         .id = (uint32_t)pl_v8_small_integer(*id),
         .file = keep(functions, &path),
         .length = (uint32_t)PL_MAX(length, 0),

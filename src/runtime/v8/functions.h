@@ -21,6 +21,7 @@ struct pl_v8_functions {
     struct pl_strings strings;
     PL_TABLE(struct pl_v8_script) scripts;
     size_t size; /* Roughly, in bytes. */
+    pid_t tid;   /* For the caller to set: the thread whose functions are being read. */
 };
 
 void pl_v8_functions_fini(struct pl_v8_functions *functions); /* It is then empty. */

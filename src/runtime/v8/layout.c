@@ -14,12 +14,12 @@ static const struct pl_v8_layout versions[] = {
      .scope_flags = 12, .scope_variables = 32, .module_scope = 3, .interpreted_vector = -48, .baseline_vector = -48},
     {13, 6, /* Node 24 */
      .needs_checkpoints = true, .kind.regexp = 3, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,
-     .scope_flags = 8, .scope_start = 32, .scope_variables = 48, .module_scope = 5, .interpreted_vector = -48,
-     .baseline_vector = -48},
+     .scope_flags = 8, .scope_start = 32, .scope_variables = 48, .module_scope = 5, .calls_count = 4,
+     .interpreted_vector = -48, .baseline_vector = -48},
     {14, 6, /* Node 26 */
      .kind.regexp = 4, .bytecode_positions = 24, .code_data = 8, .code_positions = 16, .scope_flags = 8,
-     .scope_start = 32, .scope_variables = 48, .module_scope = 5, .position_flag_bits = 2, .interpreted_vector = -48,
-     .baseline_vector = -48},
+     .scope_start = 32, .scope_variables = 48, .module_scope = 5, .calls_count = 4, .position_flag_bits = 2,
+     .interpreted_vector = -48, .baseline_vector = -48},
 };
 
 #define FIELD(name) offsetof(struct pl_v8_layout, name)

@@ -46,6 +46,7 @@ struct pl_v8_layout {
     uint32_t scope_flags, scope_start, scope_variables;     /* The second is 0 if the position follows the names. */
     uint32_t module_scope;                                  /* The type, in a scope's flags. */
     uint32_t position_flag_bits;                            /* In a table's code offsets; 0 if they are signed. */
+    uint32_t calls_count;                                   /* In the header of a table of calls. */
     bool needs_checkpoints;                                 /* See checkpoints.h. */
     int32_t interpreted_vector, baseline_vector;            /* From the frame pointer; 0 if frames have none. */
 };

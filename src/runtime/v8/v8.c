@@ -91,6 +91,23 @@ static void emit_site(const struct frame *frame, struct pl_v8_body *body, uint64
     pl_walk_emit(frame->walk, pl_site_frame(pl_v8_body_site(&frame->v8->bodies.reader, body, offset)));
 }
 
+static void emit_code(const struct frame *frame, struct pl_v8_body *body)
+{
+    uint64_t offset = frame->pc - body->start;
+    if (body->tier != PL_V8_OPTIMISED || offset < body->exits_offset) {
+        emit_site(frame, body, offset - !frame->is_interrupted);
+        if (body->has_estimates && frame->is_interrupted)
+            frame->sample->caveat = "the innermost function and its line are those of the next call or check, as V8 "
+                                    "kept no positions for code from Maglev; node --no-maglev avoids that";
+        return;
+    }
+    /* An exit is itself a call, to a builtin without a frame, and its return address is the next exit. */
+    uint32_t call_end = frame->sp == frame->v8->frameless_caller_sp ? 0 : pl_v8_body_call_of_exit(body, offset);
+    if (!call_end)
+        frame->sample->trouble = "V8 was leaving optimised code, so what that inlined is unknown";
+    emit_site(frame, body, call_end ? call_end - 1 : 0);
+}
+
 static void emit_name(const struct frame *frame, const char *name)
 {
     struct pl_site_description site = {PL_LANGUAGE_JAVASCRIPT, pl_bytes_text(name)};
@@ -316,7 +333,7 @@ static bool take_generated(const struct frame *frame, uint64_t proc_addr, enum p
         return true;
     }
     if (body && body->tier != PL_V8_BUILTIN)
-        emit_site(frame, body, proc_addr - body->start);
+        emit_code(frame, body);
     else if (!body && marker == reader->heap.layout->frame.regexp)
         emit_unread(frame, "RegExp");
     else if (!body && !function_of(frame))
@@ -366,6 +383,7 @@ static void begin(void *self, struct pl_runtime_sample *sample)
     v8->missed = false;
     v8->frameless_caller_sp = 0;
     pl_v8_bodies_begin(&v8->bodies, sample->time_ns, pl_now_ns(), sample->is_still);
+    v8->bodies.reader.functions.tid = sample->tid;
 }
 
 static void end(void *self, struct pl_runtime_sample *sample)
