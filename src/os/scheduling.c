@@ -137,6 +137,12 @@ bool pl_scheduling_be_prompt(void)
     return has_priority;
 }
 
+void pl_scheduling_be_modest(bool is_modest)
+{
+    const int lead = 5; /* Three times the weight of our other threads, and of a program that we launched. */
+    setpriority(PRIO_PROCESS, 0, is_modest ? getpriority(PRIO_PROCESS, (id_t)getpid()) - lead : PRIO_MIN);
+}
+
 unsigned pl_scheduling_runnable_count(void)
 {
     /* Three averages, then "RUNNABLE/ALL". */

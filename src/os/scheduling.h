@@ -44,6 +44,8 @@ uint64_t pl_scheduling_process_cpu_ns(pid_t pid);
 /* Makes the calling thread's timers exact and its wake-ups prompt, as far as this user may. Returns whether it
  * now has priority over other threads. */
 bool pl_scheduling_be_prompt(void);
+/* For a thread that has that priority: keeps only a little of it, or takes it all back. */
+void pl_scheduling_be_modest(bool is_modest);
 
 /* How many threads on the whole machine are running or waiting to; 0 if unknown. */
 unsigned pl_scheduling_runnable_count(void);
