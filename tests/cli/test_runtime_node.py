@@ -60,8 +60,10 @@ def assert_shares(profile):
 
 @each_version
 def test_shares_of_inlined_functions(recorder, scripts, version, folder):
-    """On a busy machine, the compiler's own threads might not get to it in time."""
-    profile = recorder.record(node(version), "--no-concurrent-recompilation", scripts / "shares.js", SECONDS)
+    """On a busy machine, the compiler's own threads might not get to it in time. And Node 24 would in the end
+    replace the running loop with code that inlines the callers, and calls the three."""
+    flags = ["--no-concurrent-recompilation", "--no-use-osr"]
+    profile = recorder.record(node(version), *flags, scripts / "shares.js", SECONDS)
     assert_shares(profile)
     assert "half (inlined)" in profile.ask("top", "--metric", "cpu", "--focus", "^round$")
     assert list(folder.iterdir()) == [recorder.output]
