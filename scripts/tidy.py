@@ -7,6 +7,7 @@ inputs have passed: the tool's version, its settings, and the bytes of the file 
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +15,6 @@ from functools import cache
 from pathlib import Path
 
 FLAGS = {".c": ["-std=gnu17", "-D_GNU_SOURCE", '-DPL_VERSION="0"', "-Isrc"], ".cpp": ["-std=gnu++17"]}
-# These need a language runtime's own headers, which only the tests fetch.
-UNCHECKED = {Path("tests/targets/java"), Path("tests/targets/python")}
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plateau-tidy"
 
 
@@ -24,9 +23,20 @@ def digest_of(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
+def flags_of(source: Path) -> list[str]:
+    """Some targets need the headers of a language's runtime."""
+    folders: list[Path] = []
+    if source.parent == Path("tests/targets/java"):
+        include = Path(shutil.which("javac") or "javac").resolve().parent.parent / "include"
+        folders = [include, include / "linux"]
+    elif source.parent == Path("tests/targets/python"):
+        folders = sorted(Path("/usr/include").glob("python3.*"))[-1:]
+    return FLAGS[source.suffix] + [f"-isystem{folder}" for folder in folders]
+
+
 def mark_of(source: Path, version: str) -> Path | None:
     """The file that exists if these very inputs have passed; None if they can't be listed."""
-    flags = FLAGS[source.suffix]
+    flags = flags_of(source)
     rule = subprocess.run(["cc", "-M", *flags, source], capture_output=True, text=True)
     inputs = [word for word in rule.stdout.split()[1:] if word != "\\"]
     if rule.returncode or not all(map(os.path.isfile, inputs)):
@@ -37,7 +47,7 @@ def mark_of(source: Path, version: str) -> Path | None:
 
 
 def check(source: Path, mark: Path | None) -> bool:
-    command = ["clang-tidy", "--quiet", str(source), "--", *FLAGS[source.suffix]]
+    command = ["clang-tidy", "--quiet", str(source), "--", *flags_of(source)]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     print(re.sub(r".*warnings? generated.*\n", "", done.stdout), end="", flush=True)
     if mark and not done.returncode:
@@ -48,7 +58,7 @@ def check(source: Path, mark: Path | None) -> bool:
 def main() -> int:
     # The largest go first, so that the cores finish together.
     sources = [Path(os.path.relpath(word)) for word in sys.argv[1:] if Path(word).suffix in FLAGS]
-    sources = sorted((path for path in sources if path.parent not in UNCHECKED), key=os.path.getsize, reverse=True)
+    sources.sort(key=os.path.getsize, reverse=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

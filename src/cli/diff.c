@@ -96,7 +96,8 @@ static struct pl_error *draw(const struct pl_arguments *arguments, const char *p
         if (!pl_arguments_text(arguments, "reasons"))
             pl_waits_add_reason_frames(inputs->profiles.items[i]);
     }
-    (pl_picture_is_svg(path) ? pl_diff_svg : pl_diff_html)(pl_output_buffer(output), diff, basis_was_chosen, pl_arguments_text(arguments, "title"));
+    (pl_picture_is_svg(path) ? pl_diff_svg : pl_diff_html)(pl_output_buffer(output), diff, basis_was_chosen,
+                                                           pl_arguments_text(arguments, "title"));
     PL_TRY(pl_output_publish(output, false));
     return pl_picture_show(arguments, path);
 }

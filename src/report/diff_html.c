@@ -92,7 +92,8 @@ static void add_rows(struct writer *writer)
         const struct pl_diff_row *row = &diff->rows.items[i];
         const char *presence = pl_diff_row_presence(row);
         add_function_id(writer, row->name, row->module, row->file, row->line);
-        pl_page_columns_add(&writer->page.columns, pl_page_text(&writer->page, pl_bytes_text(presence ? presence : "")));
+        pl_page_columns_add(&writer->page.columns,
+                            pl_page_text(&writer->page, pl_bytes_text(presence ? presence : "")));
         add_changes(writer, &row->self.change, &row->total.change);
     }
     pl_page_columns_finish(&writer->page.columns, "function changes");

@@ -5,7 +5,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--brief", action="store_true", help="run each test that records only once for each engine")
-    parser.addoption("--spare", action="store_true", help="leave out the gcc builds that --brief covers")
+    parser.addoption("--spare", action="store_true", help="leave out the slow cases that --brief covers")
     parser.addoption("--part", choices=["together", "alone"], help="only tests that may run beside others, or the rest")
 
 
@@ -38,6 +38,13 @@ def first_for_each_engine(items):
         seen.add(key)
 
 
+def may_be_spared(item):
+    """A gcc build has a twin from clang. The time of a runtime, a browser or a terminal is the same in both builds."""
+    if item.path.name.startswith(("test_runtime_", "test_flame", "test_svg", "test_tui")):
+        return True
+    return engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
+
+
 def part_of(item):
     is_together = item.get_closest_marker("together") or item.path.name.startswith("test_format_")
     return "together" if is_together and not item.get_closest_marker("alone") else "alone"
@@ -53,10 +60,8 @@ def pytest_collection_modifyitems(config, items):
     brief = [item for item in first_for_each_engine(items) if "at_any_moment" not in item.name]
     if config.getoption("brief", None):
         items[:] = brief
-    if config.getoption("spare", None):  # Their twins from clang remain.
-        covered = {
-            item for item in brief if engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
-        }
+    if config.getoption("spare", None):
+        covered = set(filter(may_be_spared, brief))
         items[:] = [item for item in items if item not in covered]
     items[:] = [item for item in items if config.getoption("part", None) in (None, part_of(item))]
     if hasattr(config, "workerinput"):  # Each worker that got one of them would make the fixture again.

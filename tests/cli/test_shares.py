@@ -57,7 +57,7 @@ def test_2000_short_lived_children(any_recorder, build, cpu_of):
 @also_signal
 @pytest.mark.parametrize("between", ["spin", "sleep"])
 def test_work_with_the_samplers_own_period(recorder, build, phase, between):
-    seconds = 2 if recorder.engine == "signal" else 1  # Ticks take a third of a second to drift through the period.
+    seconds = 2 if recorder.engine == "signal" else 1  # It takes fewer samples.
     profile = recorder.record(build("periodic.c"), 997, phase, seconds, between)
     early, late, total = map(float, profile.done.stdout.split())
     shares = profile.shares()

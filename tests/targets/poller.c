@@ -129,7 +129,7 @@ int main(int argc, char **argv)
     CHECK(!setsockopt(quiet_socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
     CHECK((epoll = epoll_create1(0)) >= 0 && (stream = fdopen(quiet_socket, "r")));
     start_draining();
-    CHECK(strcmp(argv[1], "locked") || !pthread_create(&(pthread_t){0}, NULL, hold_lock, NULL));
+    CHECK(strcmp(argv[1], "locked") != 0 || !pthread_create(&(pthread_t){0}, NULL, hold_lock, NULL));
 
     FOR_CPU_SECONDS (0.05)
         poll_clock(0.001);

@@ -63,8 +63,9 @@ struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
 {
     struct pl_perf_events *events = PL_NEW(struct pl_perf_events);
     *events = (struct pl_perf_events){.from_exec = from_exec, .current_timer = FAST_TIMER, .random = {pl_now_ns()}};
-    /* Their rates average to the one asked for. */
-    double spread = (double)pl_random_between(&events->random, 20000, 40000) / 1e6;
+    /* Their rates average to the one asked for. They count CPU time, of which work that sleeps until its deadlines has
+     * a few percent less in each round than it was meant to, so a smaller spread would be in step with that. */
+    double spread = (double)pl_random_between(&events->random, 60000, 90000) / 1e6;
     events->period_ns[FAST_TIMER] = (uint64_t)(1e9 / rate_hz / (1 + spread));
     events->period_ns[SLOW_TIMER] = (uint64_t)(1e9 / rate_hz / (1 - spread));
     events->period_ns[SPARSE_TIMER] = events->period_ns[SLOW_TIMER] * PL_PERF_SPARSE_FACTOR;
@@ -293,7 +294,7 @@ uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse)
     control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
 
     /* No timer runs during the change, which takes longer with more threads. */
-    uint64_t now_ns = pl_now_ns(), turn_ns = PL_MAX(100 * events->period_ns[FAST_TIMER], 1000 * (now_ns - began_ns));
+    uint64_t now_ns = pl_now_ns(), turn_ns = PL_MAX(30 * events->period_ns[FAST_TIMER], 1000 * (now_ns - began_ns));
     return now_ns + pl_random_between(&events->random, turn_ns / 2, turn_ns * 3 / 2);
 }
 

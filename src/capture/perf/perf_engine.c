@@ -47,7 +47,7 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
-        engine->next_turn_ns = pl_now_ns() + 50 * PL_SECOND / engine->options.rate_hz;
+        engine->next_turn_ns = pl_now_ns() + 15 * PL_SECOND / engine->options.rate_hz;
     pl_perf_record_report(record, among_samples,
                           type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options.sink);
 }
