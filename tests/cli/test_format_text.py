@@ -54,7 +54,9 @@ def perf_record(workshop, perf_refusal):
     def record(name, *options):
         path = workshop.folder / f"{name}.data"
         if not path.exists():
-            run(need("perf"), "record", "-N", "-o", path, "-F", 499, *options, "--", program, 0.1)
+            # With --show-round-events perf doesn't sort, and loses the names of a program that has changed CPUs.
+            one_cpu = need("taskset"), "-c", min(os.sched_getaffinity(0))
+            run(*one_cpu, need("perf"), "record", "-N", "-o", path, "-F", 499, *options, "--", program, 0.1)
         return path
 
     return record
