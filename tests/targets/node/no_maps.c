@@ -3,17 +3,17 @@
 #include <stdio.h>
 #include <string.h>
 
-FILE *fopen64(const char *path, const char *mode)
+FILE *fopen64(const char *filename, const char *modes)
 {
-    if (!strcmp(path, "/proc/self/maps")) {
+    if (!strcmp(filename, "/proc/self/maps")) {
         fputs("refused\n", stderr);
         return NULL;
     }
     FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen64");
-    return real(path, mode);
+    return real(filename, modes);
 }
 
-FILE *fopen(const char *path, const char *mode)
+FILE *fopen(const char *filename, const char *modes)
 {
-    return fopen64(path, mode);
+    return fopen64(filename, modes);
 }
