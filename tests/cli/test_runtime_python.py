@@ -72,6 +72,7 @@ def assert_shares(profile, spent):
 
 
 @every_version
+@alone
 def test_shares_names_and_lines(recorder, scripts, version):
     seconds, options = (2, ["-F", "4000"]) if IS_THOROUGH else (0.6, [])
     profile = recorder.record(python(version), scripts / "shares.py", seconds, options=options)
