@@ -16,6 +16,8 @@ LIBRARIES = {
     "elfutils": ("elfutils/", "gelf", "libelf", "dwarf"),
     "Capstone": ("capstone",),
     "ncursesw": ("curses",),
+    "libcurl": ("curl/",),
+    "SQLite": ("sqlite3",),
     "PCRE2": ("pcre2",),
     "libiberty": ("libiberty/",),
 }

@@ -29,7 +29,9 @@ struct pl_engine_options {
 
     uint32_t rate_hz;
     bool with_waits;
-    bool read_only; /* No flag of a language runtime is to be set. */
+    const char *event;      /* NULL, or what to sample on in place of CPU time; samples then weigh so many of it. */
+    uint64_t heap_interval; /* 0, or the mean bytes between samples of allocations, in place of time. */
+    bool read_only;         /* No flag of a language runtime is to be set. */
     const struct pl_log *log;
 
     /* Set by whoever runs the engine. */

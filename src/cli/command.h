@@ -25,7 +25,7 @@ struct pl_option {
 };
 
 enum {
-    PL_OPTION_LIMIT = 32
+    PL_OPTION_LIMIT = 48
 };
 
 /* An option as it was given; or an operand, with the option that came last before it. */

@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "cli/explain.h"
 #include "cli/files.h"
+#include "cli/mode.h"
 #include "cli/target.h"
 #include "os/descriptors.h"
 #include "record/recording.h"
@@ -35,6 +36,23 @@ struct session {
     struct pl_target target;
     struct pl_recording *recording;
 };
+
+static const struct pl_mode time_mode = {"time", .with_waits = true}, cpu_mode = {"cpu"};
+static const struct pl_mode *const modes[] = {
+    &time_mode,
+    &cpu_mode,
+};
+
+static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
+{
+    const char *names[PL_COUNT(modes) + 1] = {0};
+    for (size_t i = 0; i < PL_COUNT(modes); i++)
+        names[i] = modes[i]->name;
+    size_t index = 0;
+    PL_TRY(pl_arguments_choice(arguments, "mode", names, &index));
+    *out = modes[index];
+    return NULL;
+}
 
 static struct pl_error *choose_engine(const struct pl_arguments *arguments, const struct pl_engine_type **out)
 {
@@ -80,12 +98,11 @@ static struct pl_error *choose_target(const struct pl_arguments *arguments, stru
 
 static struct pl_error *read_options(const struct pl_arguments *arguments, struct session *session)
 {
-    static const char *const modes[] = {"time", "cpu", NULL};
     int64_t rate_hz = DEFAULT_RATE_HZ;
-    size_t mode = 0;
+    const struct pl_mode *mode = NULL;
     PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
-    PL_TRY(pl_arguments_choice(arguments, "mode", modes, &mode));
+    PL_TRY(choose_mode(arguments, &mode));
     PL_TRY(choose_engine(arguments, &session->options.engine));
     PL_TRY(choose_target(arguments, session));
     PL_TRY(pl_arguments_integer(arguments, "repeat", 1, RUN_LIMIT, &session->runs));
@@ -101,14 +118,14 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
         pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run",
                PL_RATE_LIMIT_HZ);
     session->options.capture.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
-    session->options.capture.with_waits = !strcmp(modes[mode], "time");
+    session->options.capture.with_waits = mode->with_waits;
     /* Whoever records a whole group hasn't chosen its JVMs. */
     session->options.capture.read_only = pl_arguments_text(arguments, "read-only") || session->options.capture.cgroup ||
                                          session->options.capture.whole_machine;
     session->options.capture.log = &pl_console;
 
     session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);
-    return NULL;
+    return mode->configure ? mode->configure(arguments, session->argv, &session->options) : NULL;
 }
 
 static void show_status(const struct session *session, const char *activity)

@@ -98,6 +98,17 @@ void pl_launch_set_variable(struct pl_launch *launch, const char *name, const ch
     pl_buffer_add_byte(&launch->variables, 0);
 }
 
+const char *pl_launch_variable(const struct pl_launch *launch, const char *name)
+{
+    const char *value = getenv(name), *all = (const char *)launch->variables.data;
+    size_t length = strlen(name);
+    for (size_t at = 0; at < launch->variables.size; at += strlen(all + at) + 1) {
+        if (!strncmp(all + at, name, length) && all[at + length] == '=')
+            value = all + at + length + 1;
+    }
+    return value;
+}
+
 struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command)
 {
     PL_AUTO_CLOSE int channel = pl_move_fd(&launch->channel);

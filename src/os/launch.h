@@ -29,6 +29,9 @@ PL_MUST_USE struct pl_error *pl_launch_prepare(char *const argv[], const struct 
 /* Adds to the environment that the command will have. Call before the release. */
 void pl_launch_set_variable(struct pl_launch *launch, const char *name, const char *value);
 
+/* What the command will find in that variable, or NULL. Valid until one is set. */
+const char *pl_launch_variable(const struct pl_launch *launch, const char *name);
+
 /* Lets the child go on, and returns once it has run the command or failed to. */
 PL_MUST_USE struct pl_error *pl_launch_release(struct pl_launch *launch, const char *command);
 

@@ -33,10 +33,13 @@ struct known_site {
 struct pl_recording {
     struct pl_sampler *sampler;
     struct pl_namer *namer;
-    struct pl_native_writer *writer;
+    struct pl_native_writer *writer; /* Or NULL. */
+    const struct pl_supplement *supplement;
+    void *supplement_self;
     pthread_mutex_t lock; /* Over the profile, which the namer adds to. Only we change its `run`. */
     struct pl_profile *profile;
     uint32_t count_metric, cpu_metric;
+    bool weighs_events;                             /* In `cpu_metric`, in place of time. */
     uint32_t wait_metric, wall_metric, held_metric; /* 0 if waits aren't recorded. */
 
     PL_VEC(struct known_module) modules;
@@ -108,7 +111,7 @@ static void add_sample(struct pl_recording *recording, struct pl_sample sample, 
         recording->profile->metrics.items[recording->wall_metric].values[at] = (int64_t)cpu_ns;
     recording->summary.samples += counts;
     recording->summary.truncated += sample.end != PL_END_ROOT;
-    recording->summary.cpu_ns += (int64_t)cpu_ns;
+    recording->summary.cpu_ns += recording->weighs_events ? 0 : (int64_t)cpu_ns;
     recording->summary.not_sampled_ns += counts ? 0 : (int64_t)cpu_ns;
 }
 
@@ -141,7 +144,7 @@ static void add_shortfall(struct pl_recording *recording, uint64_t cpu_ns)
 {
     struct pl_profile *profile = recording->profile;
     uint64_t shortfall_ns = pl_excess(cpu_ns, (uint64_t)recording->summary.cpu_ns);
-    if (shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
+    if (recording->weighs_events || shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
         return;
     struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = not_sampled_stack(profile)};
     add_sample(recording, sample, false, shortfall_ns);
@@ -192,6 +195,8 @@ static void take_batches(struct pl_recording *recording)
 
 static struct pl_error *write_chunk(struct pl_recording *recording, bool last)
 {
+    if (!recording->writer)
+        return NULL;
     pthread_mutex_lock(&recording->lock);
     recording->written_ns = pl_now_ns();
     struct pl_error *err = pl_native_writer_append(recording->writer, last);
@@ -210,9 +215,12 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     PL_AUTO(pl_recording) recording = PL_NEW(struct pl_recording);
     struct pl_profile *profile = recording->profile = pl_profile_new();
     pthread_mutex_init(&recording->lock, NULL);
-    recording->writer = pl_native_writer_new(profile, options->output);
+    recording->writer = options->output ? pl_native_writer_new(profile, options->output) : NULL;
     PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &recording->count_metric));
-    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CPU, PL_UNIT_NANOSECONDS, true, &recording->cpu_metric));
+    const char *event = options->capture.event;
+    PL_TRY(pl_profile_add_metric(profile, event ? event : PL_METRIC_CPU, event ? PL_UNIT_COUNT : PL_UNIT_NANOSECONDS,
+                                 true, &recording->cpu_metric));
+    recording->weighs_events = event;
     if (options->capture.with_waits) {
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WAIT, PL_UNIT_NANOSECONDS, true, &recording->wait_metric));
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WALL, PL_UNIT_NANOSECONDS, true, &recording->wall_metric));
@@ -229,6 +237,9 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
                                    .rate_hz = PL_MIN(options->capture.rate_hz, limit_hz),
                                    .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
     PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->capture.log, &recording->namer));
+    if (options->supplement)
+        PL_TRY(options->supplement->open(options, &recording->supplement_self));
+    recording->supplement = options->supplement;
     PL_TRY(write_chunk(recording, false));
     *out = PL_MOVE(recording);
     return NULL;
@@ -238,6 +249,8 @@ void pl_recording_free(struct pl_recording *recording)
 {
     if (!recording)
         return;
+    if (recording->supplement)
+        recording->supplement->close(recording->supplement_self);
     pl_namer_free(recording->namer);
     pl_sampler_free(recording->sampler);
     pl_native_writer_free(recording->writer);
@@ -257,7 +270,19 @@ struct pl_error *pl_recording_service(struct pl_recording *recording)
     if (pl_now_ns() - recording->written_ns >= WRITE_EVERY_NS)
         PL_TRY(write_chunk(recording, false));
     take_batches(recording);
+    if (recording->supplement && recording->supplement->service)
+        recording->supplement->service(recording->supplement_self);
     return NULL;
+}
+
+void pl_recording_lend(struct pl_recording *recording, void (*use)(void *self, const struct pl_profile *profile),
+                       void *self)
+{
+    pthread_mutex_lock(&recording->lock);
+    use(self, recording->profile);
+    pl_profile_forget_samples(recording->profile);
+    pl_profile_forget_stacks(recording->profile);
+    pthread_mutex_unlock(&recording->lock);
 }
 
 void pl_recording_stop(struct pl_recording *recording)
@@ -286,7 +311,14 @@ void pl_recording_cancel_downloads(struct pl_recording *recording)
 
 struct pl_error *pl_recording_finish(struct pl_recording *recording)
 {
-    if (recording->has_renamed)
+    if (recording->supplement) {
+        PL_TRY(write_chunk(recording, false));
+        pthread_mutex_lock(&recording->lock);
+        struct pl_error *err = recording->supplement->finish(recording->supplement_self, recording->profile);
+        pthread_mutex_unlock(&recording->lock);
+        PL_TRY(err);
+    }
+    if (recording->has_renamed && recording->writer)
         pl_native_writer_repeat_sites(recording->writer);
     return write_chunk(recording, true);
 }

@@ -6,13 +6,15 @@
 #include "analysis/summary.h"
 #include "capture/engine.h"
 #include "codec/output.h"
+#include "record/supplement.h"
 
 struct pl_recording_options {
     const struct pl_engine_type *engine; /* NULL is the best that works. */
     struct pl_engine_options capture;    /* All but its last group. */
     const char *command;
-    const char *const *debug_folders; /* Ends with NULL. */
-    struct pl_output *output;
+    const char *const *debug_folders;       /* Ends with NULL. */
+    struct pl_output *output;               /* Without one, samples pile up until pl_recording_lend(). */
+    const struct pl_supplement *supplement; /* Or NULL. */
 };
 
 struct pl_recording;
@@ -25,6 +27,12 @@ PL_DEFINE_AUTO(pl_recording, pl_recording_free)
 /* Call at least this often: the file then lags by well under a second. */
 #define PL_RECORDING_SERVICE_NS UINT64_C(125000000)
 PL_MUST_USE struct pl_error *pl_recording_service(struct pl_recording *recording);
+
+/* Shows `use` the samples since the last call, and then forgets them. A frame whose name has yet to be found has no
+ * site.
+ */
+void pl_recording_lend(struct pl_recording *recording, void (*use)(void *self, const struct pl_profile *profile),
+                       void *self);
 
 /* Stops sampling, and lets go of the target. */
 void pl_recording_stop(struct pl_recording *recording);

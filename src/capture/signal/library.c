@@ -26,32 +26,31 @@ struct pl_error *pl_library_check_program(const char *program)
 }
 
 /* Beside us in the build tree, or under our prefix. The caller owns the result, which may be NULL. */
-static char *find_library(const char *our_folder)
+static char *find_library(const char *our_folder, const char *name)
 {
     static const char *const places[] = {".", INSTALLED_FOLDER};
     for (size_t i = 0; i < PL_COUNT(places); i++) {
-        PL_AUTO_FREE char *path = pl_sprintf("%s/%s/" PL_PRELOAD_NAME, our_folder, places[i]);
+        PL_AUTO_FREE char *path = pl_sprintf("%s/%s/%s", our_folder, places[i], name);
         if (!access(path, R_OK))
             return realpath(path, NULL);
     }
     return NULL;
 }
 
-struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation, int *held_fd)
+struct pl_error *pl_library_add(struct pl_launch *launch, const char *name, int *held_fd)
 {
     PL_AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
     if (!folder)
-        return pl_error_system(errno, "can't find " PL_PRELOAD_NAME ": /proc/self/exe");
+        return pl_error_system(errno, "can't find %s: /proc/self/exe", name);
     *strrchr(folder, '/') = 0;
-    PL_AUTO_FREE char *path = find_library(folder);
+    PL_AUTO_FREE char *path = find_library(folder, name);
     if (!path) {
-        struct pl_error *err =
-            pl_error_new(PL_ERR_SYSTEM, "no " PL_PRELOAD_NAME " in %s or %s/" INSTALLED_FOLDER, folder, folder);
+        struct pl_error *err = pl_error_new(PL_ERR_SYSTEM, "no %s in %s or %s/" INSTALLED_FOLDER, name, folder, folder);
         return pl_error_advise(err, "copy it along with plateau, or use `make install`");
     }
 
     /* Ours goes last, since some libraries insist on being first. It is there already if we are being recorded. */
-    const char *theirs = getenv("LD_PRELOAD");
+    const char *theirs = pl_launch_variable(launch, "LD_PRELOAD");
     PL_AUTO_BUFFER value = {0};
     if (theirs && *theirs)
         pl_buffer_printf(&value, "%s:", theirs);
@@ -59,19 +58,24 @@ struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_in
         *strrchr(path, '/') = 0;
         if ((*held_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
             return pl_error_system(errno, "%s", path);
-        pl_buffer_printf(&value, "/proc/%d/fd/%d/" PL_PRELOAD_NAME, getpid(), *held_fd);
+        pl_buffer_printf(&value, "/proc/%d/fd/%d/%s", getpid(), *held_fd, name);
     } else {
         pl_buffer_add_text(&value, path);
     }
-    if (!theirs || !strstr(theirs, PL_PRELOAD_NAME))
+    if (!theirs || !strstr(theirs, name))
         pl_launch_set_variable(launch, "LD_PRELOAD", pl_buffer_text(&value));
 
     const char *options = getenv("ASAN_OPTIONS"); /* It would refuse to run behind another library. */
     value.size = 0;
     pl_buffer_printf(&value, "verify_asan_link_order=0%s%s", options ? ":" : "", options ? options : "");
     pl_launch_set_variable(launch, "ASAN_OPTIONS", pl_buffer_text(&value));
+    return NULL;
+}
 
-    value.size = 0;
+struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation, int *held_fd)
+{
+    PL_TRY(pl_library_add(launch, PL_PRELOAD_NAME, held_fd));
+    PL_AUTO_BUFFER value = {0};
     pl_buffer_add_hex(&value, pl_bytes_of(invitation, sizeof(*invitation)));
     pl_launch_set_variable(launch, PL_INVITATION_VARIABLE, pl_buffer_text(&value));
     return NULL;

@@ -1,0 +1,14 @@
+/* What `record --mode` can measure. Each is a row in a table in cli/record.c. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recording.h"
+
+struct pl_mode {
+    const char *name;
+    bool with_waits;
+    /* Reads the mode's own options, after the common ones are in `options`, and refuses what doesn't go with it.
+     * `argv` is the command, or NULL. May be NULL. */
+    struct pl_error *(*configure)(const struct pl_arguments *arguments, char *const *argv,
+                                  struct pl_recording_options *options);
+};
