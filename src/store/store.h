@@ -52,6 +52,9 @@ struct pl_period {
     uint64_t start_unix_ns;
     uint64_t flushes, recorded_ns;  /* The sum of their durations. */
     int64_t total, self, inclusive; /* From `costs` alone: the metric's sum, and the function's parts of it. */
+    /* Those of its flushes that have levels: see pl_metric_is_level(). Stores sum levels as they do other metrics, and
+     * their callers divide by this. */
+    uint64_t level_flushes;
 };
 typedef PL_VEC(struct pl_period) pl_periods;
 
