@@ -26,3 +26,11 @@ if get_option('fuzz')
     )
   endforeach
 endif
+
+# Programs through which the command line's tests reach one module.
+if not get_option('fuzz')
+  foreach source : run_command('find', 'drivers', '-name', '*.c', check: true).stdout().split()
+    name = source.split('/')[1].split('.c')[0]
+    executable(name, source, dependencies: core_dep, implicit_include_directories: false)
+  endforeach
+endif
