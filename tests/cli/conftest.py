@@ -51,7 +51,8 @@ def workshop():
 @pytest.fixture(scope="session")
 def plateau(workshop):
     built = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau"))
-    shutil.copy(built.with_name("libplateau-preload.so"), workshop.folder)
+    for library in built.parent.glob("libplateau-*.so"):
+        shutil.copy(library, workshop.folder)
     return Path(shutil.copy(built, workshop.folder / "plateau"))
 
 

@@ -85,6 +85,17 @@ def test_shares_names_and_lines(recorder, scripts, version):
     assert under(shown, "order;.*builtin_sorted.*;_PyEval_EvalFrameDefault.*;größe") > 0.9 * under(shown, "größe") > 0
 
 
+def test_shares_hold_when_the_tracer_is_short_of_cpu(ptrace_recorder, scripts, folder):
+    """It would get the CPU back each time that the script reads its clock, and see mostly what follows."""
+    recorders = [replace(ptrace_recorder, output=folder / f"{i}.plateau") for i in range(2)]
+    pinned = [need("taskset"), "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    script = ["-F", "4000", "--", python(OLDEST), scripts / "shares.py", 1.5]
+    with started(*pinned, *recorders[0].command(*script)) as other:
+        outputs = [run(*pinned, *recorders[1].command(*script)).stdout, other.communicate()[0]][::-1]
+    for recorder, output in zip(recorders, outputs, strict=True):
+        assert_shares(recorder.profile(), json.loads(output.splitlines()[-1]))
+
+
 def test_attaching_to_the_distributions_python_in_a_virtual_environment(any_recorder, scripts, folder):
     if not Path("/usr/bin/python3").exists():
         pytest.skip("/usr/bin/python3 is not installed")

@@ -119,6 +119,12 @@ def test_each_kind_of_wait_has_its_reason(engine, waits):
     assert ("sync_file", "disk", "fsync") in found or totals(profile, "wait")["sync_file"] < 100e6
 
 
+def test_a_wait_that_is_seen_before_the_thread_leaves_its_cpu_gets_its_reason(perf_recorder, waits):
+    rows = report(perf_recorder.record(waits, "brood", 1200))["rows"]
+    times = {reason: sum(row["time"] for row in rows if row["reason"] == reason) for reason in ("other", "child")}
+    assert times["other"] < 0.1 * times["child"], rows
+
+
 @together
 @pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer", "-fstack-clash-protection"]])
 def test_a_blocked_thread_shows_no_frame_pointer_and_its_stack_is_still_right(ptrace_recorder, build, flags):

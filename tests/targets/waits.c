@@ -259,6 +259,28 @@ NOINLINE void kinds(void)
     KEEP_FRAME();
 }
 
+/* ---- brood CHILDREN: wait4 marks its caller as asleep, and only then goes through all the children ---- */
+
+NOINLINE void brood(int children)
+{
+    int ends[2];
+    char byte;
+    CHECK(!pipe(ends));
+    for (int i = 0; i < children; i++) {
+        if (!fork())
+            _exit(close(ends[1]) || read(ends[0], &byte, 1));
+    }
+    CHECK(!usleep(400000)); /* The watch then leaves them alone. */
+    for (int i = 0; i < 25; i++) {
+        if (!fork())
+            _exit(usleep(25000));
+        CHECK(wait(NULL) > 0);
+    }
+    CHECK(!close(ends[1]));
+    while (wait(NULL) > 0)
+        continue;
+}
+
 /* ---- frames: waits under frames whose size the code doesn't state, with stale frames left inside them ---- */
 
 NOINLINE void variable_frame(size_t size, int ms)
@@ -410,6 +432,8 @@ int main(int argc, char **argv)
         need_lock(count);
     else if (!strcmp(name, "kinds"))
         kinds();
+    else if (!strcmp(name, "brood"))
+        brood(count);
     else if (!strcmp(name, "frames"))
         frames((size_t)argc * 1000);
     else if (!strcmp(name, "brief"))

@@ -16,6 +16,8 @@
 #define SEARCH_DELAY_PER_TRACEE_NS (120 * PL_US)
 #define FULL_RATE_NS (500 * PL_MS)
 #define STARVED_NS (30 * PL_MS)
+#define LATE_NS (300 * PL_US)
+#define MODEST_PERIOD_NS PL_MS
 enum {
     LOWER_RATE_FACTOR = 4,
     MANY_TRACEES = 64,
@@ -98,7 +100,8 @@ int pl_tracer_take_over(struct pl_tracer *tracer, struct pl_thread_id thread, ui
 
 uint64_t pl_tracer_period_ns(const struct pl_tracer *tracer)
 {
-    return tracer->period_ns * (!tracer->host || pl_now_ns() < tracer->full_rate_until_ns ? 1 : LOWER_RATE_FACTOR);
+    return (tracer->period_ns + tracer->restraint_ns) *
+           (!tracer->host || pl_now_ns() < tracer->full_rate_until_ns ? 1 : LOWER_RATE_FACTOR);
 }
 
 bool pl_tracer_is_holding(const struct pl_tracer *tracer, pid_t tid)
@@ -278,6 +281,19 @@ static void end_overdue_waits(struct pl_tracer *tracer, uint64_t now_ns)
     }
 }
 
+/* A tracer that has had more than its share of a busy CPU gets it back only when the scheduler next looks: at its own
+ * tick, or when the target makes certain calls. Samples would then crowd behind those calls. So a high rate gives way,
+ * as far as the default, until hardly a tick comes late. */
+static void keep_within_share(struct pl_tracer *tracer, uint64_t now_ns)
+{
+    uint64_t period_ns = tracer->period_ns + tracer->restraint_ns;
+    if (now_ns - tracer->next_tick_ns > LATE_NS)
+        period_ns = PL_MIN(period_ns + period_ns / 8, MODEST_PERIOD_NS);
+    else
+        period_ns -= period_ns / 2048;
+    tracer->restraint_ns = pl_excess(period_ns, tracer->period_ns);
+}
+
 bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
 {
     if (!tracer->tracees.count)
@@ -294,6 +310,7 @@ bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
     if (now_ns < tracer->next_tick_ns || tracer->target_ended)
         return !tracer->target_ended;
 
+    keep_within_share(tracer, now_ns);
     if (now_ns >= tracer->next_settle_ns)
         pl_tracer_settle(tracer);
     tick(tracer, now_ns);

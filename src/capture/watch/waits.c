@@ -93,6 +93,7 @@ static void inspect(struct pl_watch *watch, struct pl_watched *thread, char stat
     int number = pl_thread_probe_call(&thread->probe, &call);
     warn_of_refusal(watch, thread, number);
     thread->located = !number;
+    thread->came_early = number == EAGAIN;
     if (thread->located) {
         struct pl_memory memory = pl_remote_memory(&thread->id.tid);
         struct pl_raw_sample sample = {.thread = thread->id,
@@ -118,6 +119,17 @@ static void inspect(struct pl_watch *watch, struct pl_watched *thread, char stat
     pid_t joined = thread->reason.joined; /* The engine may not have told of it yet. */
     if (joined && (pl_holders_thread(watch, thread, joined) || pl_proc_status(joined, "Tgid") == thread->id.pid))
         thread->reason.kind = PL_WAIT_CHILD;
+}
+
+/* A thread shows as blocked a moment before it leaves its CPU, and the kernel tells nothing of it until then. */
+static void inspect_again(struct pl_watch *watch, struct pl_watched *thread, char state)
+{
+    inspect(watch, thread, state);
+    if (!thread->located || !thread->listed)
+        return;
+    struct pl_raw_wait *wait = &thread->sightings.items[thread->sightings.count - 1].wait;
+    wait->place = watch->waits->place(watch->waits->self, thread->id.tid, PL_PLACE_INSPECTED);
+    wait->reason = thread->reason;
 }
 
 /* A wait is cut where its lock changes hands. */
@@ -148,10 +160,12 @@ void pl_waits_sight(struct pl_watch *watch, struct pl_watched *thread, char stat
         memcpy(thread->name, thread->probe.name, sizeof(thread->name));
         watch->sink->named(watch->sink->self, thread->id, thread->name);
     }
-    bool is_blocked = strchr("SDT", state);
+    bool is_blocked = strchr("SDT", state), was_early = thread->came_early;
     if (is_blocked && thread->waiting && thread->usage.runs && thread->usage.runs == thread->runs_at_wait) {
         pl_waits_extend(thread, now_ns);
-        if (thread->reason.lock)
+        if (thread->came_early)
+            inspect_again(watch, thread, state);
+        if (thread->reason.mutex && (thread->reason.lock || was_early))
             follow_lock(watch, thread, gap_ns, false);
         return;
     }

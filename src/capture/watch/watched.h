@@ -53,6 +53,7 @@ struct pl_watched {
     struct pl_reason reason;
     uint64_t runs_at_wait;
     bool located;         /* The sink has kept the wait's stack. */
+    bool came_early;      /* It was inspected before it had left its CPU. */
     bool listed;          /* The wait is the last of `sightings`. */
     uint64_t unlisted_ns; /* Its certain length, beyond what is listed. */
     struct pl_reason_cache reasons;
