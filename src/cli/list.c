@@ -70,7 +70,7 @@ static void list_fini(struct pl_list *list)
 {
     for (size_t i = 0; i < list->functions.count; i++) {
         pl_listing_free(list->functions.items[i].listing);
-        pl_assembly_free(list->functions.items[i].assembly);
+        pl_disassembly_free(list->functions.items[i].assembly);
         pl_error_free(list->functions.items[i].no_assembly);
     }
     free(list->functions.items);
@@ -84,8 +84,8 @@ static void add_assemblies(struct pl_list *list, struct pl_profile *profile, con
     PL_AUTO(pl_disassembler) disassembler = pl_disassembler_new(profile, options);
     for (size_t i = 0; i < list->functions.count; i++) {
         struct pl_listed_function *listed = &list->functions.items[i];
-        listed->no_assembly = pl_assembly_build(disassembler, list->scale.metric, listed->cost->function,
-                                                (uint32_t)request->context, &listed->assembly);
+        listed->no_assembly = pl_disassembly_build(disassembler, list->scale.metric, listed->cost->function,
+                                                   (uint32_t)request->context, &listed->assembly);
     }
 }
 

@@ -8,8 +8,8 @@
 struct pl_listed_function {
     const struct pl_function_cost *cost;
     struct pl_listing *listing;
-    struct pl_assembly *assembly; /* If there is one, the text shows it in place of the listing. */
-    struct pl_error *no_assembly; /* Why there is none, though it was asked for. */
+    struct pl_disassembly *assembly; /* If there is one, the text shows it in place of the listing. */
+    struct pl_error *no_assembly;    /* Why there is none, though it was asked for. */
 };
 
 struct pl_list {

@@ -223,7 +223,7 @@ static void add_interleaved_line(const struct printer *printer, uint32_t site_id
     end_row(printer);
 }
 
-static void add_assembly(const struct printer *printer, const struct pl_assembly *assembly)
+static void add_assembly(const struct printer *printer, const struct pl_disassembly *assembly)
 {
     start_column_headings(printer, "address", ADDRESS_WIDTH + 2);
     pl_buffer_add_text(printer->out, "instruction");

@@ -31,7 +31,7 @@ struct builder {
     uint32_t module_id;
     struct module module;
     pl_ids frames; /* Those that the function is in, in order of address. */
-    struct pl_assembly *assembly;
+    struct pl_disassembly *assembly;
 };
 
 struct pl_disassembler *pl_disassembler_new(struct pl_profile *profile, struct pl_disassembler_options options)
@@ -125,7 +125,7 @@ static void decode_around_frames(struct builder *builder)
  * Other functions' frames have 0. A call has two addresses: its start while it runs, and one inside it as a caller. */
 static uint32_t *place_frames(const struct builder *builder)
 {
-    const struct pl_assembly *assembly = builder->assembly;
+    const struct pl_disassembly *assembly = builder->assembly;
     uint32_t *places = pl_alloc(builder->profile->frames.count, sizeof(*places));
     for (size_t i = 0; i < builder->frames.count; i++) {
         uint64_t elf_addr = builder->profile->frames.items[builder->frames.items[i]].elf_addr;
@@ -141,7 +141,7 @@ static void add_costs(struct builder *builder, const struct pl_metric *metric)
 {
     const struct pl_profile *profile = builder->profile;
     const struct pl_stack *stacks = profile->stacks.items;
-    struct pl_assembly *assembly = builder->assembly;
+    struct pl_disassembly *assembly = builder->assembly;
     PL_AUTO_FREE uint32_t *places = place_frames(builder);
     PL_AUTO_FREE int64_t *weights = pl_alloc(profile->stacks.count, sizeof(*weights));
     for (size_t i = 0; i < profile->samples.count; i++)
@@ -168,7 +168,7 @@ static void add_costs(struct builder *builder, const struct pl_metric *metric)
     }
 }
 
-static void drop_cold(struct pl_assembly *assembly, uint32_t context)
+static void drop_cold(struct pl_disassembly *assembly, uint32_t context)
 {
     struct pl_instruction *all = assembly->instructions.items;
     size_t count = assembly->instructions.count, kept = 0, next_hot = 0, keep_until = 0;
@@ -224,8 +224,8 @@ static void describe(struct builder *builder, struct pl_instruction *instruction
     instruction->target = pl_profile_add_bytes(builder->profile, pl_buffer_bytes(&name));
 }
 
-struct pl_error *pl_assembly_build(struct pl_disassembler *disassembler, const struct pl_metric *metric,
-                                   uint32_t function, uint32_t context, struct pl_assembly **out)
+struct pl_error *pl_disassembly_build(struct pl_disassembler *disassembler, const struct pl_metric *metric,
+                                      uint32_t function, uint32_t context, struct pl_disassembly **out)
 {
     struct pl_profile *profile = disassembler->profile;
     uint32_t module = profile->functions.items[function].module;
@@ -237,7 +237,7 @@ struct pl_error *pl_assembly_build(struct pl_disassembler *disassembler, const s
     if (!disassembler->decoder)
         PL_TRY(pl_decoder_open(&disassembler->decoder));
 
-    PL_AUTO(pl_assembly) assembly = PL_NEW(struct pl_assembly);
+    PL_AUTO(pl_disassembly) assembly = PL_NEW(struct pl_disassembly);
     struct builder builder = {disassembler, profile, module, disassembler->modules.items[module], frames, assembly};
     decode_around_frames(&builder);
     if (!assembly->instructions.count)
@@ -252,7 +252,7 @@ struct pl_error *pl_assembly_build(struct pl_disassembler *disassembler, const s
     return NULL;
 }
 
-void pl_assembly_free(struct pl_assembly *assembly)
+void pl_disassembly_free(struct pl_disassembly *assembly)
 {
     if (assembly)
         free(assembly->instructions.items);

@@ -15,7 +15,7 @@ struct pl_instruction {
 
 /* In order of address. Where addresses skip, cold instructions were left out. A function that was inlined has its
  * instructions among those of its callers. */
-struct pl_assembly {
+struct pl_disassembly {
     PL_VEC(struct pl_instruction) instructions;
     int64_t unplaced; /* The cost at addresses that lie in no known run of code. */
 };
@@ -36,7 +36,7 @@ void pl_disassembler_free(struct pl_disassembler *disassembler); /* Accepts NULL
 PL_DEFINE_AUTO(pl_disassembler, pl_disassembler_free)
 
 /* `context` is how many instructions to keep on each side of one with a cost. The caller owns *out. */
-PL_MUST_USE struct pl_error *pl_assembly_build(struct pl_disassembler *disassembler, const struct pl_metric *metric,
-                                               uint32_t function, uint32_t context, struct pl_assembly **out);
-void pl_assembly_free(struct pl_assembly *assembly); /* Accepts NULL. */
-PL_DEFINE_AUTO(pl_assembly, pl_assembly_free)
+PL_MUST_USE struct pl_error *pl_disassembly_build(struct pl_disassembler *disassembler, const struct pl_metric *metric,
+                                                  uint32_t function, uint32_t context, struct pl_disassembly **out);
+void pl_disassembly_free(struct pl_disassembly *assembly); /* Accepts NULL. */
+PL_DEFINE_AUTO(pl_disassembly, pl_disassembly_free)
