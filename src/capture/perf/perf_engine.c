@@ -247,8 +247,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     while (going && pl_now_ns() < until_ns) {
         going = wait_for_work(engine, until_ns);
         drain(engine);
-        pl_crowd_choose_priority(&engine->crowd,
-                                 engine->roster || !engine->options.launched || pl_handover_has_all(engine->handover));
+        pl_crowd_choose_priority(&engine->crowd, engine->roster || !engine->options.launched);
         if (going && engine->roster)
             pl_roster_work(engine->roster);
         if (going)

@@ -39,6 +39,7 @@ struct pl_tracer {
     bool finishing, target_ended;
 
     uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;
+    bool is_modest;
     uint64_t restraint_ns; /* Added to the period while the tracer is short of CPU. */
     struct pl_random random;
     unsigned cpu_count;

@@ -22,6 +22,7 @@ enum {
     LOWER_RATE_FACTOR = 4,
     MANY_TRACEES = 64,
     FEW_EXPECTED = 16,
+    FEW_FOR_EACH_CPU = 12,
     CROWD_STOPS_WITHIN_MS = 1
 };
 
@@ -294,10 +295,19 @@ static void keep_within_share(struct pl_tracer *tracer, uint64_t now_ns)
     tracer->restraint_ns = pl_excess(period_ns, tracer->period_ns);
 }
 
+/* See pl_scheduling_be_modest(). A host chooses for itself. */
+static void choose_priority(struct pl_tracer *tracer)
+{
+    bool is_modest = tracer->options->launched && tracer->tracees.count <= (size_t)FEW_FOR_EACH_CPU * tracer->cpu_count;
+    if (!tracer->host && tracer->options->has_priority && is_modest != tracer->is_modest)
+        pl_scheduling_be_modest(tracer->is_modest = is_modest);
+}
+
 bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
 {
     if (!tracer->tracees.count)
         return !tracer->target_ended;
+    choose_priority(tracer);
     if (is_starved(tracer)) {
         sweep_crowd(tracer);
         tracer->next_tick_ns = pl_now_ns() + STARVED_NS / 2;
