@@ -39,7 +39,7 @@ static void describe(size_t offset, size_t size, const char *name, uint64_t line
         put_record(2, (uint64_t[]){at, 1, at, line}, 4, "/scripts/made up.lang", 0);
         put_record(0, (uint64_t[]){0, at, at, size, line}, 5, name, size);
     } else {
-        fprintf(out, line % 2 ? "%lx %zx %s\n" : "not a line\n0x%lX 0x%zX %s\n", at, size, name);
+        fprintf(out, line % 2 ? "%lx %zx %s\n" : "not a line\n0x%lX 0x%zX %s\r\n", at, size, name);
     }
     fflush(out);
 }

@@ -33,6 +33,7 @@ size_t pl_perf_map_parse(struct pl_jit_log *log, struct pl_bytes text)
     struct pl_bytes rest = text, line;
     while (pl_words_split(rest, PL_LITERAL("\n"), &line, &rest)) {
         struct pl_jit_piece piece = {0};
+        pl_words_drop_suffix(&line, PL_LITERAL("\r"));
         if (!take_number(&line, &piece.start) || !take_number(&line, &piece.size))
             continue;
         piece.name = pl_strings_intern(&log->strings, pl_words_trim(line));
