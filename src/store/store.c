@@ -43,7 +43,7 @@ static const struct pl_store_type *type_of(const char *url, bool is_push)
 
 struct pl_error *pl_store_open(const char *location, const struct pl_store_options *options, struct pl_store *out)
 {
-    const struct pl_store_type *type = is_url(location) ? type_of(location, false) : NULL;
+    const struct pl_store_type *type = is_url(location) ? type_of(location, false) : &pl_store_sqlite;
     if (!type || !*location)
         return pl_error_new(PL_ERR_USAGE, "--store takes a file's path, or a ClickHouse server's http(s):// URL");
     return open_as(type, location, options, out);

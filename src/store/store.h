@@ -84,6 +84,8 @@ struct pl_store_type {
     /* Calls `each` for every tag of those flushes, in order of key and value. */
     struct pl_error *(*tags)(void *self, const struct pl_selection *selection,
                              void (*each)(void *context, struct pl_tag tag, uint64_t flushes), void *context);
+    /* Optional: the periods alone, where that is cheaper than `costs`. */
+    struct pl_error *(*periods)(void *self, const struct pl_selection *selection, pl_periods *periods);
 };
 
 extern const struct pl_store_type pl_store_sqlite, pl_store_clickhouse, pl_store_pyroscope, pl_store_otlp;

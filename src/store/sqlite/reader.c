@@ -1,0 +1,307 @@
+#include "store/sqlite/reader.h"
+
+#include <inttypes.h>
+
+#include "store/assembly.h"
+#include "store/sqlite/samples.h"
+#include "store/sqlite/symbols.h"
+
+/* The flushes with one set of tags and one layout. */
+struct series {
+    uint64_t id;
+    bool is_selected;
+    uint32_t labels, layout; /* Among the scan's, and the assembly's. */
+    uint64_t flushes;        /* So far. */
+};
+
+/* A walk over the selected flushes, in order of time. Each is added to the periods. */
+struct scan {
+    struct pl_database *database;
+    const struct pl_selection *selection;
+    struct pl_assembly *assembly;
+    struct pl_stored_symbols *symbols;
+    struct pl_strings labels;
+    PL_TABLE(struct series) series;
+    struct pl_rows *flushes;
+
+    uint64_t flush, period;
+    uint32_t layout;
+    struct pl_stored_samples samples;
+};
+
+static void scan_fini(struct scan *scan)
+{
+    pl_assembly_free(scan->assembly);
+    pl_stored_symbols_free(scan->symbols);
+    pl_strings_fini(&scan->labels);
+    PL_TABLE_FINI(&scan->series);
+    pl_stored_samples_fini(&scan->samples);
+}
+#define AUTO_SCAN __attribute__((cleanup(scan_fini))) struct scan
+
+static struct scan scan_of(struct pl_database *database, const struct pl_selection *selection,
+                           struct pl_profile *profile, pl_periods *periods)
+{
+    return (struct scan){database, selection, pl_assembly_new(selection, profile, periods),
+                         pl_stored_symbols_new(database, profile),
+                         .flushes = PL_SELECT(database,
+                                              "SELECT id, series, start_ns, duration_ns, lost FROM flushes "
+                                              "WHERE start_ns >= ? AND start_ns < ? ORDER BY start_ns",
+                                              PL_NUMBER(PL_MIN(selection->since_unix_ns, (uint64_t)INT64_MAX)),
+                                              PL_NUMBER(PL_MIN(selection->until_unix_ns, (uint64_t)INT64_MAX)))};
+}
+
+static bool next_tag(struct pl_cursor *labels, struct pl_tag *tag)
+{
+    tag->key = pl_cursor_string(labels);
+    tag->value = pl_cursor_string(labels);
+    return !labels->failed;
+}
+
+static bool has_tags(struct pl_bytes labels, struct pl_tags wanted)
+{
+    size_t found = 0;
+    struct pl_tag tag;
+    for (struct pl_cursor in = pl_cursor_over(labels); next_tag(&in, &tag);) {
+        for (size_t i = 0; i < wanted.count; i++)
+            found += !strcmp(tag.key, wanted.items[i].key) && !strcmp(tag.value, wanted.items[i].value);
+    }
+    return found == wanted.count;
+}
+
+static void report_damage(struct scan *scan, struct pl_error *err)
+{
+    if (err)
+        pl_database_fail(scan->database, pl_error_wrap(err, "flush %" PRIu64, scan->flush));
+}
+
+static struct series *series_of(struct scan *scan, uint64_t id)
+{
+    size_t known = scan->series.count, at = PL_TABLE_INTERN_KEY(&scan->series, (struct series){id}, sizeof(id));
+    struct series *series = &scan->series.items[at];
+    if (at < known)
+        return series;
+    struct pl_rows *rows = PL_SELECT(scan->database, "SELECT labels, layout FROM series WHERE id = ?", PL_NUMBER(id));
+    if (!pl_rows_next(rows)) {
+        report_damage(scan, pl_error_new(PL_ERR_CORRUPT, "its labels are missing"));
+    } else if (has_tags(pl_rows_bytes(rows, 0), scan->selection->tags)) {
+        series->labels = pl_strings_intern(&scan->labels, pl_rows_bytes(rows, 0));
+        report_damage(scan, pl_assembly_add_layout(scan->assembly, pl_rows_bytes(rows, 1), &series->layout));
+        series->is_selected = !pl_database_has_failed(scan->database);
+    }
+    return series;
+}
+
+static bool next_flush(struct scan *scan)
+{
+    for (struct pl_rows *rows = scan->flushes; pl_rows_next(rows);) {
+        scan->flush = pl_rows_number(rows, 0);
+        struct series *series = series_of(scan, pl_rows_number(rows, 1));
+        if (!series->is_selected)
+            continue;
+        uint64_t start_ns = pl_rows_number(rows, 2), duration_ns = pl_rows_number(rows, 3);
+        struct pl_flush_sums sums = {start_ns, start_ns + duration_ns, 1, duration_ns, pl_rows_number(rows, 4)};
+        pl_assembly_add_flushes(scan->assembly, series->layout, &sums);
+        series->flushes++;
+        scan->period = pl_selection_period(scan->selection, start_ns);
+        scan->layout = series->layout;
+        return true;
+    }
+    return false;
+}
+
+static void load_samples(struct scan *scan)
+{
+    struct pl_rows *rows =
+        PL_SELECT(scan->database, "SELECT data FROM samples WHERE flush = ?", PL_NUMBER(scan->flush));
+    struct pl_bytes blob = pl_rows_next(rows) ? pl_rows_bytes(rows, 0) : PL_LITERAL("");
+    report_damage(scan, pl_stored_samples_unpack(blob, &scan->samples));
+    if (scan->samples.width != pl_assembly_layout(scan->assembly, scan->layout)->metric_count) {
+        report_damage(scan, pl_error_new(PL_ERR_CORRUPT, "its samples don't match its metrics"));
+        scan->samples.rows.count = 0;
+    }
+}
+
+/* The rows of one period, summed here because a day has millions, and the assembly has more to do for each. */
+struct sum {
+    uint64_t context;
+    uint32_t stack, layout;
+    size_t first_value;
+};
+
+struct sums {
+    uint64_t period;
+    PL_TABLE(struct sum) rows;
+    PL_VEC(int64_t) values;
+    pl_ids last_of_stack; /* A guess at the row that a stack will have next. */
+};
+
+static int64_t *sum_of(struct sums *sums, struct sum key, size_t width)
+{
+    if (key.stack >= sums->last_of_stack.count)
+        PL_VEC_RESIZE(&sums->last_of_stack, (size_t)key.stack + 1);
+    uint32_t *row = &sums->last_of_stack.items[key.stack];
+    if (*row >= sums->rows.count || memcmp(&sums->rows.items[*row], &key, offsetof(struct sum, first_value)) != 0) {
+        key.first_value = sums->values.count;
+        *row = PL_TABLE_INTERN_KEY(&sums->rows, key, offsetof(struct sum, first_value));
+        PL_VEC_RESIZE(&sums->values, PL_MAX(sums->values.count, sums->rows.items[*row].first_value + width));
+    }
+    return sums->values.items + sums->rows.items[*row].first_value;
+}
+
+static struct pl_error *too_large(void)
+{
+    return pl_error_new(PL_ERR_UNSUPPORTED, "a sum passes 2^63, the limit; select less");
+}
+
+static void add_to_sums(struct scan *scan, struct sums *sums)
+{
+    const struct pl_stored_samples *samples = &scan->samples;
+    bool overflowed = false;
+    for (size_t i = 0; i < samples->rows.count; i++) {
+        const struct pl_stored_row *row = &samples->rows.items[i];
+        struct sum key = {row->context, pl_stored_stack(scan->symbols, row->stack), scan->layout};
+        int64_t *sum = sum_of(sums, key, samples->width);
+        const int64_t *values = pl_stored_values(samples, row);
+        for (size_t j = 0; j < samples->width; j++)
+            overflowed |= __builtin_add_overflow(sum[j], values[j], &sum[j]);
+    }
+    if (overflowed)
+        pl_database_fail(scan->database, too_large());
+}
+
+static void hand_over(struct scan *scan, struct sums *sums)
+{
+    for (size_t i = 0; i < sums->rows.count && !pl_database_has_failed(scan->database); i++) {
+        const struct sum *sum = &sums->rows.items[i];
+        struct pl_sample sample = pl_stored_context(scan->symbols, sum->context);
+        sample.stack = sum->stack;
+        pl_database_fail(scan->database,
+                         pl_assembly_add_sample(scan->assembly, sums->period, sum->layout, sample,
+                                                sums->values.items + sum->first_value,
+                                                pl_assembly_layout(scan->assembly, sum->layout)->metric_count));
+    }
+    PL_TABLE_CLEAR(&sums->rows);
+    sums->values.count = 0;
+}
+
+void pl_store_read_profile(struct pl_database *database, const struct pl_selection *selection,
+                           struct pl_profile *profile, pl_periods *periods)
+{
+    AUTO_SCAN scan = scan_of(database, selection, profile, periods);
+    struct sums sums = {0};
+    while (next_flush(&scan)) {
+        if (scan.period != sums.period)
+            hand_over(&scan, &sums);
+        sums.period = scan.period;
+        load_samples(&scan);
+        add_to_sums(&scan, &sums);
+    }
+    hand_over(&scan, &sums);
+    if (!pl_database_has_failed(database))
+        pl_database_fail(database, pl_assembly_finish(scan.assembly));
+    PL_TABLE_FINI(&sums.rows);
+    free(sums.values.items);
+    free(sums.last_of_stack.items);
+}
+
+/* Where a function stands in each of a profile's stacks. */
+enum {
+    ANYWHERE = 1,
+    INNERMOST = 2
+};
+
+struct search {
+    const struct pl_profile *profile;
+    uint32_t name;
+    PL_VEC(uint8_t) places;
+};
+
+static uint8_t place_in(struct search *search, uint32_t stack)
+{
+    const struct pl_profile *profile = search->profile;
+    while (search->places.count <= stack) {
+        uint32_t next = (uint32_t)search->places.count, innermost = pl_calls_of(profile, next).site;
+        uint8_t place = next ? search->places.items[profile->stacks.items[next].parent] & ANYWHERE : 0;
+        for (uint32_t site = innermost; site; site = profile->sites.items[site].inlined_into) {
+            if (profile->functions.items[profile->sites.items[site].function].name == search->name)
+                place |= site == innermost ? ANYWHERE | INNERMOST : ANYWHERE;
+        }
+        PL_VEC_PUSH(&search->places, place);
+    }
+    return search->places.items[stack];
+}
+
+static void add_costs(struct scan *scan, struct search *search, size_t column, struct pl_period *period)
+{
+    bool overflowed = false;
+    for (size_t i = 0; i < scan->samples.rows.count; i++) {
+        const struct pl_stored_row *row = &scan->samples.rows.items[i];
+        int64_t value = pl_stored_values(&scan->samples, row)[column];
+        uint8_t place = place_in(search, pl_stored_stack(scan->symbols, row->stack));
+        overflowed |= __builtin_add_overflow(period->total, value, &period->total);
+        overflowed |= __builtin_add_overflow(period->inclusive, place ? value : 0, &period->inclusive);
+        overflowed |= __builtin_add_overflow(period->self, place & INNERMOST ? value : 0, &period->self);
+    }
+    if (overflowed)
+        pl_database_fail(scan->database, too_large());
+}
+
+void pl_store_read_costs(struct pl_database *database, const struct pl_selection *selection, const char *function,
+                         const char *metric, pl_periods *periods)
+{
+    PL_AUTO(pl_profile) profile = pl_profile_new();
+    AUTO_SCAN scan = scan_of(database, selection, profile, periods);
+    struct search search = {profile, pl_profile_add_text(profile, function)};
+    uint32_t metric_name = pl_profile_add_text(profile, metric);
+    while (next_flush(&scan)) {
+        const struct pl_layout *layout = pl_assembly_layout(scan.assembly, scan.layout);
+        for (size_t i = 0; function && i < layout->metric_count; i++) {
+            if (profile->metrics.items[layout->metrics[i].index].name != metric_name)
+                continue;
+            load_samples(&scan);
+            add_costs(&scan, &search, i, &periods->items[periods->count - 1]);
+        }
+    }
+    if (!pl_database_has_failed(database))
+        pl_database_fail(database, pl_assembly_finish(scan.assembly));
+    free(search.places.items);
+}
+
+struct counted_tag {
+    struct pl_tag tag;
+    uint64_t flushes;
+};
+
+static int by_tag(const void *left, const void *right)
+{
+    const struct counted_tag *a = left, *b = right;
+    int order = strcmp(a->tag.key, b->tag.key);
+    return order ? order : strcmp(a->tag.value, b->tag.value);
+}
+
+void pl_store_read_tags(struct pl_database *database, const struct pl_selection *selection,
+                        void (*each)(void *context, struct pl_tag tag, uint64_t flushes), void *context)
+{
+    PL_AUTO(pl_profile) profile = pl_profile_new();
+    pl_periods periods = {0};
+    AUTO_SCAN scan = scan_of(database, selection, profile, &periods);
+    while (next_flush(&scan))
+        continue;
+    PL_VEC(struct counted_tag) tags = {0};
+    for (size_t i = 0; i < scan.series.count && !pl_database_has_failed(database); i++) {
+        struct counted_tag counted = {.flushes = scan.series.items[i].flushes};
+        struct pl_cursor labels = pl_cursor_over(pl_strings_get(&scan.labels, scan.series.items[i].labels));
+        while (next_tag(&labels, &counted.tag))
+            PL_VEC_PUSH(&tags, counted);
+    }
+    PL_VEC_SORT(&tags, by_tag);
+    for (size_t i = 0; i < tags.count; i++) {
+        if (i + 1 < tags.count && !by_tag(&tags.items[i], &tags.items[i + 1]))
+            tags.items[i + 1].flushes += tags.items[i].flushes;
+        else
+            each(context, tags.items[i].tag, tags.items[i].flushes);
+    }
+    free(tags.items);
+    free(periods.items);
+}
