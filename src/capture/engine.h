@@ -10,7 +10,8 @@
 #include "os/launch.h"
 
 enum {
-    PL_RATE_LIMIT_HZ = 20000
+    PL_RATE_LIMIT_HZ = 20000,
+    PL_STACK_COPY_LIMIT = 65528 /* The most that the kernel copies for a sample. */
 };
 
 struct pl_engine_options {
@@ -33,6 +34,10 @@ struct pl_engine_options {
     uint64_t heap_interval; /* 0, or the mean bytes between samples of allocations, in place of time. */
     bool read_only;         /* No flag of a language runtime is to be set. */
     const struct pl_log *log;
+
+    /* With an event. */
+    uint64_t event_period;    /* So many to a sample; 0 to keep to `rate_hz`. */
+    uint32_t stack_copy_size; /* 0 leaves it to the engine. */
 
     /* Set by whoever runs the engine. */
     bool has_priority; /* The calling thread gets the CPU ahead of the targets. */

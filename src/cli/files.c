@@ -9,6 +9,7 @@
 #include "analysis/plumbing.h"
 #include "analysis/summary.h"
 #include "analysis/waits.h"
+#include "capture/perf/countable.h"
 #include "cli/console.h"
 #include "import/import.h"
 
@@ -88,6 +89,16 @@ static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_
     return NULL;
 }
 
+/* A recording of an event is about that event, not about how many samples it took. */
+static const char *metric_wanted(const struct pl_arguments *arguments, const struct pl_profile *profile)
+{
+    const char *name = pl_arguments_text(arguments, "metric");
+    if (name || !profile->run.engine || profile->metrics.count != 2)
+        return name;
+    name = pl_profile_text(profile, profile->metrics.items[1].name);
+    return pl_countable_find(name) ? name : NULL;
+}
+
 static struct pl_error *load(const struct pl_arguments *arguments, const char *const *paths, bool needs_stacks,
                              const struct pl_log *log, struct pl_profile **out, const struct pl_metric **metric)
 {
@@ -109,7 +120,7 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     if (profile->run.filtered && !profile->samples.count)
         pl_log(log, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
     if (metric)
-        PL_TRY(pl_metric_choose(profile, pl_arguments_text(arguments, "metric"), metric));
+        PL_TRY(pl_metric_choose(profile, metric_wanted(arguments, profile), metric));
     *out = PL_MOVE(profile);
     return NULL;
 }

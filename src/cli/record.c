@@ -8,10 +8,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/event.h"
 #include "cli/explain.h"
 #include "cli/files.h"
 #include "cli/mode.h"
 #include "cli/target.h"
+#include "format/format.h"
+#include "model/amount.h"
 #include "os/descriptors.h"
 #include "record/recording.h"
 #include "report/info.h"
@@ -24,6 +27,8 @@ enum {
 };
 
 struct session {
+    const struct pl_arguments *arguments;
+    const struct pl_mode *mode;
     const char *output_name; /* As the user gave it. */
     char *path;              /* Of this run's file. */
     int64_t runs, run;       /* Both 0 without --repeat. The first run is 1. */
@@ -41,6 +46,7 @@ static const struct pl_mode time_mode = {"time", .with_waits = true}, cpu_mode =
 static const struct pl_mode *const modes[] = {
     &time_mode,
     &cpu_mode,
+    &pl_mode_instructions,
 };
 
 static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
@@ -103,6 +109,13 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
     PL_TRY(choose_mode(arguments, &mode));
+    session->mode = mode;
+    if (mode->count && session->announce)
+        return pl_error_new(PL_ERR_USAGE, "--mode %s has nothing to show until the end; use `plateau record`",
+                            mode->name);
+    if (mode != &pl_mode_instructions &&
+        (pl_arguments_text(arguments, "cache-sim") || pl_arguments_text(arguments, "branch-sim")))
+        return pl_error_new(PL_ERR_USAGE, "--cache-sim and --branch-sim go only with --mode instructions");
     PL_TRY(choose_engine(arguments, &session->options.engine));
     PL_TRY(choose_target(arguments, session));
     PL_TRY(pl_arguments_integer(arguments, "repeat", 1, RUN_LIMIT, &session->runs));
@@ -125,19 +138,29 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     session->options.capture.log = &pl_console;
 
     session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);
+    PL_TRY(pl_event_configure(arguments, &session->options));
     return mode->configure ? mode->configure(arguments, session->argv, &session->options) : NULL;
+}
+
+static void add_progress(struct pl_buffer *out, const struct session *session)
+{
+    struct pl_summary summary;
+    struct pl_run run;
+    pl_recording_progress(session->recording, &summary, &run);
+    const char *event = session->options.capture.event;
+    summary.lacks_cpu |= event != NULL;
+    if (event)
+        pl_buffer_printf(out, "%s: ", event);
+    pl_info_headline(out, &summary, &run);
 }
 
 static void show_status(const struct session *session, const char *activity)
 {
     if (session->announce)
         return;
-    struct pl_summary summary;
-    struct pl_run run;
-    pl_recording_progress(session->recording, &summary, &run);
     PL_AUTO_BUFFER text = {0};
     pl_buffer_printf(&text, "plateau: %s: ", activity);
-    pl_info_headline(&text, &summary, &run);
+    add_progress(&text, session);
     pl_console_status(pl_buffer_text(&text), session->argv);
 }
 
@@ -177,16 +200,18 @@ static struct pl_error *complete_profile(struct session *session)
     return pl_recording_finish(session->recording);
 }
 
-static void tell_result(const struct session *session)
+static void tell_ending(const struct session *session)
 {
-    struct pl_summary summary;
-    struct pl_run run;
-    pl_recording_progress(session->recording, &summary, &run);
-    PL_AUTO_BUFFER headline = {0};
-    pl_info_headline(&headline, &summary, &run);
     if (WIFSIGNALED(session->target.wait_status))
         pl_log(&pl_console, PL_LOG_NOTE, "the command was ended by a signal: %s",
                strsignal(WTERMSIG(session->target.wait_status)));
+}
+
+static void tell_result(const struct session *session)
+{
+    PL_AUTO_BUFFER headline = {0};
+    add_progress(&headline, session);
+    tell_ending(session);
     pl_log(&pl_console, PL_LOG_NOTE, "%s (%s engine)", pl_buffer_text(&headline),
            pl_recording_engine_name(session->recording));
     pl_log(&pl_console, PL_LOG_NOTE, "wrote %s", session->path);
@@ -260,6 +285,36 @@ static struct pl_error *record(struct session *session, int *status)
     return NULL;
 }
 
+static void tell_count(const struct session *session, const struct pl_profile *profile)
+{
+    const struct pl_metric *metric = profile->metrics.items;
+    PL_AUTO_BUFFER total = {0};
+    pl_amount_add_count(&total, pl_metric_total(profile, metric));
+    size_t processes = pl_summary_of(profile).processes;
+    pl_log(&pl_console, PL_LOG_NOTE, "counted %s %s in %zu process%s", pl_buffer_text(&total),
+           pl_profile_text(profile, metric->name), processes, processes == 1 ? "" : "es");
+    pl_log(&pl_console, PL_LOG_NOTE, "wrote %s", session->path);
+}
+
+static struct pl_error *count(struct session *session, int *status)
+{
+    PL_AUTO(pl_output) output = NULL;
+    PL_TRY(pl_output_open(session->path, &output));
+    PL_AUTO(pl_profile) profile = pl_profile_new();
+    struct pl_error *err = session->mode->count(session->arguments, &session->target, profile);
+    tell_ending(session);
+    if (err && session->target.wait_status) /* Most likely that is why. */
+        *status = pl_target_reap(&session->target);
+    PL_TRY(err);
+    PL_TRY(pl_format_native.write(&(struct pl_write){profile, profile->metrics.items, output}));
+    PL_TRY(pl_output_publish(output, true));
+    tell_count(session, profile);
+    if (session->run == session->runs)
+        diagnose(session->path);
+    *status = pl_target_reap(&session->target);
+    return NULL;
+}
+
 static struct pl_error *find_target(struct session *session)
 {
     const struct pl_engine_options *capture = &session->options.capture;
@@ -289,6 +344,8 @@ static struct pl_error *record_run(struct session *session, int *status)
     free(session->path);
     session->path = path_of_run(session, session->run);
     *status = session->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
+    if (session->mode->count)
+        return count(session, status);
     PL_TRY(session->run > 1 ? pl_target_prepare_again(&session->target) : find_target(session));
     PL_AUTO(pl_output) output = NULL;
     PL_TRY(pl_output_open(session->path, &output));
@@ -336,13 +393,14 @@ static struct pl_error *run_session(const struct pl_arguments *arguments, struct
     }
 
     err = session->runs ? record_runs(session, status) : record_run(session, status);
-    pl_target_fini(&session->target);
+    if (session->target.argv || !session->mode->count)
+        pl_target_fini(&session->target);
     return err;
 }
 
 struct pl_error *pl_record_run(const struct pl_arguments *arguments, void (*announce)(void), int *status)
 {
-    struct session session = {.announce = announce};
+    struct session session = {.arguments = arguments, .announce = announce};
     struct pl_error *err = run_session(arguments, &session, status);
     free(session.path);
     free(session.debug_folders);
@@ -360,6 +418,8 @@ const struct pl_command pl_command_record = {
     .summary = "sample a program, with its threads and children",
     .examples = "  plateau record -- ./app input.txt\n"
                 "  plateau record --repeat 5 -o base.plateau -- ./app input.txt\n"
+                "  plateau record --mode instructions -- ./app    # exact counts, under Valgrind\n"
+                "  plateau record --event page-faults -- ./app\n"
                 "  plateau record -p 1234 -d 30 -o server.plateau\n"
                 "  plateau record --cgroup /sys/fs/cgroup/system.slice/nginx.service -d 30\n"
                 "  sudo plateau record -a -- make    # everything, for as long as make runs\n",
@@ -367,6 +427,8 @@ const struct pl_command pl_command_record = {
         (const struct pl_option[]){
             PL_OPTIONS_RECORDING,
             {"repeat", 0, "N", "run the command N times, for `plateau diff`: a.plateau becomes a.1.plateau, ..."},
+            {"cache-sim", 0, NULL, "with --mode instructions: simulate the caches too"},
+            {"branch-sim", 0, NULL, "with --mode instructions: simulate a branch predictor too"},
             PL_OPTION_DEBUG_DIR,
             {0},
         },

@@ -62,6 +62,16 @@ struct pl_error *pl_target_prepare_again(struct pl_target *target)
     return launch(target);
 }
 
+struct pl_error *pl_target_prepare_under(struct pl_target *target, char *const *argv, char *const *wrapped)
+{
+    bool is_first = !target->argv;
+    target->argv = wrapped;
+    PL_TRY(is_first ? pl_target_prepare(target, wrapped) : pl_target_prepare_again(target));
+    free(target->description);
+    target->description = join_words(argv);
+    return NULL;
+}
+
 struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid)
 {
     PL_TRY(init(target, NULL));

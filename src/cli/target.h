@@ -32,6 +32,9 @@ PL_MUST_USE struct pl_error *pl_target_attach(struct pl_target *target, pid_t pi
 PL_MUST_USE struct pl_error *pl_target_group(struct pl_target *target, const char *cgroup, char *const *argv);
 /* Another run of a command that has been reaped, started as the first was. Every other thread must have ended. */
 PL_MUST_USE struct pl_error *pl_target_prepare_again(struct pl_target *target);
+/* The first run or another, of `wrapped`, which runs the command `argv`. It is borrowed until the release. `target`
+ * must start as zeros. */
+PL_MUST_USE struct pl_error *pl_target_prepare_under(struct pl_target *target, char *const *argv, char *const *wrapped);
 PL_MUST_USE struct pl_error *pl_target_release(struct pl_target *target);
 void pl_target_fini(struct pl_target *target);
 

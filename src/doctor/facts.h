@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "capture/perf/countable.h"
+
 struct pl_settings {
     long paranoia;      /* kernel.perf_event_paranoid */
     long yama_scope;    /* kernel.yama.ptrace_scope; 0 without Yama. */
@@ -50,4 +52,6 @@ struct pl_facts {
     size_t engine_count;
     struct pl_trial waits[PL_WAY_COUNT]; /* Reading where a sleeping thread stands. */
     struct pl_trial kernel_samples;
+    struct pl_trial events[PL_COUNTABLE_COUNT];
+    bool lacks_valgrind;
 };

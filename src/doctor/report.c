@@ -121,6 +121,10 @@ void pl_doctor_text(struct pl_buffer *out, const struct pl_facts *facts, const s
     add_single(&page, "kernel frames", &findings->kernel_frames);
     add_single(&page, "record --cgroup", &findings->cgroup);
     add_single(&page, "record -a", &findings->whole_machine);
+    add_single(&page, "exact counts", &findings->instructions);
+    pl_buffer_add_text(out, "\n  record --event\n");
+    for (size_t i = 0; i < PL_COUNTABLE_COUNT; i++)
+        add_single(&page, pl_countables[i].name, &findings->events[i]);
     explain_shortfalls(&page);
     free(page.shortfalls.items);
 }
@@ -188,6 +192,11 @@ void pl_doctor_json(struct pl_buffer *out, const struct pl_facts *facts, const s
     write_finding(&json, "kernel_frames", &findings->kernel_frames);
     write_finding(&json, "cgroup", &findings->cgroup);
     write_finding(&json, "whole_machine", &findings->whole_machine);
+    write_finding(&json, "instructions_mode", &findings->instructions);
+    pl_json_open(&json, "events", '{');
+    for (size_t i = 0; i < PL_COUNTABLE_COUNT; i++)
+        write_finding(&json, pl_countables[i].name, &findings->events[i]);
+    pl_json_close(&json, '}');
     write_settings(&json, &facts->settings);
     pl_json_close(&json, '}');
     pl_buffer_add_byte(out, '\n');

@@ -15,6 +15,8 @@ enum topic {
     KERNEL_FRAMES = 1 << 5,
     CGROUP = 1 << 6,
     WHOLE_MACHINE = 1 << 7,
+    EVENT = 1 << 8,
+    INSTRUCTIONS = 1 << 9,
     TRIED = PERF | PTRACE | SIGNAL | OTHER_ENGINE | WAITS,
 };
 
@@ -46,6 +48,8 @@ enum sign {
     NO_CGROUPS = 1 << 22,
     PID_NAMESPACE = 1 << 23,
     SHIELDED = 1 << 24,
+    NO_VALGRIND = 1 << 25,
+    NO_COUNTER = 1 << 26, /* Of an event's trial. */
 };
 
 struct rule {
@@ -216,6 +220,27 @@ static const struct rule rules[] = {
      PL_ANSWER_PARTLY,
      "other users' processes may lack stacks, since reading them takes CAP_SYS_PTRACE",
      {"run plateau with sudo", DOCKER_HOLD("SYS_PTRACE"), POD_HOLD("SYS_PTRACE")}},
+
+    {"needs-perf", EVENT, NO_PERF, PL_ANSWER_NO, "only the perf engine samples events"},
+    {"no-pmu",
+     EVENT,
+     NO_COUNTER,
+     PL_ANSWER_NO,
+     "this machine offers no hardware counter (PMU) for these",
+     {"in a virtual machine, have the hypervisor pass the PMU on; or use `record --mode instructions`"}},
+    {"kernel-only",
+     EVENT,
+     ACCESS_DENIED,
+     PL_ANSWER_NO,
+     "they happen in the kernel, and kernel.perf_event_paranoid is {paranoia}, which closes it to ordinary users",
+     {"use sudo, or " SYSCTL("perf_event_paranoid=1"), DOCKER_HOLD("PERFMON"), POD_HOLD("PERFMON")}},
+    {"unknown", EVENT, 0, PL_ANSWER_NO, "{message}"},
+    {"no-valgrind",
+     INSTRUCTIONS,
+     NO_VALGRIND,
+     PL_ANSWER_NO,
+     "`record --mode instructions` needs Valgrind, which isn't in PATH",
+     {"sudo apt install valgrind, or the like"}},
 };
 
 static unsigned sign_if(bool condition, enum sign sign)
@@ -340,6 +365,16 @@ static struct pl_choice choose_engine(const struct pl_facts *facts, enum pl_way 
     return (struct pl_choice){0};
 }
 
+static struct pl_finding judge_event(const struct pl_facts *facts, size_t event)
+{
+    const struct pl_trial *trial = &facts->events[event];
+    unsigned signs = signs_of_engines(facts) & NO_PERF;
+    if (worked(trial) && !signs)
+        return (struct pl_finding){PL_ANSWER_YES};
+    signs |= sign_if(trial->number == EACCES, ACCESS_DENIED) | sign_if(strstr(trial->message, "PMU"), NO_COUNTER);
+    return judge((struct question){EVENT, signs, &facts->settings, trial->message});
+}
+
 void pl_rules_apply(const struct pl_facts *facts, struct pl_findings *out)
 {
     const struct pl_settings *settings = &facts->settings;
@@ -355,4 +390,8 @@ void pl_rules_apply(const struct pl_facts *facts, struct pl_findings *out)
     out->kernel_frames = judge((struct question){KERNEL_FRAMES, signs, settings, ""});
     out->cgroup = judge((struct question){CGROUP, signs, settings, ""});
     out->whole_machine = judge((struct question){WHOLE_MACHINE, signs, settings, ""});
+    out->instructions =
+        judge((struct question){INSTRUCTIONS, sign_if(facts->lacks_valgrind, NO_VALGRIND), settings, ""});
+    for (size_t i = 0; i < PL_COUNTABLE_COUNT; i++)
+        out->events[i] = judge_event(facts, i);
 }

@@ -32,6 +32,7 @@ struct pl_findings {
     struct pl_finding engines[PL_FACTS_ENGINE_LIMIT][PL_WAY_COUNT]; /* In the order of the facts. */
     struct pl_finding waits[PL_WAY_COUNT];
     struct pl_finding kernel_frames, cgroup, whole_machine;
+    struct pl_finding events[PL_COUNTABLE_COUNT], instructions;
 };
 
 /* The findings borrow the engines' names from `facts`. */

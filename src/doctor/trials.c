@@ -28,6 +28,7 @@ struct sheet {
     enum pl_way way;
     const struct pl_engine_type *engine;
     char *const *command;
+    const struct pl_countable *event;
 
     /* When attaching it is the examiner's sibling: Yama favours descendants, which a real target isn't. */
     struct pl_subject subject;
@@ -113,6 +114,18 @@ static struct pl_error *try_kernel_samples(struct sheet *sheet)
         number = EACCES;
     pl_perf_events_free(events);
     return number ? pl_error_system(number, "perf_event_open") : NULL;
+}
+
+static struct pl_error *try_event(struct sheet *sheet)
+{
+    struct pl_perf_events *events = pl_perf_events_new(RATE_HZ, false);
+    pl_perf_events_count(events, sheet->event, 0, 0);
+    int number = pl_perf_events_add(events, 0);
+    struct pl_error *err = number ? pl_perf_events_explain(events, number) : NULL;
+    pl_perf_events_free(events);
+    if (err) /* The rules go by it. */
+        err->number = number;
+    return err;
 }
 
 static struct pl_error *try_wait(struct sheet *sheet)
@@ -219,5 +232,9 @@ struct pl_error *pl_trials_run(char *const command[], struct pl_facts *facts)
     }
     for (enum pl_way way = 0; way < PL_WAY_COUNT; way++)
         PL_TRY(run_trial((struct sheet){try_wait, way}, &facts->waits[way]));
+    for (size_t i = 0; i < PL_COUNTABLE_COUNT; i++)
+        PL_TRY(run_trial((struct sheet){try_event, .event = &pl_countables[i]}, &facts->events[i]));
+    PL_AUTO(pl_error) absence = pl_launch_check("valgrind");
+    facts->lacks_valgrind = absence;
     return run_trial((struct sheet){try_kernel_samples, PL_WAY_ATTACH}, &facts->kernel_samples);
 }

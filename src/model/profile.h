@@ -133,6 +133,7 @@ struct pl_profile {
 #define PL_METRIC_WALL "wall"
 #define PL_METRIC_HELD "held" /* What others waited for a lock, under the stack of the thread that held it. */
 #define PL_METRIC_IDLE "idle"
+#define PL_METRIC_INSTRUCTIONS "instructions"
 #define PL_LABEL_REASON "reason"
 #define PL_LABEL_SYSCALL "syscall"
 #define PL_LABEL_LOCK "lock"

@@ -6,9 +6,19 @@
 #include "model/amount.h"
 #include "report/short_name.h"
 
+#define SMALL_PERCENT 0.1 /* An exact change below it is given as an amount. */
 enum {
     NAME_WIDTH = 60
 };
+
+/* Nothing was sampled, and the runs of a side agree. */
+static bool is_exact(const struct pl_diff *diff)
+{
+    bool exact = !diff->sampled && diff->whole.margin == 0;
+    for (size_t i = 0; exact && i < diff->rows.count; i++)
+        exact = diff->rows.items[i].self.change.margin == 0;
+    return exact;
+}
 
 static void add_amount(struct pl_buffer *out, const struct pl_diff *diff, double amount)
 {
@@ -80,8 +90,13 @@ static void add_whole(const struct pl_diff_page *page)
     double base = fabs(whole->means[PL_SIDE_BASE]);
     add_metric(page);
     add_from_to(page, whole);
-    if (base > 0)
-        pl_buffer_printf(page->out, ", %+.1f%%", 100 * pl_change_difference(whole) / base);
+    double percent = base > 0 ? 100 * pl_change_difference(whole) / base : 0;
+    if (is_exact(page->diff) && percent != 0 && fabs(percent) < SMALL_PERCENT) {
+        pl_buffer_add_text(page->out, ", ");
+        pl_diff_add_figure(page->out, page->diff, whole, PL_FIGURE_CHANGE);
+    } else if (base > 0) {
+        pl_buffer_printf(page->out, ", %+.1f%%", percent);
+    }
     if (base > 0 && whole->margin > 0)
         pl_buffer_printf(page->out, " ±%.1f", 100 * page->diff->margin);
 }
@@ -255,7 +270,9 @@ static void add_basis(const struct pl_diff_page *page)
 static void add_noise(const struct pl_diff_page *page)
 {
     const size_t *counts = page->diff->runs.counts;
-    if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1)
+    if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1 && is_exact(page->diff))
+        begin_line(page, "The counts are exact and each side's runs agree, so every difference is marked.\n");
+    else if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1)
         begin_line(page, "Tests against the variation between runs. Figures are the mean of a run.\n");
     else if (counts[PL_SIDE_BASE] > 1 || counts[PL_SIDE_NEW] > 1)
         begin_line(page, "Tests against the variation between one side's runs, and assumes as much of the other.\n");
@@ -284,8 +301,9 @@ void pl_diff_add_legend(const struct pl_diff_page *page)
 {
     const struct pl_diff *diff = page->diff;
     size_t shown = pl_diff_rows_shown(diff, page->style), hidden_marks = 0;
-    pl_buffer_printf(page->out, "A star marks a change beyond chance, allowing for the %zu function%s compared.",
-                     diff->rows.count, diff->rows.count == 1 ? "" : "s");
+    pl_buffer_printf(page->out, "A star marks %s the %zu function%s compared.",
+                     is_exact(diff) ? "any change in" : "a change beyond chance, allowing for", diff->rows.count,
+                     diff->rows.count == 1 ? "" : "s");
     if (diff->margin > 0)
         pl_buffer_add_text(page->out, " ± is one change's 95% margin.");
     pl_buffer_add_text(page->out, diff->basis == PL_BASIS_SHARE ? "\nChanges are in percentage points.\n" : "\n");

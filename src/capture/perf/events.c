@@ -7,17 +7,27 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "capture/engine.h"
 #include "capture/perf/records.h"
 #include "os/proc.h"
 
 enum {
-    STACK_COPY_SIZE = 65528, /* The most there is. A sample takes this much of its ring, however little is copied. */
+    STACK_COPY_SIZE = PL_STACK_COPY_LIMIT, /* A sample takes this much of its ring, however little is copied. */
     SPARSE_COPY_SIZE = 16 << 10,
     SAMPLE_RING_MOST = 4 << 20,
     SAMPLE_RING_LEAST = 256 << 10,
     SAMPLE_RINGS_BUDGET = 16 << 20,
     SAMPLE_RING_USUAL = 1 << 20, /* The budget doesn't push a ring below this. */
     TRACK_RING_MOST = 256 << 10,
+
+    /* Page faults can come a microsecond apart. Below this period they get larger rings, and smaller copies. */
+    BURSTY_PERIOD = 1000,
+    BURST_RING_MOST = 64 << 20,
+    BURST_RINGS_BUDGET = 128 << 20,
+    BURST_COPY_LEAST = 8 << 10,
+    BURST_SAMPLES = 4096, /* What a ring should hold, at a period of 1. */
+
+    READ_LOST = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack. */
 };
 
 /* The tracker counts CPU time, and reports mappings, names, forks and exits. */
@@ -26,7 +36,8 @@ enum role {
     FAST_TIMER,
     SLOW_TIMER,
     SPARSE_TIMER,
-    ROLES
+    ROLES,
+    COUNTER = FAST_TIMER /* Then the last. */
 };
 
 /* What events are put on. */
@@ -51,6 +62,11 @@ struct pl_perf_events {
     bool is_sampling;
     struct pl_random random;
 
+    const struct pl_countable *counted; /* Or NULL. */
+    uint64_t count_period;
+    uint32_t rate_hz, asked_copy_size;
+    bool counter_refused, without_lost_counts;
+
     pl_ids cpus;
     size_t ring_size;
     struct pl_perf_rings rings; /* The tracker's for each CPU, then the timers' for each. */
@@ -59,10 +75,18 @@ struct pl_perf_events {
     uint64_t removed_cpu_ns;
 };
 
+static void size_rings(struct pl_perf_events *events, size_t most, size_t budget)
+{
+    events->ring_size = most;
+    while (events->ring_size > SAMPLE_RING_USUAL && events->ring_size * events->cpus.count > budget)
+        events->ring_size /= 2;
+}
+
 struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
 {
     struct pl_perf_events *events = PL_NEW(struct pl_perf_events);
-    *events = (struct pl_perf_events){.from_exec = from_exec, .current_timer = FAST_TIMER, .random = {pl_now_ns()}};
+    *events = (struct pl_perf_events){
+        .from_exec = from_exec, .current_timer = FAST_TIMER, .random = {pl_now_ns()}, .rate_hz = rate_hz};
     /* Their rates average to the one asked for. They count CPU time, of which work that sleeps until its deadlines has
      * a few percent less in each round than it was meant to, so a smaller spread would be in step with that. */
     double spread = (double)pl_random_between(&events->random, 60000, 90000) / 1e6;
@@ -72,10 +96,31 @@ struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
 
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
         PL_VEC_PUSH(&events->cpus, (uint32_t)cpu);
-    events->ring_size = SAMPLE_RING_MOST;
-    while (events->ring_size > SAMPLE_RING_USUAL && events->ring_size * events->cpus.count > SAMPLE_RINGS_BUDGET)
-        events->ring_size /= 2;
+    size_rings(events, SAMPLE_RING_MOST, SAMPLE_RINGS_BUDGET);
     return events;
+}
+
+static bool is_bursty(const struct pl_perf_events *events)
+{
+    return events->count_period && events->count_period < BURSTY_PERIOD;
+}
+
+void pl_perf_events_count(struct pl_perf_events *events, const struct pl_countable *what, uint64_t period,
+                          uint32_t copy_size)
+{
+    events->counted = what;
+    events->count_period = period;
+    events->asked_copy_size = copy_size / 8 * 8;
+    if (is_bursty(events))
+        size_rings(events, BURST_RING_MOST, BURST_RINGS_BUDGET);
+}
+
+uint32_t pl_perf_events_copy_size(const struct pl_perf_events *events)
+{
+    if (events->asked_copy_size || !is_bursty(events))
+        return events->asked_copy_size ? events->asked_copy_size : STACK_COPY_SIZE;
+    uint64_t size = events->ring_size / BURST_SAMPLES * events->count_period;
+    return (uint32_t)PL_MIN(PL_MAX(size, (uint64_t)BURST_COPY_LEAST), (uint64_t)STACK_COPY_SIZE);
 }
 
 static void close_from(struct pl_perf_events *events, size_t first)
@@ -98,6 +143,21 @@ void pl_perf_events_free(struct pl_perf_events *events)
 static size_t ring_size_for(const struct pl_perf_events *events, enum role role)
 {
     return role == TRACKER ? PL_MIN(events->ring_size / 4, (size_t)TRACK_RING_MOST) : events->ring_size;
+}
+
+static void make_counter(const struct pl_perf_events *events, struct perf_event_attr *attributes)
+{
+    attributes->type = events->counted->is_hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE;
+    attributes->config = events->counted->config;
+    attributes->exclude_idle &= !events->counted->is_hardware; /* Most PMUs refuse it. */
+    attributes->freq = !events->count_period;
+    attributes->sample_period = events->count_period ? events->count_period : events->rate_hz;
+    /* A software event that is asked for its period samples every time. The address keeps the layout as it is. */
+    if (events->count_period)
+        attributes->sample_type = (attributes->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | PERF_SAMPLE_ADDR;
+    attributes->sample_stack_user = pl_perf_events_copy_size(events);
+    attributes->read_format = events->without_lost_counts ? 0 : READ_LOST;
+    attributes->wakeup_watermark = (uint32_t)events->ring_size / 16;
 }
 
 static struct perf_event_attr attributes_for(const struct pl_perf_events *events, struct subject subject,
@@ -132,6 +192,8 @@ static struct perf_event_attr attributes_for(const struct pl_perf_events *events
     attributes.sample_stack_user = role == SPARSE_TIMER ? SPARSE_COPY_SIZE : STACK_COPY_SIZE;
     attributes.exclude_callchain_kernel = events->user_only;
     attributes.wakeup_watermark = (uint32_t)events->ring_size / 2;
+    if (events->counted)
+        make_counter(events, &attributes);
     return attributes;
 }
 
@@ -140,7 +202,12 @@ static int open_event(struct pl_perf_events *events, struct subject subject, siz
 {
     struct perf_event_attr attributes = attributes_for(events, subject, role);
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (subject.kind == CPUS && subject.id >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    bool is_counter = events->counted && role == COUNTER;
+    events->counter_refused = is_counter && events->counted->is_kernels_own && events->user_only;
+    if (events->counter_refused) /* The kernel would agree, and never take a sample. */
+        return EACCES;
     int fd = (int)syscall(SYS_perf_event_open, &attributes, subject.id, events->cpus.items[cpu_index], -1, flags);
+    events->counter_refused = is_counter && fd < 0;
     if (fd < 0)
         return errno;
     PL_VEC_PUSH(&events->events, (struct event){fd, role});
@@ -156,7 +223,7 @@ static int open_all(struct pl_perf_events *events, struct subject subject)
 {
     size_t first = events->events.count;
     /* Trackers first: a thread that is made meanwhile and inherits any timer is then reported, and not added again. */
-    for (size_t i = 0; i < events->cpus.count * ROLES; i++) {
+    for (size_t i = 0; i < events->cpus.count * (events->counted ? COUNTER + 1 : ROLES); i++) {
         int number = open_event(events, subject, i % events->cpus.count, i / events->cpus.count);
         if (number) {
             if (!first)
@@ -178,7 +245,8 @@ static bool ask_for_less(struct pl_perf_events *events, int number)
         events->out_of_locked_memory = false;
         return true;
     }
-    bool *concession = number == EACCES ? &events->user_only : number == EINVAL ? &events->without_build_ids : NULL;
+    bool *novelty = events->counter_refused ? &events->without_lost_counts : &events->without_build_ids;
+    bool *concession = number == EACCES ? &events->user_only : number == EINVAL ? novelty : NULL;
     if (!concession || *concession)
         return false;
     *concession = true;
@@ -235,12 +303,40 @@ int pl_perf_events_add_cpus(struct pl_perf_events *events, int cgroup)
     /* What was given up on the way may be had for threads. */
     pl_ids_fini(&events->cpus);
     before.events = events->events;
+    before.counter_refused = events->counter_refused;
     *events = before;
     return number;
 }
 
+/* No other engine can stand in, so none is advised. */
+static struct pl_error *explain_counter(const struct pl_perf_events *events, int number)
+{
+    const struct pl_countable *what = events->counted;
+    if (events->out_of_locked_memory)
+        return pl_error_new(PL_ERR_SYSTEM, "perf_event_open: too little locked memory is allowed; raise `ulimit -l`");
+    if (events->counter_refused && number == EACCES && what->is_kernels_own)
+        return pl_error_new(
+            PL_ERR_UNSUPPORTED,
+            "%s happen in the kernel, and sampling there takes root, CAP_PERFMON or "
+            "kernel.perf_event_paranoid at 1; without --event, `plateau waits` shows where threads block",
+            what->name);
+    bool is_absent = number == ENOENT || number == EOPNOTSUPP || number == ENODEV;
+    if (events->counter_refused && is_absent && what->is_hardware)
+        return pl_error_new(PL_ERR_UNSUPPORTED,
+                            "this machine offers no hardware counter (PMU) for that event, as is usual in a virtual "
+                            "one; --mode instructions counts without, and simulates caches and branches");
+    struct pl_error *err = pl_error_system(number, "perf_event_open");
+    if (number == EMFILE)
+        return pl_error_advise(err, "raise `ulimit -n`");
+    return number == ESRCH ? err
+                           : pl_error_advise(err, "only the perf engine samples events, and `plateau doctor` says "
+                                                  "what would let it");
+}
+
 struct pl_error *pl_perf_events_explain(const struct pl_perf_events *events, int number)
 {
+    if (events->counted)
+        return explain_counter(events, number);
     if (events->out_of_locked_memory)
         return pl_error_new(PL_ERR_SYSTEM, "perf_event_open: too little locked memory is allowed; "
                                            "raise `ulimit -l`, or use --engine ptrace");
@@ -302,6 +398,17 @@ void pl_perf_events_stop(struct pl_perf_events *events)
 {
     control(events, events->current_timer, PERF_EVENT_IOC_DISABLE);
     control(events, TRACKER, PERF_EVENT_IOC_DISABLE);
+}
+
+uint64_t pl_perf_events_lost(const struct pl_perf_events *events)
+{
+    uint64_t total = 0, count_and_lost[2];
+    for (size_t i = 0; i < events->events.count; i++) {
+        if (events->events.items[i].role == COUNTER &&
+            read(events->events.items[i].fd, count_and_lost, sizeof(count_and_lost)) == sizeof(count_and_lost))
+            total += count_and_lost[1];
+    }
+    return total;
 }
 
 uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events)

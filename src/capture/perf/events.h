@@ -5,12 +5,15 @@
  * take turns for random lengths of time. A third, sparse one is for when the rings can't be read often enough:
  * it is slower, and copies less.
  *
+ * In place of the timers there can be one counter of something else, such as page faults.
+ *
  * With privileges, the same events can be put on whole CPUs. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "capture/perf/countable.h"
 #include "capture/perf/ring.h"
 
 enum {
@@ -22,6 +25,10 @@ struct pl_perf_events;
 /* With `from_exec`, all begins when the thread runs a new program; otherwise sampling awaits pl_perf_events_start(). */
 struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec);
 void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
+/* Samples this in place of time, and the timer must then never be changed. Call it first. With a `period` of 0 it keeps
+ * to the rate; with any other, samples don't say their weight. A `copy_size` of 0 is what suits the rings. */
+void pl_perf_events_count(struct pl_perf_events *events, const struct pl_countable *what, uint64_t period,
+                          uint32_t copy_size);
 
 /* Returns errno, or 0. The first thread settles what this kernel allows. */
 int pl_perf_events_add(struct pl_perf_events *events, pid_t tid);
@@ -36,6 +43,7 @@ PL_MUST_USE struct pl_error *pl_perf_events_explain(const struct pl_perf_events 
 
 bool pl_perf_events_sample_kernel(const struct pl_perf_events *events);
 struct pl_perf_rings *pl_perf_events_rings(struct pl_perf_events *events);
+uint32_t pl_perf_events_copy_size(const struct pl_perf_events *events);
 /* How long a CPU takes to fill its ring. */
 uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events);
 
@@ -43,6 +51,9 @@ void pl_perf_events_start(struct pl_perf_events *events, bool sparse);
 /* Changes to the sparse timer, or to the next of the others. Returns when that one's turn is over. */
 uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse);
 void pl_perf_events_stop(struct pl_perf_events *events);
+
+/* The counter's samples that found no room. Before Linux 6.0 this is 0. */
+uint64_t pl_perf_events_lost(const struct pl_perf_events *events);
 
 /* The CPU time of all the threads, sampled or not. */
 uint64_t pl_perf_events_cpu_ns(const struct pl_perf_events *events);

@@ -11,7 +11,10 @@
 #include "capture/perf/events.h"
 #include "capture/perf/handover.h"
 #include "capture/perf/records.h"
+#include "capture/perf/weigher.h"
 #include "capture/roster.h"
+
+#define EVENT_DRAIN_NS (5 * PL_MS)
 
 struct engine {
     struct pl_engine_options options; /* With a roster, its sink is that one's. */
@@ -19,7 +22,8 @@ struct engine {
     bool on_cpus;                     /* The events are, rather than on threads. */
     struct pl_perf_events *events;
     struct pl_handover *handover;
-    struct pl_tracer *tracer; /* The handover's. */
+    struct pl_tracer *tracer;  /* The handover's. */
+    struct pl_weigher weigher; /* With an event. The handover then gets no thread, and the tracer stays idle. */
     PL_VEC(struct pollfd) watched;
 
     struct pl_crowd crowd;
@@ -29,6 +33,20 @@ struct engine {
     PL_TABLE(uint32_t) inheritors; /* While attaching: threads that got their parent's events. */
     bool attaching;
 };
+
+static void consider(struct engine *engine, struct pl_thread_id thread)
+{
+    if (!engine->options.event)
+        pl_handover_consider(engine->handover, thread);
+}
+
+static const struct pl_sink *sink_for(struct engine *engine, uint64_t type, bool among_samples)
+{
+    if (engine->options.event)
+        return among_samples && (type == PERF_RECORD_SAMPLE || type == PERF_RECORD_LOST) ? &engine->weigher.sink
+                                                                                         : engine->options.sink;
+    return type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options.sink;
+}
 
 static void on_record(void *self, struct pl_bytes record, bool among_samples)
 {
@@ -41,15 +59,13 @@ static void on_record(void *self, struct pl_bytes record, bool among_samples)
         pl_handover_thread_ends(engine->handover, tid);
     pid_t pid = (pid_t)pl_bytes_uint_at(record, 8, 4);
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_MMAP2)
-        pl_handover_consider(
-            engine->handover,
-            (struct pl_thread_id){pid, type == PERF_RECORD_FORK ? tid : (pid_t)pl_bytes_uint_at(record, 12, 4)});
+        consider(engine,
+                 (struct pl_thread_id){pid, type == PERF_RECORD_FORK ? tid : (pid_t)pl_bytes_uint_at(record, 12, 4)});
     if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
         pl_crowd_count(&engine->crowd, type == PERF_RECORD_FORK ? 1 : -1);
     if (engine->next_turn_ns == PL_NEVER) /* The first timer is on by now. */
         engine->next_turn_ns = pl_now_ns() + 15 * PL_SECOND / engine->options.rate_hz;
-    pl_perf_record_report(record, among_samples,
-                          type == PERF_RECORD_SAMPLE ? pl_handover_sink(engine->handover) : engine->options.sink);
+    pl_perf_record_report(record, among_samples, sink_for(engine, type, among_samples));
 }
 
 static void drain(void *self)
@@ -63,7 +79,7 @@ static int take_thread(void *self, struct pl_thread_id thread)
     struct engine *engine = self;
     drain(engine);
     pl_crowd_count(&engine->crowd, 1);
-    pl_handover_consider(engine->handover, thread);
+    consider(engine, thread);
     uint32_t tid = (uint32_t)thread.tid;
     return PL_TABLE_FIND(&engine->inheritors, &tid, sizeof(tid)) != PL_NO_ID
                ? 0
@@ -73,7 +89,7 @@ static int take_thread(void *self, struct pl_thread_id thread)
 static int take_member(void *self, struct pl_thread_id thread)
 {
     struct engine *engine = self;
-    pl_handover_consider(engine->handover, thread);
+    consider(engine, thread);
     return pl_perf_events_add(engine->events, thread.tid);
 }
 
@@ -105,7 +121,8 @@ static struct pl_error *take_group(struct engine *engine)
 {
     int cpus_refusal = pl_perf_events_add_cpus(engine->events, pl_roster_cgroup(engine->roster));
     if (cpus_refusal && engine->options.whole_machine)
-        return explain_machine(cpus_refusal);
+        return engine->options.event && cpus_refusal != EACCES ? pl_perf_events_explain(engine->events, cpus_refusal)
+                                                               : explain_machine(cpus_refusal);
     engine->on_cpus = !cpus_refusal;
     struct pl_roster_engine hooks = {.catch_up = drain, .release = release_member, .self = engine};
     int number = 0;
@@ -171,18 +188,26 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     engine->handover = pl_handover_new(&engine->options, drain, engine);
     engine->tracer = pl_handover_tracer(engine->handover);
     pl_crowd_init(&engine->crowd, options->has_priority);
+    if (options->event) {
+        pl_weigher_init(&engine->weigher, &engine->options);
+        pl_perf_events_count(engine->events, engine->weigher.event, options->event_period, options->stack_copy_size);
+    }
     struct pl_error *err = roster ? take_group(engine) : take_process(engine);
     if (err) {
         engine_close(engine);
         return err;
     }
-    if (!pl_perf_events_sample_kernel(engine->events))
+    if (!pl_perf_events_sample_kernel(engine->events) && options->event)
+        pl_log(options->log, PL_LOG_NOTE, "%s inside system calls are left out: those take root or CAP_PERFMON",
+               options->event);
+    else if (!pl_perf_events_sample_kernel(engine->events))
         pl_handover_expect_no_kernel_samples(engine->handover);
     engine->began_ns = pl_now_ns();
-    engine->sparse = engine->crowded = pl_crowd_is_here(&engine->crowd);
+    engine->sparse = engine->crowded = !options->event && pl_crowd_is_here(&engine->crowd);
     if (!options->launched)
         pl_perf_events_start(engine->events, engine->sparse);
-    pl_handover_work(engine->handover, engine->crowded);
+    if (!options->event)
+        pl_handover_work(engine->handover, engine->crowded);
 
     const struct pl_perf_rings *rings = pl_perf_events_rings(engine->events);
     PL_VEC_PUSH(&engine->watched, (struct pollfd){options->stop_fd, POLLIN, 0});
@@ -199,6 +224,8 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
 {
     uint64_t period_ns = PL_SECOND / engine->options.rate_hz;
     uint64_t most_ns = pl_perf_events_ring_time_ns(engine->events) / 4;
+    if (engine->options.event) /* The rings wake us, unless the thread that owns them has ended. */
+        return EVENT_DRAIN_NS;
     if (engine->crowded)
         return most_ns;
     return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 50, most_ns));
@@ -240,9 +267,30 @@ static void choose_timer(struct engine *engine)
                PL_PERF_SPARSE_FACTOR);
 }
 
+/* Bursts leave no time for modesty, so the thread keeps what priority it has. */
+static bool run_counter(struct engine *engine, uint64_t until_ns)
+{
+    bool going = true;
+    while (going && pl_now_ns() < until_ns) {
+        going = wait_for_work(engine, until_ns);
+        drain(engine);
+        if (going && engine->roster)
+            pl_roster_work(engine->roster);
+    }
+    if (going)
+        return true;
+    pl_perf_events_stop(engine->events);
+    drain(engine);
+    pl_weigher_finish(&engine->weigher, pl_perf_events_lost(engine->events), pl_perf_events_copy_size(engine->events));
+    return false;
+}
+
 static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
 {
     struct engine *engine = self;
+    *cpu_ns = 0;
+    if (engine->options.event)
+        return run_counter(engine, until_ns);
     bool going = true;
     while (going && pl_now_ns() < until_ns) {
         going = wait_for_work(engine, until_ns);
