@@ -117,12 +117,13 @@ struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, cons
     return refuse_value(arguments, name, expected);
 }
 
-static bool parse_time(const char *text, uint64_t *out_ns)
+bool pl_time_parse(const char *text, uint64_t *out_ns)
 {
     static const struct {
         const char *name;
         double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}};
+    } units[] = {{"", 1e9},   {"s", 1e9},    {"ms", 1e6},    {"us", 1e3},
+                 {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {"w", 604800e9}};
     char *unit;
     double count = strtod(text, &unit);
     for (size_t i = 0; i < PL_COUNT(units) && unit != text; i++) {
@@ -137,7 +138,7 @@ static bool parse_time(const char *text, uint64_t *out_ns)
 struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)
 {
     const char *text = pl_arguments_text(arguments, name);
-    return !text || (parse_time(text, out_ns) && *out_ns)
+    return !text || (pl_time_parse(text, out_ns) && *out_ns)
                ? NULL
                : refuse_value(arguments, name, "a number of seconds above 0");
 }
@@ -145,7 +146,8 @@ struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, cons
 struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name, uint64_t *out_ns)
 {
     const char *text = pl_arguments_text(arguments, name);
-    return !text || parse_time(text, out_ns) ? NULL : refuse_value(arguments, name, "a time such as 1.5s, 200ms or 2m");
+    return !text || pl_time_parse(text, out_ns) ? NULL
+                                                : refuse_value(arguments, name, "a time such as 1.5s, 200ms or 2m");
 }
 
 struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, const char *const *choices,

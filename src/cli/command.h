@@ -55,7 +55,7 @@ struct pl_command {
 
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
     pl_command_doctor, pl_command_waits, pl_command_explain, pl_command_list, pl_command_graph, pl_command_diff,
-    pl_command_view, pl_command_live;
+    pl_command_view, pl_command_live, pl_command_query;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`. Call pl_arguments_fini() also after a failure. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,
@@ -70,7 +70,8 @@ PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arg
                                                   int64_t most, int64_t *out);
 PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arguments, const char *name,
                                                   uint64_t *out_ns);
-/* Such as "90", "1.5s", "200ms", "2m" or "1h". It may be 0. */
+/* Such as "90", "1.5s", "200ms", "2m", "1h", "7d" or "2w". It may be 0. */
+bool pl_time_parse(const char *text, uint64_t *out_ns);
 PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name,
                                                uint64_t *out_ns);
 /* The index of the value among `choices`, which ends with NULL. */

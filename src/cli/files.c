@@ -99,6 +99,32 @@ static const char *metric_wanted(const struct pl_arguments *arguments, const str
     return pl_countable_find(name) ? name : NULL;
 }
 
+static struct pl_error *prepare(const struct pl_arguments *arguments, const struct pl_filter *filter, const char *name,
+                                bool needs_stacks, const struct pl_log *log, struct pl_profile *profile,
+                                const struct pl_metric **metric)
+{
+    if (metric && !pl_arguments_text(arguments, "plumbing"))
+        PL_TRY(pl_plumbing_fold(profile));
+    if (metric)
+        PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
+    if (pl_arguments_text(arguments, "reasons"))
+        pl_waits_add_reason_frames(profile);
+    PL_TRY(apply_filter(filter, needs_stacks, log, profile));
+    if (profile->run.filtered && !profile->samples.count)
+        pl_log(log, PL_LOG_WARNING, "no sample of %s passes the filters", name);
+    if (metric)
+        PL_TRY(pl_metric_choose(profile, metric_wanted(arguments, profile), metric));
+    return NULL;
+}
+
+struct pl_error *pl_files_prepare(const struct pl_arguments *arguments, const char *name, struct pl_profile *profile,
+                                  const struct pl_metric **metric)
+{
+    __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
+    PL_TRY(read_filter(arguments, &filter));
+    return prepare(arguments, &filter, name, false, &pl_console, profile, metric);
+}
+
 static struct pl_error *load(const struct pl_arguments *arguments, const char *const *paths, bool needs_stacks,
                              const struct pl_log *log, struct pl_profile **out, const struct pl_metric **metric)
 {
@@ -110,17 +136,7 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     for (const char *const *path = paths; *path; path++)
         PL_TRY(read_file(*path, &options, profile));
 
-    if (metric && !pl_arguments_text(arguments, "plumbing"))
-        PL_TRY(pl_plumbing_fold(profile));
-    if (metric)
-        PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
-    if (pl_arguments_text(arguments, "reasons"))
-        pl_waits_add_reason_frames(profile);
-    PL_TRY(apply_filter(&filter, needs_stacks, log, profile));
-    if (profile->run.filtered && !profile->samples.count)
-        pl_log(log, PL_LOG_WARNING, "no sample of %s passes the filters", *paths);
-    if (metric)
-        PL_TRY(pl_metric_choose(profile, metric_wanted(arguments, profile), metric));
+    PL_TRY(prepare(arguments, &filter, *paths, needs_stacks, log, profile, metric));
     *out = PL_MOVE(profile);
     return NULL;
 }

@@ -47,6 +47,9 @@ PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *argu
 /* As pl_files_load(), for one file, and with no notes or warnings. */
 PL_MUST_USE struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path,
                                                    struct pl_profile **out, const struct pl_metric **metric);
+/* What loading does once the files are read, for a profile from elsewhere. Messages call it `name`. */
+PL_MUST_USE struct pl_error *pl_files_prepare(const struct pl_arguments *arguments, const char *name,
+                                              struct pl_profile *profile, const struct pl_metric **metric);
 /* Finds what can be found wrong with the filters before there is a profile. */
 PL_MUST_USE struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "store/assembly.h"
+#include "store/function_tally.h"
 #include "store/sqlite/samples.h"
 #include "store/sqlite/symbols.h"
 
@@ -205,45 +206,15 @@ void pl_store_read_profile(struct pl_database *database, const struct pl_selecti
     free(sums.last_of_stack.items);
 }
 
-/* Where a function stands in each of a profile's stacks. */
-enum {
-    ANYWHERE = 1,
-    INNERMOST = 2
-};
-
-struct search {
-    const struct pl_profile *profile;
-    uint32_t name;
-    PL_VEC(uint8_t) places;
-};
-
-static uint8_t place_in(struct search *search, uint32_t stack)
+static void add_costs(struct scan *scan, struct pl_function_tally *tally, size_t column, struct pl_period *period)
 {
-    const struct pl_profile *profile = search->profile;
-    while (search->places.count <= stack) {
-        uint32_t next = (uint32_t)search->places.count, innermost = pl_calls_of(profile, next).site;
-        uint8_t place = next ? search->places.items[profile->stacks.items[next].parent] & ANYWHERE : 0;
-        for (uint32_t site = innermost; site; site = profile->sites.items[site].inlined_into) {
-            if (profile->functions.items[profile->sites.items[site].function].name == search->name)
-                place |= site == innermost ? ANYWHERE | INNERMOST : ANYWHERE;
-        }
-        PL_VEC_PUSH(&search->places, place);
-    }
-    return search->places.items[stack];
-}
-
-static void add_costs(struct scan *scan, struct search *search, size_t column, struct pl_period *period)
-{
-    bool overflowed = false;
+    bool fits = true;
     for (size_t i = 0; i < scan->samples.rows.count; i++) {
         const struct pl_stored_row *row = &scan->samples.rows.items[i];
-        int64_t value = pl_stored_values(&scan->samples, row)[column];
-        uint8_t place = place_in(search, pl_stored_stack(scan->symbols, row->stack));
-        overflowed |= __builtin_add_overflow(period->total, value, &period->total);
-        overflowed |= __builtin_add_overflow(period->inclusive, place ? value : 0, &period->inclusive);
-        overflowed |= __builtin_add_overflow(period->self, place & INNERMOST ? value : 0, &period->self);
+        fits &= pl_function_tally_add(tally, pl_stored_stack(scan->symbols, row->stack),
+                                      pl_stored_values(&scan->samples, row)[column], period);
     }
-    if (overflowed)
+    if (!fits)
         pl_database_fail(scan->database, too_large());
 }
 
@@ -252,7 +223,7 @@ void pl_store_read_costs(struct pl_database *database, const struct pl_selection
 {
     PL_AUTO(pl_profile) profile = pl_profile_new();
     AUTO_SCAN scan = scan_of(database, selection, profile, periods);
-    struct search search = {profile, pl_profile_add_text(profile, function)};
+    struct pl_function_tally tally = {profile, pl_profile_add_text(profile, function)};
     uint32_t metric_name = pl_profile_add_text(profile, metric);
     while (next_flush(&scan)) {
         const struct pl_layout *layout = pl_assembly_layout(scan.assembly, scan.layout);
@@ -260,12 +231,12 @@ void pl_store_read_costs(struct pl_database *database, const struct pl_selection
             if (profile->metrics.items[layout->metrics[i].index].name != metric_name)
                 continue;
             load_samples(&scan);
-            add_costs(&scan, &search, i, &periods->items[periods->count - 1]);
+            add_costs(&scan, &tally, i, &periods->items[periods->count - 1]);
         }
     }
     if (!pl_database_has_failed(database))
         pl_database_fail(database, pl_assembly_finish(scan.assembly));
-    free(search.places.items);
+    free(tally.places.items);
 }
 
 struct counted_tag {

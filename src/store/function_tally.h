@@ -1,0 +1,14 @@
+/* Adding samples to a period's costs of the functions with one name, inlined or not. */
+#pragma once
+
+#include "store/store.h"
+
+/* Set the first two; the profile may grow meanwhile. Free `places.items`. */
+struct pl_function_tally {
+    const struct pl_profile *profile;
+    uint32_t name;          /* A string. */
+    PL_VEC(uint8_t) places; /* Where it stands in each stack. */
+};
+
+/* False if a sum overflows. */
+bool pl_function_tally_add(struct pl_function_tally *tally, uint32_t stack, int64_t value, struct pl_period *period);
