@@ -34,3 +34,5 @@ if not get_option('fuzz')
     executable(name, source, dependencies: core_dep, implicit_include_directories: false)
   endforeach
 endif
+
+executable('feed_store', 'tools/feed_store.c', dependencies: core_dep, build_by_default: not get_option('fuzz'))
