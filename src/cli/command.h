@@ -55,7 +55,7 @@ struct pl_command {
 
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
     pl_command_doctor, pl_command_waits, pl_command_explain, pl_command_list, pl_command_graph, pl_command_diff,
-    pl_command_view, pl_command_live, pl_command_query;
+    pl_command_view, pl_command_live, pl_command_agent, pl_command_query;
 
 /* `argv[0]` is the command's name. The result borrows from `argv`. Call pl_arguments_fini() also after a failure. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,

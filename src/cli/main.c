@@ -7,9 +7,9 @@
 #include "cli/files.h"
 
 static const struct pl_command *const commands[] = {
-    &pl_command_record, &pl_command_explain, &pl_command_top,   &pl_command_list,   &pl_command_graph,
-    &pl_command_waits,  &pl_command_flame,   &pl_command_view,  &pl_command_live,   &pl_command_diff,
-    &pl_command_info,   &pl_command_convert, &pl_command_query, &pl_command_doctor,
+    &pl_command_record, &pl_command_explain, &pl_command_top,   &pl_command_list,  &pl_command_graph,
+    &pl_command_waits,  &pl_command_flame,   &pl_command_view,  &pl_command_live,  &pl_command_diff,
+    &pl_command_info,   &pl_command_convert, &pl_command_agent, &pl_command_query, &pl_command_doctor,
 };
 
 static const struct pl_command *find_command(const char *name)

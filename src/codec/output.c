@@ -61,6 +61,13 @@ struct pl_error *pl_output_open(const char *path, struct pl_output **out)
     return NULL;
 }
 
+struct pl_output *pl_output_in_memory(void)
+{
+    struct pl_output *output = PL_NEW(struct pl_output);
+    output->fd = -1;
+    return output;
+}
+
 void pl_output_close(struct pl_output *output)
 {
     if (!output)
@@ -83,6 +90,8 @@ struct pl_buffer *pl_output_buffer(struct pl_output *output)
 
 struct pl_error *pl_output_flush(struct pl_output *output)
 {
+    if (output->fd < 0)
+        return NULL;
     struct pl_bytes left = pl_buffer_bytes(&output->pending);
     output->pending.size = 0;
     while (left.size) {

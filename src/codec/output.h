@@ -9,6 +9,8 @@ struct pl_output;
 
 /* NULL or "-" is standard output. The caller owns *out. */
 PL_MUST_USE struct pl_error *pl_output_open(const char *path, struct pl_output **out);
+/* All that is written stays in its buffer. */
+struct pl_output *pl_output_in_memory(void);
 /* Removes a file that was never published. Accepts NULL. */
 void pl_output_close(struct pl_output *output);
 PL_DEFINE_AUTO(pl_output, pl_output_close)

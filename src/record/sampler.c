@@ -54,9 +54,10 @@ static void *capture(void *self)
     sampler->options.has_priority = pl_scheduling_be_prompt();
     bool going = !(sampler->open_error = pl_engine_open(sampler->type, &sampler->options, &sampler->engine));
     sem_post(&sampler->opened);
+    uint64_t batch_ns = sampler->options.batch_ns ? sampler->options.batch_ns : BATCH_NS;
     while (going) {
         uint64_t cpu_ns;
-        going = sampler->engine.type->run(sampler->engine.self, pl_now_ns() + BATCH_NS, &cpu_ns);
+        going = sampler->engine.type->run(sampler->engine.self, pl_now_ns() + batch_ns, &cpu_ns);
         uint64_t end_ns = pl_now_ns();
         if (!going)
             sampler->engine.type->close(sampler->engine.self);
