@@ -62,10 +62,9 @@ static struct pl_error *load_runs(const struct pl_arguments *arguments, struct i
     runs->items = pl_alloc(pl_diff_runs_count(runs), sizeof(*runs->items));
     for (size_t side = 0; side < PL_SIDES; side++) {
         for (size_t i = 0; i < runs->counts[side]; i++) {
-            const char *paths[] = {inputs->paths[side].items[i], NULL};
             struct pl_profile *profile;
             const struct pl_metric *metric;
-            PL_TRY(pl_files_load_these(arguments, paths, &profile, &metric));
+            PL_TRY(pl_files_load_to_compare(arguments, inputs->paths[side].items[i], &profile, &metric));
             runs->items[PL_VEC_PUSH(&inputs->profiles, profile)] = (struct pl_diff_run){profile, metric};
         }
     }

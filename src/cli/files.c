@@ -89,14 +89,26 @@ static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_
     return NULL;
 }
 
-/* A recording of an event is about that event, not about how many samples it took. */
+/* Of a recording made with --event, which has "samples" before it; or NULL. */
+static struct pl_metric *event_metric(const struct pl_profile *profile)
+{
+    struct pl_metric *metric = profile->run.engine && profile->metrics.count == 2 ? &profile->metrics.items[1] : NULL;
+    return metric && pl_countable_find(pl_profile_text(profile, metric->name)) ? metric : NULL;
+}
+
 static const char *metric_wanted(const struct pl_arguments *arguments, const struct pl_profile *profile)
 {
     const char *name = pl_arguments_text(arguments, "metric");
-    if (name || !profile->run.engine || profile->metrics.count != 2)
-        return name;
-    name = pl_profile_text(profile, profile->metrics.items[1].name);
-    return pl_countable_find(name) ? name : NULL;
+    return name || !event_metric(profile) ? name : pl_profile_text(profile, event_metric(profile)->name);
+}
+
+/* If every event has its sample, they aren't an estimate of that run. */
+static void note_exact_events(struct pl_profile *profile)
+{
+    struct pl_metric *event = event_metric(profile);
+    if (event && profile->samples.count && !profile->run.lost &&
+        pl_metric_total(profile, event) == pl_metric_total(profile, profile->metrics.items))
+        event->sampled = false;
 }
 
 static struct pl_error *prepare(const struct pl_arguments *arguments, const struct pl_filter *filter, const char *name,
@@ -141,6 +153,15 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
     return NULL;
 }
 
+static struct pl_error *load_to_show(const struct pl_arguments *arguments, const char *const *paths, bool needs_stacks,
+                                     const struct pl_log *log, struct pl_profile **out, const struct pl_metric **metric)
+{
+    PL_TRY(load(arguments, paths, needs_stacks, log, out, metric));
+    if (metric)
+        note_exact_events(*out);
+    return NULL;
+}
+
 static const char *const *paths_of(const struct pl_arguments *arguments)
 {
     static const char *const default_paths[] = {PL_DEFAULT_PROFILE, NULL};
@@ -150,25 +171,31 @@ static const char *const *paths_of(const struct pl_arguments *arguments)
 struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                      struct pl_profile **out, const struct pl_metric **metric)
 {
-    return load(arguments, paths, false, &pl_console, out, metric);
+    return load_to_show(arguments, paths, false, &pl_console, out, metric);
+}
+
+struct pl_error *pl_files_load_to_compare(const struct pl_arguments *arguments, const char *path,
+                                          struct pl_profile **out, const struct pl_metric **metric)
+{
+    return load(arguments, (const char *const[]){path, NULL}, false, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
                                const struct pl_metric **metric)
 {
-    return load(arguments, paths_of(arguments), true, &pl_console, out, metric);
+    return load_to_show(arguments, paths_of(arguments), true, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
                                            const struct pl_metric **metric)
 {
-    return load(arguments, paths_of(arguments), false, &pl_console, out, metric);
+    return load_to_show(arguments, paths_of(arguments), false, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path, struct pl_profile **out,
                                        const struct pl_metric **metric)
 {
-    return load(arguments, (const char *const[]){path, NULL}, true, NULL, out, metric);
+    return load_to_show(arguments, (const char *const[]){path, NULL}, true, NULL, out, metric);
 }
 
 struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments)

@@ -44,6 +44,10 @@ PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments
 /* The same as the last, for these files. `paths` ends with NULL. */
 PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                                  struct pl_profile **out, const struct pl_metric **metric);
+/* Likewise for one run of a diff. Events count as sampled even if none was missed, since their numbers differ by chance
+ * from run to run. */
+PL_MUST_USE struct pl_error *pl_files_load_to_compare(const struct pl_arguments *arguments, const char *path,
+                                                      struct pl_profile **out, const struct pl_metric **metric);
 /* As pl_files_load(), for one file, and with no notes or warnings. */
 PL_MUST_USE struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path,
                                                    struct pl_profile **out, const struct pl_metric **metric);

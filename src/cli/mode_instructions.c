@@ -1,11 +1,10 @@
 /* `record --mode instructions`: Valgrind's callgrind runs the command, and its counts become a native profile. */
-#include <ctype.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "cli/callgrind_names.h"
 #include "cli/callgrind_run.h"
 #include "cli/console.h"
 #include "cli/mode.h"
@@ -109,53 +108,6 @@ static struct pl_error *run_to_end(struct pl_target *target, struct pl_callgrind
     return NULL;
 }
 
-static void name_metrics(struct pl_profile *profile)
-{
-    static const struct {
-        const char *event, *metric;
-    } names[] = {
-        {"Ir", PL_METRIC_INSTRUCTIONS},
-        {"Dr", "reads"},
-        {"Dw", "writes"},
-        {"I1mr", "l1_instruction_misses"},
-        {"D1mr", "l1_read_misses"},
-        {"D1mw", "l1_write_misses"},
-        {"ILmr", "ll_instruction_misses"},
-        {"DLmr", "ll_read_misses"},
-        {"DLmw", "ll_write_misses"},
-        {"Bc", "branches"},
-        {"Bcm", "branch_misses"},
-        {"Bi", "indirect_branches"},
-        {"Bim", "indirect_branch_misses"},
-    };
-    for (size_t i = 0; i < PL_COUNT(names); i++) {
-        const struct pl_metric *metric = pl_profile_find_metric(profile, names[i].event);
-        if (metric)
-            profile->metrics.items[metric - profile->metrics.items].name =
-                pl_profile_add_text(profile, names[i].metric);
-    }
-}
-
-/* As the other modes name them. Rows that become equal are merged when the file is read. */
-static char *usual_name(const struct pl_profile *profile, const struct pl_function *function)
-{
-    const char *name = pl_profile_text(profile, function->name), *version = strstr(name, "@GLIBC");
-    if (strncmp(name, "0x", 2) != 0 || !isxdigit((uint8_t)name[2]))
-        return pl_strndup(name, version ? strcspn(name, "@") : strlen(name));
-    if (!function->module) /* It is outside any .text, and its address depends on all that was loaded before. */
-        return pl_strdup(PL_NAME_UNKNOWN);
-    struct pl_bytes module = pl_text_basename(pl_profile_bytes(profile, profile->modules.items[function->module].path));
-    return pl_sprintf("%.*s+0x%llx", (int)module.size, (const char *)module.data, strtoull(name, NULL, 16));
-}
-
-static void name_functions(struct pl_profile *profile)
-{
-    for (size_t i = 1; i < profile->functions.count; i++) {
-        PL_AUTO_FREE char *name = usual_name(profile, &profile->functions.items[i]);
-        profile->functions.items[i].name = pl_profile_add_text(profile, name);
-    }
-}
-
 /* So that `list` can tell when a file has changed since. */
 static void digest_sources(struct pl_profile *profile)
 {
@@ -188,10 +140,7 @@ static struct pl_error *count(const struct pl_arguments *arguments, struct pl_ta
                                    .command = pl_profile_add_text(profile, target->description),
                                    .start_unix_ns = start_unix_ns,
                                    .whole = profile->run.whole};
-    for (size_t i = 1; i < profile->threads.count; i++) /* A process's threads are counted as one. */
-        profile->threads.items[i].tid = profile->threads.items[i].pid;
-    name_metrics(profile);
-    name_functions(profile);
+    pl_callgrind_rename(profile);
     digest_sources(profile);
     return NULL;
 }

@@ -161,11 +161,19 @@ static void add_verdict(const struct pl_diff_page *page)
     pl_buffer_add_text(page->out, ".\n");
 }
 
+/* Samples with no other weight are taken by the clock. */
+static bool measures_time(const struct pl_diff *diff)
+{
+    const struct pl_diff_run *run = diff->runs.items;
+    return !strcmp(pl_profile_text(run->profile, run->metric->unit), PL_UNIT_NANOSECONDS) ||
+           !strcmp(pl_profile_text(run->profile, run->metric->name), PL_METRIC_SAMPLES);
+}
+
 static void add_cause(const struct pl_diff_page *page)
 {
     const struct pl_diff *diff = page->diff;
     bool has_shares = diff->whole.means[PL_SIDE_BASE] != 0 && diff->whole.means[PL_SIDE_NEW] != 0;
-    if (!diff->shares_moved && has_shares) {
+    if (!diff->shares_moved && has_shares && measures_time(diff)) {
         begin_line(page, "No function's share moved beyond chance: more of the same work, or a change in the "
                          "machine's speed, looks like this.\n");
     } else if (main_suspect(diff)->row) {
@@ -200,7 +208,8 @@ static void add_ground(const struct pl_diff_page *page)
         begin_line(page, "Shares can't tell whether the first got slower or the second faster; whole runs can.\n");
         break;
     case PL_GROUND_FEW_SAMPLES:
-        begin_line(page, "There are too few samples to tell: record for longer, or at a higher rate with -F.\n");
+        begin_line(page, "There are too few samples to tell: record for longer");
+        pl_buffer_add_text(page->out, measures_time(page->diff) ? ", or at a higher rate with -F.\n" : ".\n");
         break;
     case PL_GROUND_NOISE:
         begin_line(page, "Noise this large could hide a change that matters: record more runs, or longer ones.\n");

@@ -6,11 +6,12 @@ import signal
 from pathlib import Path
 
 import pytest
+from cgroups import mount_of, new_tree
 from harness import line_of, need, run, started, status_of, together, wait_until
 
 pytestmark = together
 FAULTS = ("--event", "page-faults")
-PAGES = 300  # With the program's start, they fit in an ordinary user's ring however late it is read.
+PAGES = 150  # With the program's start, they fit in an ordinary user's ring however late it is read.
 
 
 @pytest.fixture
@@ -41,18 +42,30 @@ def test_every_page_is_at_its_line(event_recorder, faults):
     assert (profile.top()["metric"], profile.top()["unit"]) == ("page-faults", "count")
     assert (touched(profile), profile.info["lost"]) == (PAGES, 0)
     assert sum(n for stack, n in profile.stacks().items() if stack[:1] + stack[-1:] == ("_start", "touch")) >= PAGES
+    assert profile.top()["rows"][0]["self_ci"] is None
     assert "of CPU" not in profile.done.stderr + profile.ask("top") + profile.ask("explain")
 
 
 def test_children_are_followed(event_recorder, faults):
-    profile = event_recorder.record(faults, "child", 100, options=("-e", "faults"))
-    assert (touched(profile), profile.info["processes"]) == (200, 2)
+    profile = event_recorder.record(faults, "child", 50, options=("-e", "faults"))
+    assert (touched(profile), profile.info["processes"]) == (100, 2)
 
 
 def test_a_period_weighs_its_samples(event_recorder, faults):
     profile = event_recorder.record(faults, "touch", 3000, options=(*FAULTS, "--period", "101"))
     assert profile.top()["total"] == 101 * profile.samples
+    assert profile.top()["rows"][0]["self_ci"]
     assert touched(profile) == pytest.approx(3000, abs=101 * os.cpu_count())  # Each CPU keeps a remainder.
+
+
+def test_diff_allows_for_chance(plateau, perf_recorder, faults):
+    for name, pages in ("base", 1000), ("near", 1003), ("far", 2000):
+        perf_recorder.record(faults, "touch", pages, options=(*FAULTS, "--stack-copy", "1024")).path.rename(name)
+    answers = [json.loads(run(plateau, "diff", "--json", "base", name).stdout) for name in ("near", "far")]
+    assert [(it["metric"], it["verdict"]) for it in answers] == [
+        ("page-faults", "no-change"),
+        ("page-faults", "regressed"),
+    ]
 
 
 def test_deep_stacks_are_marked_or_copied(perf_recorder, faults):
@@ -69,6 +82,23 @@ def test_attaching(event_recorder, faults):
         with started(*event_recorder.command(*FAULTS, "-p", target.pid)) as recorder:
             event_recorder.wait_until_recording()
             target.communicate("\n")
+            assert recorder.wait() == 0
+    assert touched(event_recorder.profile()) == PAGES
+
+
+def test_a_cgroup(event_recorder, faults):
+    enter = "sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+    with (
+        new_tree(mount_of("cgroup2", "rw")) as tree,
+        started(*enter, tree / "in", *event_recorder.target(faults, "told", PAGES)) as target,
+    ):
+        assert target.stdout.readline() == "ready\n"
+        with started(*event_recorder.command(*FAULTS, "--cgroup", tree / "in")) as recorder:
+            event_recorder.wait_until_recording()
+            target.stdin.write("\n")
+            target.stdin.flush()
+            assert target.stdout.readline() == "done\n"
+            recorder.terminate()
             assert recorder.wait() == 0
     assert touched(event_recorder.profile()) == PAGES
 
@@ -131,8 +161,11 @@ def test_no_other_engine_stands_in(ptrace_recorder):
 
 
 def test_warns_of_pythons_frames(perf_recorder):
-    profile = perf_recorder.record(need("python3"), "-S", "-c", "x = b'x' * 1000000", options=FAULTS)
-    assert "Python frames are missing" in profile.done.stderr
+    script = "x = b'x' * 1000000; input()"
+    with started(*perf_recorder.command(*FAULTS, "--", need("python3"), "-S", "-c", script)) as recorder:
+        perf_recorder.wait_until_recorded(lambda profile: profile.info["unread"] > 100, "Python has run")
+        assert "Python frames are missing" in recorder.communicate("\n")[1]
+    profile = perf_recorder.profile()
     assert profile.top()["total"] == profile.samples
 
 

@@ -43,7 +43,7 @@ static NOINLINE void nap(long times)
 int main(int argc, char **argv)
 {
     long count = argc > 2 ? atol(argv[2]) : 0;
-    if (!strcmp(argv[1], "told")) { /* It starts at a word from the test. */
+    if (!strcmp(argv[1], "told")) { /* It starts and ends at a word from the test. */
         puts("ready");
         fflush(stdout);
         getchar();
@@ -58,6 +58,11 @@ int main(int argc, char **argv)
         if (!strcmp(argv[1], "child") && fork())
             wait(NULL);
         touch(count);
+    }
+    if (!strcmp(argv[1], "told")) {
+        puts("done");
+        fflush(stdout);
+        getchar();
     }
     return 0;
 }
