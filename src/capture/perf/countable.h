@@ -8,8 +8,8 @@
 struct pl_countable {
     const char *name;  /* Also its metric's. */
     const char *alias; /* perf's other name for it, or NULL. */
+    uint64_t config;   /* As perf_event_open() numbers it. */
     bool is_hardware;
-    uint64_t config;     /* As perf_event_open() numbers it. */
     bool is_kernels_own; /* It never happens in user mode. */
 };
 
