@@ -57,6 +57,26 @@ bool pl_proto_numbers(struct pl_bytes message, uint64_t *numbers, size_t count)
     return !in.failed;
 }
 
+bool pl_proto_fields(struct pl_bytes message, struct pl_proto_field *fields, size_t count)
+{
+    memset(fields, 0, count * sizeof(*fields));
+    struct pl_cursor in = pl_cursor_over(message);
+    for (struct pl_proto_field field; pl_proto_next(&in, &field);) {
+        if (field.number < count)
+            fields[field.number] = field;
+    }
+    return !in.failed;
+}
+
+bool pl_proto_next_in_head(struct pl_cursor *in, struct pl_proto_field *field)
+{
+    if (in->failed || !pl_cursor_left(in) || !read_header(in, field))
+        return false;
+    if (field->wire == PL_PROTO_BYTES)
+        field->bytes = pl_cursor_bytes(in, PL_MIN(field->value, pl_cursor_left(in)));
+    return !in->failed;
+}
+
 enum pl_proto_outcome pl_proto_read(struct pl_input *input, size_t limit, struct pl_proto_field *field)
 {
     struct pl_cursor in = pl_cursor_over(pl_input_peek(input, HEADER_SIZE_LIMIT));
@@ -99,12 +119,30 @@ void pl_proto_add_bytes(struct pl_buffer *out, uint32_t number, struct pl_bytes 
     pl_buffer_add(out, bytes);
 }
 
-void pl_proto_add_string(struct pl_buffer *out, uint32_t number, struct pl_bytes text)
+void pl_proto_add_numbers(struct pl_buffer *out, uint32_t number, const uint64_t *numbers, uint32_t count)
 {
     size_t start = pl_proto_open(out, number);
-    while (text.size)
-        pl_text_add_character(out, pl_text_next(&text));
+    for (uint32_t i = 1; i < count; i++)
+        pl_proto_add_uint(out, i, numbers[i]);
     pl_proto_close(out, start);
+}
+
+void pl_proto_add_string(struct pl_buffer *out, uint32_t number, struct pl_bytes text)
+{
+    pl_proto_add_string_within(out, number, text, SIZE_MAX);
+}
+
+bool pl_proto_add_string_within(struct pl_buffer *out, uint32_t number, struct pl_bytes text, size_t limit)
+{
+    size_t start = pl_proto_open(out, number), fitting = start;
+    while (text.size && out->size == fitting) {
+        pl_text_add_character(out, pl_text_next(&text));
+        fitting = out->size - start <= limit ? out->size : fitting;
+    }
+    bool is_whole = out->size == fitting;
+    out->size = fitting;
+    pl_proto_close(out, start);
+    return is_whole;
 }
 
 /* One byte is set aside for the length, which is enough for most messages. */

@@ -48,6 +48,12 @@ bool pl_proto_next(struct pl_cursor *in, struct pl_proto_field *field);
  * are absent. Later fields are passed over. False if it is damaged, or one of those fields is no varint. */
 bool pl_proto_numbers(struct pl_bytes message, uint64_t *numbers, size_t count);
 
+/* The same for any message: stores the last field N in `fields[N]`, or zeros. False if it is damaged. */
+bool pl_proto_fields(struct pl_bytes message, struct pl_proto_field *fields, size_t count);
+
+/* pl_proto_next(), for the first bytes of a message: a field that they cut short comes with what there is of it. */
+bool pl_proto_next_in_head(struct pl_cursor *in, struct pl_proto_field *field);
+
 enum pl_proto_outcome {
     PL_PROTO_FIELD,
     PL_PROTO_END,
@@ -62,10 +68,14 @@ enum pl_proto_outcome pl_proto_read(struct pl_input *input, size_t limit, struct
 
 /* Appends a varint field, unless it is 0: proto3 leaves defaults out. It serves int64 too. */
 void pl_proto_add_uint(struct pl_buffer *out, uint32_t number, uint64_t value);
+/* Appends a message whose fields are all such numbers: `numbers[N]` is field N, for each N from 1 below `count`. */
+void pl_proto_add_numbers(struct pl_buffer *out, uint32_t number, const uint64_t *numbers, uint32_t count);
 /* These always append. */
 void pl_proto_add_tag(struct pl_buffer *out, uint32_t number, enum pl_proto_wire wire); /* The value must follow. */
 void pl_proto_add_bytes(struct pl_buffer *out, uint32_t number, struct pl_bytes bytes);
 void pl_proto_add_string(struct pl_buffer *out, uint32_t number, struct pl_bytes text); /* Made valid UTF-8. */
+/* The same, with as many whole characters as fit in `limit` bytes. False if some didn't. */
+bool pl_proto_add_string_within(struct pl_buffer *out, uint32_t number, struct pl_bytes text, size_t limit);
 
 /* Starts a nested message or a packed list. Append its contents, then pass the result to pl_proto_close(). */
 size_t pl_proto_open(struct pl_buffer *out, uint32_t number);

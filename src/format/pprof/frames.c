@@ -2,6 +2,7 @@
 
 #include "base/regex.h"
 #include "format/pprof/mapping.h"
+#include "format/pprof/pprof.h"
 #include "model/builder.h"
 
 struct function {
@@ -70,17 +71,17 @@ static struct pl_error *mark_dropped(struct resolver *resolver)
 }
 
 /* Many producers leave symbols for the viewer to demangle. macOS adds an underscore. */
-static uint32_t demangled(const struct resolver *resolver, uint32_t name)
+uint32_t pl_pprof_demangled(const struct pl_read *read, uint32_t name)
 {
-    const struct pl_read_options *options = resolver->message->read->options;
-    const char *symbol = pl_profile_text(resolver->profile, name);
+    const struct pl_read_options *options = read->options;
+    const char *symbol = pl_profile_text(read->profile, name);
     symbol += symbol[0] == '_' && symbol[1] == '_';
     if (!options->demangle || symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
         return name;
     PL_AUTO_BUFFER text = {0};
     options->demangle(&text, symbol);
     bool is_unchanged = pl_bytes_starts_with(pl_bytes_text(symbol), pl_buffer_bytes(&text));
-    return is_unchanged ? name : pl_profile_add_bytes(resolver->profile, pl_buffer_bytes(&text));
+    return is_unchanged ? name : pl_profile_add_bytes(read->profile, pl_buffer_bytes(&text));
 }
 
 /* A line has no file of its own, so a function with code from several files is listed once for each. */
@@ -96,7 +97,7 @@ static void resolve_functions(struct resolver *resolver)
         struct spelling spelling = {name};
         uint32_t known = PL_TABLE_INTERN_KEY(&spellings, spelling, sizeof(name));
         if (!spellings.items[known].shown)
-            spellings.items[known].shown = demangled(resolver, name);
+            spellings.items[known].shown = pl_pprof_demangled(message->read, name);
         struct function function = {
             .name = spellings.items[known].shown,
             .line = line_number(fields[FUNCTION_START_LINE]),

@@ -58,8 +58,7 @@ static bool is_one_of(const char *text, const char *const *choices)
 }
 #define IS_ONE_OF(text, ...) is_one_of(text, (const char *const[]){__VA_ARGS__, NULL})
 
-/* 0 if it is no unit of time. */
-static int64_t nanoseconds_in(const char *unit)
+int64_t pl_pprof_nanoseconds_in(const char *unit)
 {
     return IS_ONE_OF(unit, "nanoseconds", "nanosecond", "ns")     ? 1
            : IS_ONE_OF(unit, "microseconds", "microsecond", "us") ? 1000
@@ -88,15 +87,15 @@ static size_t find_counts(struct reader *reader)
 {
     size_t none = reader->message.types.count, type = find_type(reader, PL_METRIC_SAMPLES);
     type = type == none ? find_type(reader, "sample") : type;
-    return type == none || nanoseconds_in(type_text(reader, type, TYPE_UNIT)) ? none : type;
+    return type == none || pl_pprof_nanoseconds_in(type_text(reader, type, TYPE_UNIT)) ? none : type;
 }
 
 static struct pl_error *add_column(struct reader *reader, size_t type, const char *name, bool sampled)
 {
     const char *unit = type_text(reader, type, TYPE_UNIT);
     struct column column = {.value = (uint32_t)type, .factor = 1};
-    if (nanoseconds_in(unit) && IS_ONE_OF(name, PL_METRIC_CPU, PL_METRIC_WALL, PL_METRIC_WAIT)) {
-        column.factor = nanoseconds_in(unit);
+    if (pl_pprof_nanoseconds_in(unit) && IS_ONE_OF(name, PL_METRIC_CPU, PL_METRIC_WALL, PL_METRIC_WAIT)) {
+        column.factor = pl_pprof_nanoseconds_in(unit);
         unit = PL_UNIT_NANOSECONDS;
     } else if (IS_ONE_OF(unit, "", "samples")) {
         unit = PL_UNIT_COUNT;
@@ -258,7 +257,7 @@ static void describe_run(struct reader *reader, struct pl_run *run)
     run->start_unix_ns = numbers[PROFILE_TIME_NANOS] <= INT64_MAX ? numbers[PROFILE_TIME_NANOS] : 0;
     run->duration_ns = numbers[PROFILE_DURATION_NANOS] <= INT64_MAX ? numbers[PROFILE_DURATION_NANOS] : 0;
     double period_ns = (double)numbers[PROFILE_PERIOD] *
-                       (double)nanoseconds_in(text_at(reader, reader->message.period_type.fields[TYPE_UNIT]));
+                       (double)pl_pprof_nanoseconds_in(text_at(reader, reader->message.period_type.fields[TYPE_UNIT]));
     run->rate_hz = period_ns > 0 ? (uint32_t)(1e9 / period_ns + 0.5) : 0;
     const char *comment = text_at(reader, numbers[PROFILE_COMMENT]);
     if (pl_bytes_starts_with(pl_bytes_text(comment), PL_LITERAL(PL_PPROF_COMMAND)))

@@ -6,21 +6,15 @@
 #include "format/pprof/pprof.h"
 #include "format/pprof/schema.h"
 
-/* Samples that differ only in their time are written as one. */
-struct group {
-    uint32_t stack, thread, labels, truncated;
-};
-
 struct function {
     uint32_t name, file, line; /* The strings are the message's. */
 };
 
 struct writer {
     const struct pl_profile *profile;
+    const struct pl_pprof_excerpt *excerpt;
     struct pl_buffer *out;
     struct pl_strings strings;
-    PL_TABLE(struct group) groups;
-    PL_VEC(int64_t) sums; /* For each group, one for each metric. */
     PL_TABLE(struct function) functions;
     pl_ids frames;            /* By location. Frame 0 stands for "[truncated]". */
     pl_ids location_of_frame; /* Or 0. */
@@ -38,47 +32,11 @@ static uint32_t add_string(struct writer *writer, uint32_t string)
     return pl_strings_intern(&writer->strings, pl_profile_bytes(writer->profile, string));
 }
 
-/* Appends a message whose fields are all numbers, given by field number. */
-static void add_numbers(struct pl_buffer *out, uint32_t number, const uint64_t *fields, uint32_t count)
-{
-    size_t start = pl_proto_open(out, number);
-    for (uint32_t i = 1; i < count; i++)
-        pl_proto_add_uint(out, i, fields[i]);
-    pl_proto_close(out, start);
-}
-
 static void write_type(struct writer *writer, uint32_t number, const char *name, const char *unit)
 {
     uint64_t fields[TYPE_FIELDS] = {[TYPE_NAME] = add_text(writer, name)};
     fields[TYPE_UNIT] = add_text(writer, unit);
-    add_numbers(writer->out, number, fields, TYPE_FIELDS);
-}
-
-static void group_samples(struct writer *writer)
-{
-    const struct pl_samples *samples = &writer->profile->samples;
-    size_t width = writer->profile->metrics.count;
-    for (size_t i = 0; i < samples->count; i++) {
-        struct group group = {samples->stack[i], samples->thread[i], samples->labels[i],
-                              samples->end[i] != PL_END_ROOT};
-        size_t id = PL_TABLE_INTERN(&writer->groups, group);
-        PL_VEC_RESIZE(&writer->sums, writer->groups.count * width);
-        for (size_t metric = 0; metric < width; metric++)
-            writer->sums.items[id * width + metric] += writer->profile->metrics.items[metric].values[i];
-    }
-}
-
-/* The format has only whole numbers. Rounding the running total, not each value, keeps the sum right. */
-static void round_sums(struct writer *writer, size_t metric)
-{
-    int64_t scale = 1, exact = 0, written = 0;
-    for (uint32_t i = 0; i < writer->profile->metrics.items[metric].decimals; i++)
-        scale *= 10;
-    for (size_t i = metric; i < writer->sums.count && scale > 1; i += writer->profile->metrics.count) {
-        exact += writer->sums.items[i];
-        writer->sums.items[i] = exact / scale + exact % scale * 2 / scale - written;
-        written += writer->sums.items[i];
-    }
+    pl_proto_add_numbers(writer->out, number, fields, TYPE_FIELDS);
 }
 
 /* The reverse of how the reader spells a number. A bare 0 stays text, as pprof would take it for no label. */
@@ -99,18 +57,28 @@ static bool is_number(const char *text, int64_t *number, const char **unit)
     return *number && !text[size];
 }
 
+static bool is_wanted(const struct writer *writer, const char *key)
+{
+    const char *const *wanted = writer->excerpt->labels;
+    while (wanted && *wanted && strcmp(*wanted, key) != 0)
+        wanted++;
+    return !wanted || *wanted;
+}
+
 static void write_label(struct writer *writer, const char *key, const char *value)
 {
+    if (!is_wanted(writer, key))
+        return;
     uint64_t fields[LABEL_FIELDS] = {[LABEL_KEY] = add_text(writer, key)};
     int64_t number;
     const char *unit;
-    if (is_number(value, &number, &unit)) {
+    if (!writer->excerpt->labels && is_number(value, &number, &unit)) {
         fields[LABEL_NUMBER] = (uint64_t)number;
         fields[LABEL_UNIT] = add_text(writer, unit);
     } else {
         fields[LABEL_TEXT] = add_text(writer, value);
     }
-    add_numbers(writer->out, SAMPLE_LABEL, fields, LABEL_FIELDS);
+    pl_proto_add_numbers(writer->out, SAMPLE_LABEL, fields, LABEL_FIELDS);
 }
 
 /* A profile that was read from this format has the label already. */
@@ -121,15 +89,15 @@ static void write_thread_label(struct writer *writer, const char *key, uint32_t 
         if (!strcmp(pl_profile_text(profile, profile->labels.items[writer->labels.items[i]].key), key))
             return;
     }
-    if (number)
-        add_numbers(writer->out, SAMPLE_LABEL,
-                    (uint64_t[LABEL_FIELDS]){[LABEL_KEY] = add_text(writer, key), [LABEL_NUMBER] = number},
-                    LABEL_FIELDS);
+    if (number && !writer->excerpt->labels)
+        pl_proto_add_numbers(writer->out, SAMPLE_LABEL,
+                             (uint64_t[LABEL_FIELDS]){[LABEL_KEY] = add_text(writer, key), [LABEL_NUMBER] = number},
+                             LABEL_FIELDS);
     else if (name)
         write_label(writer, key, pl_profile_text(profile, name));
 }
 
-static void write_labels(struct writer *writer, struct group group)
+static void write_labels(struct writer *writer, struct pl_group group)
 {
     const struct pl_profile *profile = writer->profile;
     writer->labels.count = 0;
@@ -158,19 +126,21 @@ static void write_sample(struct writer *writer, size_t id)
 {
     struct pl_buffer *out = writer->out;
     const struct pl_stack *stacks = writer->profile->stacks.items;
-    struct group group = writer->groups.items[id];
-    size_t width = writer->profile->metrics.count, sample = pl_proto_open(out, PROFILE_SAMPLE);
-
-    size_t list = pl_proto_open(out, SAMPLE_LOCATION);
-    for (uint32_t stack = group.stack; stack; stack = stacks[stack].parent)
+    const struct pl_pprof_excerpt *excerpt = writer->excerpt;
+    struct pl_group group = excerpt->samples.groups->rows.items[id];
+    size_t sample = pl_proto_open(out, PROFILE_SAMPLE), list = pl_proto_open(out, SAMPLE_LOCATION);
+    uint32_t stack = group.stack;
+    for (size_t depth = 1; stack && depth < excerpt->depth_limit; depth++, stack = stacks[stack].parent)
         pl_buffer_add_varint(out, location_for(writer, stacks[stack].frame));
-    if (group.truncated)
+    if (group.truncated || stacks[stack].parent)
         pl_buffer_add_varint(out, location_for(writer, 0));
+    else if (stack) /* The root takes the last place. */
+        pl_buffer_add_varint(out, location_for(writer, stacks[stack].frame));
     pl_proto_close(out, list);
 
     list = pl_proto_open(out, SAMPLE_VALUE);
-    for (size_t i = 0; i < width; i++)
-        pl_buffer_add_varint(out, (uint64_t)writer->sums.items[id * width + i]);
+    for (size_t i = 0; i < excerpt->column_count; i++)
+        pl_buffer_add_varint(out, (uint64_t)pl_groups_sum(excerpt->samples.groups, id, excerpt->columns[i].metric));
     pl_proto_close(out, list);
 
     write_labels(writer, group);
@@ -194,7 +164,7 @@ static void write_mapping(struct writer *writer, size_t id, uint32_t number)
         [MAPPING_HAS_LINES] = true,     [MAPPING_HAS_INLINING] = true,
     };
     fields[MAPPING_BUILD_ID] = add_string(writer, module.build_id);
-    add_numbers(writer->out, PROFILE_MAPPING, fields, MAPPING_FIELDS);
+    pl_proto_add_numbers(writer->out, PROFILE_MAPPING, fields, MAPPING_FIELDS);
     writer->mapping_of_module.items[id] = number;
 }
 
@@ -217,7 +187,7 @@ static void write_mappings(struct writer *writer)
 static void write_line(struct writer *writer, struct function function, uint32_t line)
 {
     uint64_t fields[LINE_FIELDS] = {[LINE_FUNCTION] = PL_TABLE_INTERN(&writer->functions, function) + 1, line};
-    add_numbers(writer->out, LOCATION_LINE, fields, LINE_FIELDS);
+    pl_proto_add_numbers(writer->out, LOCATION_LINE, fields, LINE_FIELDS);
 }
 
 static void write_location(struct writer *writer, size_t index)
@@ -254,57 +224,81 @@ static void write_function(struct writer *writer, size_t index)
         [FUNCTION_FILE] = function.file,
         [FUNCTION_START_LINE] = function.line,
     };
-    add_numbers(writer->out, PROFILE_FUNCTION, fields, FUNCTION_FIELDS);
+    pl_proto_add_numbers(writer->out, PROFILE_FUNCTION, fields, FUNCTION_FIELDS);
 }
 
-static void write_header(struct writer *writer, const struct pl_metric *shown)
+static void write_header(struct writer *writer, const struct pl_metric *shown, uint32_t command)
 {
-    const struct pl_profile *profile = writer->profile;
-    const struct pl_run *run = &profile->run;
-    for (size_t i = 0; i < profile->metrics.count; i++)
-        write_type(writer, PROFILE_SAMPLE_TYPE, pl_profile_text(profile, profile->metrics.items[i].name),
-                   pl_profile_text(profile, profile->metrics.items[i].unit));
+    const struct pl_pprof_excerpt *excerpt = writer->excerpt;
+    for (size_t i = 0; i < excerpt->column_count; i++)
+        write_type(writer, PROFILE_SAMPLE_TYPE, excerpt->columns[i].name, excerpt->columns[i].unit);
     if (shown)
         pl_proto_add_uint(writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, add_string(writer, shown->name));
-    pl_proto_add_uint(writer->out, PROFILE_TIME_NANOS, run->start_unix_ns);
-    pl_proto_add_uint(writer->out, PROFILE_DURATION_NANOS, run->duration_ns);
-    if (run->rate_hz) {
-        bool is_wall =
-            pl_profile_find_metric(profile, PL_METRIC_WALL) && !pl_profile_find_metric(profile, PL_METRIC_CPU);
-        write_type(writer, PROFILE_PERIOD_TYPE, is_wall ? PL_METRIC_WALL : PL_METRIC_CPU, PL_UNIT_NANOSECONDS);
-        pl_proto_add_uint(writer->out, PROFILE_PERIOD, 1000000000 / run->rate_hz);
-    }
-    if (run->command) {
-        PL_AUTO_FREE char *comment = pl_sprintf(PL_PPROF_COMMAND "%s", pl_profile_text(profile, run->command));
+    pl_proto_add_uint(writer->out, PROFILE_TIME_NANOS, excerpt->start_unix_ns);
+    pl_proto_add_uint(writer->out, PROFILE_DURATION_NANOS, writer->profile->run.duration_ns);
+    if (excerpt->period_type)
+        write_type(writer, PROFILE_PERIOD_TYPE, excerpt->period_type, excerpt->period_unit);
+    pl_proto_add_uint(writer->out, PROFILE_PERIOD, excerpt->period);
+    if (command) {
+        PL_AUTO_FREE char *comment = pl_sprintf(PL_PPROF_COMMAND "%s", pl_profile_text(writer->profile, command));
         pl_proto_add_uint(writer->out, PROFILE_COMMENT, add_text(writer, comment));
     }
 }
 
-void pl_pprof_encode(const struct pl_profile *profile, const struct pl_metric *shown, struct pl_buffer *out)
+static void encode(const struct pl_pprof_excerpt *excerpt, const struct pl_metric *shown, uint32_t command,
+                   struct pl_buffer *out)
 {
-    struct writer writer = {.profile = profile, .out = out};
+    const struct pl_profile *profile = excerpt->samples.groups->profile;
+    struct writer writer = {.profile = profile, .excerpt = excerpt, .out = out};
     PL_VEC_RESIZE(&writer.location_of_frame, profile->frames.count);
     PL_VEC_RESIZE(&writer.mapping_of_module, profile->modules.count);
-    write_header(&writer, shown);
-    group_samples(&writer);
-    for (size_t i = 0; i < profile->metrics.count; i++)
-        round_sums(&writer, i);
-    for (size_t i = 0; i < writer.groups.count; i++)
-        write_sample(&writer, i);
+    write_header(&writer, shown, command);
+    for (size_t i = 0; i < excerpt->samples.count; i++)
+        write_sample(&writer, pl_group_list_row(excerpt->samples, i));
     write_mappings(&writer);
     for (size_t i = 0; i < writer.frames.count; i++)
         write_location(&writer, i);
     for (size_t i = 0; i < writer.functions.count; i++)
         write_function(&writer, i);
     for (uint32_t i = 0; i < pl_strings_count(&writer.strings); i++)
-        pl_proto_add_string(out, PROFILE_STRING, pl_strings_get(&writer.strings, i));
+        pl_proto_add_string_within(out, PROFILE_STRING, pl_strings_get(&writer.strings, i), excerpt->string_limit);
 
     pl_strings_fini(&writer.strings);
-    PL_TABLE_FINI(&writer.groups);
-    free(writer.sums.items);
     PL_TABLE_FINI(&writer.functions);
     pl_ids_fini(&writer.frames);
     pl_ids_fini(&writer.location_of_frame);
     pl_ids_fini(&writer.mapping_of_module);
     pl_ids_fini(&writer.labels);
+}
+
+void pl_pprof_encode_excerpt(const struct pl_pprof_excerpt *excerpt, struct pl_buffer *out)
+{
+    encode(excerpt, NULL, 0, out);
+}
+
+void pl_pprof_encode(const struct pl_profile *profile, const struct pl_metric *shown, struct pl_buffer *out)
+{
+    PL_AUTO(pl_groups) groups = pl_groups_of(profile);
+    struct pl_pprof_column columns[PL_METRIC_LIMIT];
+    for (size_t i = 0; i < profile->metrics.count; i++) {
+        const struct pl_metric *metric = &profile->metrics.items[i];
+        columns[i] = (struct pl_pprof_column){metric, pl_profile_text(profile, metric->name),
+                                              pl_profile_text(profile, metric->unit)};
+    }
+    struct pl_pprof_excerpt all = {
+        .samples = pl_groups_all(groups),
+        .columns = columns,
+        .column_count = profile->metrics.count,
+        .start_unix_ns = profile->run.start_unix_ns,
+        .depth_limit = SIZE_MAX,
+        .string_limit = SIZE_MAX,
+    };
+    if (profile->run.rate_hz) {
+        bool is_wall =
+            pl_profile_find_metric(profile, PL_METRIC_WALL) && !pl_profile_find_metric(profile, PL_METRIC_CPU);
+        all.period_type = is_wall ? PL_METRIC_WALL : PL_METRIC_CPU;
+        all.period_unit = PL_UNIT_NANOSECONDS;
+        all.period = 1000000000 / profile->run.rate_hz;
+    }
+    encode(&all, shown, profile->run.command, out);
 }
