@@ -48,7 +48,7 @@ const struct pl_command pl_command_convert = {
                 "  plateau convert a.plateau b.plateau --to plateau -o both.plateau\n",
     .options =
         (const struct pl_option[]){
-            {"to", 0, "FORMAT", "folded, pprof, speedscope, firefox, callgrind or plateau"},
+            {"to", 0, "FORMAT", "folded, pprof, otlp, speedscope, firefox, callgrind or plateau"},
             {"output", 'o', "FILE", "where to write (default: standard output)"},
             PL_OPTIONS_READING,
             {0},

@@ -7,11 +7,10 @@
 
 /* Most distinctive first: protobuf has no signature, and almost any text could pass for folded stacks. */
 static const struct pl_format *const formats[] = {
-    &pl_format_native,          &pl_format_jfr,        &pl_format_gperftools_cpu,
-    &pl_format_pstats,          &pl_format_pprof,      &pl_format_speedscope,
-    &pl_format_firefox,         &pl_format_cpuprofile, &pl_format_heapprofile,
-    &pl_format_gperftools_text, &pl_format_callgrind,  &pl_format_gprof,
-    &pl_format_perf_script,     &pl_format_folded,
+    &pl_format_native,     &pl_format_jfr,         &pl_format_gperftools_cpu,  &pl_format_pstats,
+    &pl_format_pprof,      &pl_format_otlp,        &pl_format_speedscope,      &pl_format_firefox,
+    &pl_format_cpuprofile, &pl_format_heapprofile, &pl_format_gperftools_text, &pl_format_callgrind,
+    &pl_format_gprof,      &pl_format_perf_script, &pl_format_folded,
 };
 
 const struct pl_format *pl_format_at(size_t index)

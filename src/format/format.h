@@ -56,7 +56,7 @@ enum {
     PL_FORMAT_DEPTH_LIMIT = 1 << 20 /* Frames in a stack. */
 };
 
-extern const struct pl_format pl_format_native, pl_format_folded, pl_format_jfr, pl_format_pprof,
+extern const struct pl_format pl_format_native, pl_format_folded, pl_format_jfr, pl_format_pprof, pl_format_otlp,
     pl_format_gperftools_cpu, pl_format_gperftools_text, pl_format_pstats, pl_format_speedscope, pl_format_firefox,
     pl_format_cpuprofile, pl_format_heapprofile, pl_format_callgrind, pl_format_gprof, pl_format_perf_script;
 

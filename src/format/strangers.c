@@ -38,7 +38,7 @@ struct pl_error *pl_stranger_explain(struct pl_bytes head)
     return pl_error_new(
         PL_ERR_UNSUPPORTED,
         "not a profile, or damaged at its start: it is %s of no known format; plateau reads its own files, "
-        "folded stacks such as \"main;work 12\", pprof, perf, JFR, V8, Firefox, speedscope, callgrind, gprof and "
+        "folded stacks such as \"main;work 12\", pprof, OTLP, perf, JFR, V8, Firefox, speedscope, callgrind, gprof and "
         "pstats",
         memchr(head.data, 0, head.size) ? "binary data" : "text");
 }
