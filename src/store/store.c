@@ -11,6 +11,10 @@ struct row {
 };
 
 static const struct row rows[] = {
+    {&pl_store_pyroscope, true, "pyroscope+http"},
+    {&pl_store_otlp, true, "otlp+http"},
+    {&pl_store_pyroscope, true, "http", "/push.v1.PusherService/Push"},
+    {&pl_store_otlp, true, "http", "/v1development/profiles"},
     {0},
 };
 
@@ -53,6 +57,9 @@ struct pl_error *pl_push_open(const char *url, const struct pl_store_options *op
 {
     const struct pl_store_type *type = type_of(url, true);
     if (!type)
-        return pl_error_new(PL_ERR_USAGE, "--push takes the http(s):// URL of Pyroscope or of an OTLP receiver");
+        return pl_error_new(
+            PL_ERR_USAGE,
+            "--push must be told what the server is: write pyroscope+http(s)://HOST:PORT or "
+            "otlp+http(s)://HOST:PORT, or a URL that ends in /push.v1.PusherService/Push or /v1development/profiles");
     return open_as(type, url, options, out);
 }
