@@ -50,6 +50,7 @@ web_files = files(
   'web/names.js',
   'web/calls.js',
   'web/costs.js',
+  'web/heap.js',
   'web/profile.js',
   'web/comparison.js',
   'web/boxes.js',
@@ -90,6 +91,22 @@ shared_library(
   link_depends: preload_versions,
   dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
   include_directories: headers,
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
+  build_by_default: not get_option('fuzz'),
+  install: true,
+  install_dir: 'lib/plateau',
+)
+
+# Likewise. Its malloc() is no builtin: the compiler would turn calls to one function into calls to another.
+shared_library(
+  'plateau-heap',
+  heap_sources,
+  c_args: ['-DPL_HEAP_LIBRARY', '-fno-builtin-malloc', '-fno-builtin-free', '-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
+  link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions'],
+  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
+  include_directories: [headers, heap_headers],
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],

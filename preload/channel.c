@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,6 +14,10 @@ enum {
     WORD_COUNT = PL_BLOCK_COUNT / PL_BLOCKS_IN_WORD,
     SAMPLE_WORD_COUNT = WORD_COUNT * 3 / 4, /* Samples mustn't crowd out the records that give them meaning. */
     SUSPICIOUS_WORD = 4,                    /* With a backlog this long, ask whether the recorder is still there. */
+    PATIENT_WORD_COUNT = WORD_COUNT / 2,    /* Records that are begun must find room to be finished. */
+    DRAINS_FOR_A_LONG_RECORD = 16,          /* Several may be waiting for each other's blocks. */
+    NAP_NS = 100000000,
+    SILENCE_NS = 1000000000,
 };
 
 static struct pl_invitation invitation;
@@ -35,7 +41,8 @@ bool pl_channel_accept(const char *text)
             return false;
         bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | value);
     }
-    return !*text && invitation.version == PL_PROTOCOL_VERSION && invitation.period_ns && invitation.tick_ns;
+    return !*text && invitation.version == PL_PROTOCOL_VERSION &&
+           (invitation.heap_interval || (invitation.period_ns && invitation.tick_ns));
 }
 
 const struct pl_invitation *pl_channel_invitation(void)
@@ -43,29 +50,72 @@ const struct pl_invitation *pl_channel_invitation(void)
     return &invitation;
 }
 
-/* Returns a socket, or -1. Once the recorder is gone anyone may take its address, and stacks can hold secrets. */
+/* Returns a socket, or a negative error number. Once the recorder is gone anyone may take its address, and stacks can
+ * hold secrets. */
 static long connect_to_recorder(struct ucred *peer)
 {
     struct sockaddr_un address;
     socklen_t address_size = pl_door_address(invitation.door, &address), peer_size = sizeof(*peer);
     long fd = PL_SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
-        return -1;
-    if (!PL_SYSCALL(connect, fd, &address, address_size) &&
-        !PL_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, peer, &peer_size) &&
+        return fd;
+    long failure = PL_SYSCALL(connect, fd, &address, address_size);
+    if (!failure && !PL_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, peer, &peer_size) &&
         (peer->uid == invitation.uid || peer->uid == PL_SYSCALL(geteuid)))
         return fd;
     PL_SYSCALL(close, fd);
-    return -1;
+    return failure ? failure : -EPERM;
+}
+
+/* That wakes the recorder. Returns 0, or a negative error number. */
+static long knock(void)
+{
+    struct ucred peer = {0};
+    long fd = connect_to_recorder(&peer);
+    return fd < 0 ? fd : PL_SYSCALL(close, fd);
 }
 
 bool pl_channel_is_reachable(void)
 {
-    struct ucred peer = {0};
-    long fd = connect_to_recorder(&peer);
-    if (fd >= 0)
-        PL_SYSCALL(close, fd);
-    return fd >= 0;
+    return !knock();
+}
+
+static void wake_recorder(union pl_area *ours)
+{
+    if (!ours->knocked && !atomic_exchange(&ours->knocked, true))
+        knock();
+}
+
+/* One that is stopped, or kept from the CPU, still has its socket. One that is dead may still have its id. */
+static bool recorder_listens(void)
+{
+    long failure = knock();
+    return !failure || failure == -EAGAIN;
+}
+
+bool pl_channel_flush(void)
+{
+    union pl_area *ours = area;
+    if (!ours)
+        return false;
+    unsigned begun = ours->drains_begun, done;
+    uint64_t heard_ns = pl_kernel_clock_ns(CLOCK_MONOTONIC);
+    ours->waiters++;
+    wake_recorder(ours);
+    while (!ours->closed && (int)((done = ours->drains_done) - begun) <= 0) {
+        PL_SYSCALL(futex, &ours->drains_done, FUTEX_WAIT, done, &(struct timespec){.tv_nsec = NAP_NS});
+        if (done != ours->drains_done || pl_kernel_clock_ns(CLOCK_MONOTONIC) - heard_ns < SILENCE_NS)
+            continue;
+        ours->closed |= !recorder_listens();
+        heard_ns = pl_kernel_clock_ns(CLOCK_MONOTONIC);
+    }
+    ours->waiters--;
+    return !ours->closed;
+}
+
+bool pl_channel_holds(void)
+{
+    return area && area->holds;
 }
 
 /* Returns the descriptor of what it has mapped, or -1. */
@@ -145,11 +195,13 @@ bool pl_channel_is_ours(void)
     return owner == PL_SYSCALL(getpid);
 }
 
-static struct pl_block *take_block(const struct pl_writer *writer)
+static struct pl_block *find_block(const struct pl_writer *writer, size_t word_count)
 {
     union pl_area *from = writer->area;
-    for (size_t word = 0; word < (writer->is_sample ? SAMPLE_WORD_COUNT : WORD_COUNT); word++) {
-        if (word == SUSPICIOUS_WORD && !writer->first && recorder && PL_SYSCALL(kill, recorder, 0) == -ESRCH)
+    for (size_t word = 0; word < word_count; word++) {
+        if (word == SUSPICIOUS_WORD && invitation.heap_interval)
+            wake_recorder(from);
+        else if (word == SUSPICIOUS_WORD && !writer->first && recorder && PL_SYSCALL(kill, recorder, 0) == -ESRCH)
             from->closed = true;
         for (uint64_t used = from->used[word]; ~used;) {
             size_t bit = (size_t)__builtin_ctzll(~used);
@@ -163,7 +215,19 @@ static struct pl_block *take_block(const struct pl_writer *writer)
     return NULL;
 }
 
-struct pl_note_head *pl_writer_begin(struct pl_writer *writer, enum pl_note_kind kind)
+static struct pl_block *take_block(const struct pl_writer *writer)
+{
+    if (!invitation.heap_interval)
+        return find_block(writer, writer->is_sample ? SAMPLE_WORD_COUNT : WORD_COUNT);
+    struct pl_block *block;
+    for (int drains = 0; !(block = find_block(writer, writer->first ? WORD_COUNT : PATIENT_WORD_COUNT)); drains++) {
+        if ((writer->first && drains == DRAINS_FOR_A_LONG_RECORD) || !pl_channel_flush())
+            break;
+    }
+    return block;
+}
+
+struct pl_note_head *pl_writer_begin_bare(struct pl_writer *writer, enum pl_note_kind kind)
 {
     *writer = (struct pl_writer){area, .is_sample = kind == PL_NOTE_SAMPLE};
     if (!pl_channel_is_open())
@@ -174,13 +238,21 @@ struct pl_note_head *pl_writer_begin(struct pl_writer *writer, enum pl_note_kind
         return NULL;
     }
     struct pl_note_head *head = (struct pl_note_head *)writer->first->data;
-    *head = (struct pl_note_head){.kind = kind,
-                                  .pid = (int32_t)PL_SYSCALL(getpid),
-                                  .tid = (int32_t)PL_SYSCALL(gettid),
-                                  .time_ns = pl_kernel_clock_ns(CLOCK_MONOTONIC),
-                                  .cpu_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_EXACT))};
-    PL_SYSCALL(prctl, PR_GET_NAME, head->name);
+    *head = (struct pl_note_head){.kind = kind};
     writer->first->size = sizeof(*head);
+    return head;
+}
+
+struct pl_note_head *pl_writer_begin(struct pl_writer *writer, enum pl_note_kind kind)
+{
+    struct pl_note_head *head = pl_writer_begin_bare(writer, kind);
+    if (!head)
+        return NULL;
+    head->pid = (int32_t)PL_SYSCALL(getpid);
+    head->tid = (int32_t)PL_SYSCALL(gettid);
+    head->time_ns = pl_kernel_clock_ns(CLOCK_MONOTONIC);
+    head->cpu_ns = pl_kernel_clock_ns(pl_cpu_clock(0, PL_CLOCK_THREAD_EXACT));
+    PL_SYSCALL(prctl, PR_GET_NAME, head->name);
     return head;
 }
 
@@ -205,6 +277,29 @@ size_t pl_writer_add(struct pl_writer *writer, const void *from, size_t size)
         pl_copy(room, (const char *)from + done, part);
         writer->last->size += part;
     }
+    return done;
+}
+
+/* Where a coroutine's stack ends is unknown, and what lies beyond may be unmapped by another thread at any moment.
+ * Only the kernel can read there without faulting, so the bytes go through a pipe. */
+size_t pl_writer_add_warily(struct pl_writer *writer, uint64_t proc_addr, size_t size)
+{
+    int ends[2] = {0};
+    if (PL_SYSCALL(pipe2, ends, O_CLOEXEC | O_NONBLOCK))
+        return 0;
+    size_t done = 0, room_size;
+    for (long held = 0, got; done < size; held -= got, done += (size_t)got) {
+        uint64_t from = proc_addr + done;
+        if (!held)
+            held = PL_SYSCALL(write, ends[1], from, PL_PAGE_SIZE - from % PL_PAGE_SIZE);
+        uint8_t *room = held > 0 ? pl_writer_room(writer, &room_size) : NULL;
+        got = room ? PL_SYSCALL(read, ends[0], room, room_size) : 0;
+        if (got <= 0)
+            break;
+        writer->last->size += (size_t)got;
+    }
+    PL_SYSCALL(close, ends[0]);
+    PL_SYSCALL(close, ends[1]);
     return done;
 }
 
@@ -233,4 +328,14 @@ bool pl_channel_note(enum pl_note_kind kind)
         return false;
     pl_writer_finish(&writer);
     return true;
+}
+
+void pl_channel_note_obstacle(enum pl_obstacle obstacle, const char *path)
+{
+    struct pl_writer writer;
+    if (!pl_writer_begin(&writer, PL_NOTE_OBSTACLE))
+        return;
+    pl_writer_add(&writer, &(uint8_t){obstacle}, 1);
+    pl_writer_add(&writer, path, strlen(path));
+    pl_writer_finish(&writer);
 }

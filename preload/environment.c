@@ -6,7 +6,16 @@
 #include "next.h"
 
 #define PRELOAD "LD_PRELOAD="
+/* Some libraries insist on being first, so ours goes last; unless it must stand in front of an allocator. */
+#ifdef PL_HEAP_LIBRARY
+#define LIBRARY_NAME PL_HEAP_PRELOAD_NAME
+#define INVITATION PL_HEAP_INVITATION_VARIABLE "="
+#define GOES_FIRST true
+#else
+#define LIBRARY_NAME PL_PRELOAD_NAME
 #define INVITATION PL_INVITATION_VARIABLE "="
+#define GOES_FIRST false
+#endif
 
 /* Copies, since programs overwrite their environment to change what ps shows. */
 static char library[PL_COMMANDS_SIZE - 256];
@@ -54,7 +63,8 @@ bool pl_environment_has_our_invitation(char *const envp[])
 bool pl_environment_is_complete(char *const envp[])
 {
     const char *preloads = value_in(envp, PRELOAD);
-    return preloads && strstr(preloads, library) && value_in(envp, INVITATION);
+    const char *ours = preloads ? strstr(preloads, library) : NULL;
+    return ours && (!GOES_FIRST || ours == preloads) && value_in(envp, INVITATION);
 }
 
 static size_t count_entries(char *const envp[])
@@ -72,20 +82,22 @@ size_t pl_environment_size(char *const envp[])
            strlen(library);
 }
 
-/* Ours goes last, since some libraries insist on being first. Returns false if the list is empty. */
+/* Returns false if the list is empty. */
 static bool write_preloads(char *entry, const char *preloads, bool with_library)
 {
     char *list = stpcpy(entry, PRELOAD), *end = list;
+    if (with_library && GOES_FIRST)
+        end = stpcpy(stpcpy(end, library), ":");
     for (size_t size; preloads && *(preloads += strspn(preloads, ": ")); preloads += size) {
         size = strcspn(preloads, ": ");
         bool is_ours = size == strlen(library) && !memcmp(preloads, library, size);
         if (is_ours)
             continue;
         /* A recorder that we are recording may have put its own copy there. */
-        with_library &= !memmem(preloads, size, PL_PRELOAD_NAME, strlen(PL_PRELOAD_NAME));
+        with_library &= !memmem(preloads, size, LIBRARY_NAME, strlen(LIBRARY_NAME));
         end = stpcpy(mempcpy(end, preloads, size), ":");
     }
-    if (with_library)
+    if (with_library && !GOES_FIRST)
         stpcpy(end, library);
     else if (end > list)
         end[-1] = 0;
@@ -111,6 +123,7 @@ char **pl_environment_copy(char *const envp[], bool with_library, void *memory)
 bool pl_environment_write_commands(char commands[PL_COMMANDS_SIZE])
 {
     char *end = stpcpy(stpcpy(commands, "export "), invitation);
-    stpcpy(stpcpy(stpcpy(end, " LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'"), library), "'; ");
+    end = stpcpy(end, GOES_FIRST ? " LD_PRELOAD='" : " LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"'");
+    stpcpy(stpcpy(end, library), GOES_FIRST ? "'\"${LD_PRELOAD:+:$LD_PRELOAD}\"; " : "'; ");
     return !strchr(library, '\'');
 }

@@ -13,16 +13,6 @@
 #include "environment.h"
 #include "next.h"
 
-static void report(enum pl_obstacle obstacle, const char *path)
-{
-    struct pl_writer writer;
-    if (!pl_writer_begin(&writer, PL_NOTE_OBSTACLE))
-        return;
-    pl_writer_add(&writer, &(uint8_t){obstacle}, 1);
-    pl_writer_add(&writer, path, strlen(path));
-    pl_writer_finish(&writer);
-}
-
 /* Whether the program should be told to load the library. If it can't, its loader would complain or give up. */
 static bool admits_library(const char *name, bool search)
 {
@@ -35,7 +25,7 @@ static bool admits_library(const char *name, bool search)
     else if (!(obstacle = pl_program_obstacle(path)) && !pl_channel_is_reachable())
         obstacle = PL_OBSTACLE_NO_RECORDER;
     if (obstacle)
-        report(obstacle, path);
+        pl_channel_note_obstacle(obstacle, path);
     return obstacle != PL_OBSTACLE_NO_LIBRARY && obstacle != PL_OBSTACLE_FOREIGN;
 }
 

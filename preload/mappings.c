@@ -19,6 +19,11 @@ void pl_mappings_changed(void)
     changes++;
 }
 
+unsigned pl_mappings_version(void)
+{
+    return changes;
+}
+
 void pl_mappings_report(void)
 {
     /* Two threads may both do this. If one left it to the other, its sample could arrive first. */

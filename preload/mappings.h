@@ -9,3 +9,5 @@ void pl_mappings_check_libraries(void);
 void pl_mappings_changed(void);
 /* Does nothing if the recorder is up to date. */
 void pl_mappings_report(void);
+/* It differs after each change. */
+unsigned pl_mappings_version(void);

@@ -5,6 +5,7 @@ preload_sources = files(
   'go.c',
   'guarded_calls.c',
   'handler.c',
+  'hooks.c',
   'mappings.c',
   'next.c',
   'pace.c',
@@ -18,3 +19,18 @@ preload_sources = files(
   '../src/capture/signal/program.c',
 )
 preload_versions = meson.current_source_dir() / 'versions.map'
+heap_sources = files(
+  'heap/chosen.c',
+  'heap/malloc.c',
+  'heap/operators.c',
+  'heap/process.c',
+  'heap/sampling.c',
+  'channel.c',
+  'environment.c',
+  'exec.c',
+  'hooks.c',
+  'mappings.c',
+  'next.c',
+  '../src/capture/signal/program.c',
+)
+heap_headers = include_directories('.')

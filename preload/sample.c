@@ -1,7 +1,5 @@
 #include "sample.h"
 
-#include <fcntl.h>
-
 #include "channel.h"
 #include "go.h"
 #include "kernel.h"
@@ -21,29 +19,6 @@ struct copy {
     struct pl_stack_bounds known;
 };
 
-/* Where a coroutine's stack ends is unknown, and what lies beyond may be unmapped by another thread at any moment.
- * Only the kernel can read there without faulting, so the bytes go through a pipe. */
-static size_t add_warily(struct pl_writer *writer, uint64_t proc_addr, size_t size)
-{
-    int ends[2] = {0};
-    if (PL_SYSCALL(pipe2, ends, O_CLOEXEC | O_NONBLOCK))
-        return 0;
-    size_t done = 0, room_size;
-    for (long held = 0, got; done < size; held -= got, done += (size_t)got) {
-        uint64_t from = proc_addr + done;
-        if (!held)
-            held = PL_SYSCALL(write, ends[1], from, PL_PAGE_SIZE - from % PL_PAGE_SIZE);
-        uint8_t *room = held > 0 ? pl_writer_room(writer, &room_size) : NULL;
-        got = room ? PL_SYSCALL(read, ends[0], room, room_size) : 0;
-        if (got <= 0)
-            break;
-        writer->last->size += (size_t)got;
-    }
-    PL_SYSCALL(close, ends[0]);
-    PL_SYSCALL(close, ends[1]);
-    return done;
-}
-
 static bool is_within(struct pl_stack_bounds bounds, uint64_t proc_addr)
 {
     return proc_addr >= bounds.low && proc_addr < bounds.high;
@@ -56,7 +31,7 @@ static void add_stack(struct copy *copy, uint64_t sp, struct pl_stack_bounds bou
         size = bounds.high - sp < KNOWN_STACK_LIMIT ? bounds.high - sp : KNOWN_STACK_LIMIT;
         size = pl_writer_add(&copy->writer, (const void *)sp, size);
     } else {
-        size = add_warily(&copy->writer, sp, UNKNOWN_STACK_LIMIT);
+        size = pl_writer_add_warily(&copy->writer, sp, UNKNOWN_STACK_LIMIT);
     }
     copy->head->segments[copy->segment_count++] = (struct pl_segment){sp, size};
 }

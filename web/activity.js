@@ -11,7 +11,7 @@ import { amountText, durationText } from "./numbers.js";
  * @property {string} words
  * @property {(amount: number) => string} text
  * @property {(sample: number) => number} amountOf
- * @property {"before" | "after" | "at"} lies Where a sample's amount is, from its time.
+ * @property {"before" | "after" | "at" | "ever after"} lies Where a sample's amount is, from its time.
  */
 
 export class Activity {
@@ -67,6 +67,12 @@ export class Activity {
     if (!this.showsStates(metric)) {
       const values = profile.values(metric.name);
       const text = (/** @type {number} */ amount) => amountText(Math.round(amount), metric);
+      const measure = profile.heapMeasure(metric.name);
+      if (measure && measure !== "alloc") {
+        const changes = profile.values(metric.name.replace(measure, "net"));
+        const words = metric.unit === "bytes" ? "in use" : "blocks in use";
+        return [{ key: "running", words, text, amountOf: (i) => changes[i], lies: "ever after" }];
+      }
       const lies = metric.name === "cpu" && metric.unit === "nanoseconds" ? "before" : "at";
       return [{ key: "running", words: metric.name, text, amountOf: (i) => Math.abs(values[i]), lies }];
     }
@@ -98,6 +104,11 @@ export class Activity {
       const samples = this.#samplesOf[thread];
       for (let i = 0; i < samples.length; i++) {
         const amount = amountOf(samples[i]);
+        if (lies === "ever after") {
+          const column = Math.max(Math.floor((timeNs[samples[i]] - sinceNs) / widthNs), 0);
+          if (column < count) amounts[column] += amount;
+          continue;
+        }
         if (!(amount > 0)) continue;
         const from = (timeNs[samples[i]] - (lies === "before" ? amount : 0) - sinceNs) / widthNs;
         if (lies === "at") {
@@ -110,6 +121,7 @@ export class Activity {
         }
       }
     }
+    for (let column = 1; lies === "ever after" && column < count; column++) amounts[column] += amounts[column - 1];
     return amounts;
   }
 }

@@ -19,6 +19,7 @@ import { byId } from "./dom.js";
  * @property {string[]} words A sentence, then its details.
  * @property {number} func Where the cost is.
  * @property {number} own The user's function nearest to that, or 0.
+ * @property {number} metric
  * @property {number} cost
  * @property {boolean} scattered
  */
@@ -47,6 +48,7 @@ import { byId } from "./dom.js";
  * @property {Metric[]} metrics
  * @property {number} metric The one to open with.
  * @property {number} rateHz
+ * @property {number} heapInterval 0 unless heap mode recorded it.
  * @property {{name: string, tid: number}[]} threads
  * @property {{opening: string[], metric: number, findings: Finding[]}} [diagnosis]
  * @property {Excerpt[]} [excerpts]

@@ -2,6 +2,7 @@
 
 import { Calls } from "./calls.js";
 import { Costs } from "./costs.js";
+import { heapDraws, heapMeasureOf } from "./heap.js";
 
 /** @import { Columns, ProfileData } from "./data.js" */
 /** @import { State } from "./state.js" */
@@ -32,7 +33,11 @@ export class Profile {
     this.data = data;
     this.#columns = columns;
     this.calls = new Calls(data, columns);
-    this.metrics = data.metrics.filter((_, index) => index === data.metric || !columns.isAllZero(`metric ${index}`));
+    this.metrics = data.metrics.filter(({ name }, index) => {
+      const measure = this.heapMeasure(name);
+      const isOffered = measure ? measure !== "net" : !columns.isAllZero(`metric ${index}`);
+      return index === data.metric || isOffered;
+    });
     this.hasWaits = ["cpu", "wait", "wall"].every((name) => data.metrics.some((metric) => metric.name === name));
     this.hasTimes = !columns.isAllZero("time");
 
@@ -81,6 +86,14 @@ export class Profile {
     return this.#columns.get(`metric ${this.data.metrics.findIndex((metric) => metric.name === name)}`);
   }
 
+  /**
+   * "alloc", "inuse", "peak" or "net", for one of heap mode's metrics.
+   * @param {string} name
+   */
+  heapMeasure(name) {
+    return this.data.heapInterval ? heapMeasureOf(name) : undefined;
+  }
+
   /** @param {State} state */
   metricOf(state) {
     return this.data.metrics.find(({ name }) => name === state.metric) ?? this.data.metrics[this.data.metric];
@@ -104,14 +117,14 @@ export class Profile {
 
   /**
    * A metric's values, with 0 for the samples left out. As with --since and --until, a wait counts for the part of it
-   * that is in the range.
+   * that is in the range, and what is in use is the sum of the range's changes.
    * @param {string} name
    * @param {ThreadChoice | undefined} choice
    * @param {Range | undefined} range
    */
   #filtered(name, choice, range) {
     if (!choice && !range) return this.values(name);
-    const values = this.values(name).slice();
+    const values = this.values(range && this.heapMeasure(name) === "inuse" ? name.replace("inuse", "net") : name).slice();
     if (choice) {
       const isChosen = new Uint8Array(this.threads.length);
       for (const thread of choice.threads) isChosen[thread] = 1;
@@ -162,10 +175,13 @@ export class Profile {
       const self = new Float64Array(this.calls.count);
       for (let steps = this.step, i = 0; i < values.length; i++) self[steps[i]] += values[i];
       const counted = (!choice && !range && metric.totals) || [];
-      this.#last = {
-        key,
-        costs: new Costs(this.calls, metric, self, () => this.#drawsIn(metric.name, values), counted),
+      const measure = this.heapMeasure(metric.name);
+      const countDraws = () => {
+        if (!measure) return this.#drawsIn(metric.name, values);
+        const space = metric.unit === "bytes" ? undefined : this.#filtered(`${measure}_space`, choice, range);
+        return heapDraws(this.data.heapInterval, values, space);
       };
+      this.#last = { key, costs: new Costs(this.calls, metric, self, countDraws, counted) };
     }
     return this.#last.costs;
   }

@@ -172,10 +172,9 @@ export class ProfileSubject {
    * A finding is of the whole profile under one metric, so going to it lifts the filters.
    * @param {Navigation} navigation
    * @param {Finding} finding
-   * @param {number} metric
    * @returns {Card}
    */
-  #cardOf(navigation, { words: [sentence, ...details], func, own, cost, scattered }, metric) {
+  #cardOf(navigation, { words: [sentence, ...details], func, own, cost, scattered, metric }) {
     const [, figure, margin = "", words] = /^(\S+)(?: (±\S+))? (.*)/.exec(sentence) ?? [];
     const name = metric === this.data.metric ? "" : this.data.metrics[metric].name;
     const whole = { metric: name, thread: "", since: "", until: "", search: "" };
@@ -205,6 +204,6 @@ export class ProfileSubject {
         "Findings are of the whole profile, without waits that only repeat other time, so their shares can differ from the graph's.",
       );
     }
-    return { verdict, notes, cards: findings.map((finding) => this.#cardOf(navigation, finding, metric)) };
+    return { verdict, notes, cards: findings.map((finding) => this.#cardOf(navigation, finding)) };
   }
 }

@@ -301,9 +301,12 @@ export class Timeline {
       this.#timeAt(scene.shown, this.#left + each * COLUMN),
     );
     const lines = this.#amountsOf(scene, track).flatMap((amounts, index) => {
-      const amount = column < 0 ? amounts.reduce((sum, each) => sum + each, 0) : amounts[column];
-      const { key, words, text } = scene.layers[index];
-      return amount ? [make("p", "", makeSwatch(key), `${text(amount)} ${words}`)] : [];
+      const { key, words, text, lies } = scene.layers[index];
+      const isLevel = lies === "ever after";
+      const whole = () => amounts.reduce((sum, each) => (isLevel ? Math.max(sum, each) : sum + each), 0);
+      const amount = column < 0 ? whole() : amounts[column];
+      const bound = column < 0 && isLevel ? "up to " : "";
+      return amount ? [make("p", "", makeSwatch(key), `${bound}${text(amount)} ${words}`)] : [];
     });
     const hint = column < 0 ? "" : " · drag to choose a range";
     return [heading, ...lines, make("p", "faint", rangeText(column < 0 ? scene.shown : { sinceNs, untilNs }) + hint)];

@@ -1,5 +1,7 @@
 #include "analysis/findings.h"
 
+#include "analysis/summary.h"
+
 enum {
     SMALLEST_ONE_IN = 33, /* Anything smaller is left out, unless it is the largest. */
     SCATTERED_CALLERS = 3,
@@ -31,6 +33,7 @@ struct member {
 struct study {
     const struct pl_profile *profile;
     const struct pl_origins *origins;
+    const struct pl_verdict *verdict;
     uint8_t *causes;
     struct descent *descents; /* For each stack. */
     PL_TABLE(struct group) groups;
@@ -82,12 +85,13 @@ static uint32_t culprit_of(const struct descent *descent)
                                                   : descent->leaf;
 }
 
-static void gather_groups(struct study *study, const struct pl_verdict *verdict)
+static void gather_groups(struct study *study)
 {
+    const struct pl_verdict *verdict = study->verdict;
     const struct pl_profile *profile = study->profile;
     for (size_t i = 0; i < profile->samples.count; i++) {
         int64_t cost = verdict->metric->values[i];
-        if (cost <= 0 || pl_verdict_ignores(verdict, profile, i))
+        if (!cost || (cost < 0 && !verdict->is_heap) || pl_verdict_ignores(verdict, profile, i))
             continue;
         study->findings->total += cost;
         const struct descent *descent = &study->descents[profile->samples.stack[i]];
@@ -104,6 +108,8 @@ static void gather_groups(struct study *study, const struct pl_verdict *verdict)
         study->groups.items[group].cost += cost;
         study->members.items[id].cost += cost;
     }
+    for (size_t i = 0; i < study->groups.count; i++) /* What shrank in a range of time is no part of what grew. */
+        study->findings->total -= PL_MIN(study->groups.items[i].cost, INT64_C(0));
 }
 
 /* One kind of cost, under all its callers; or else on all the stacks that have none of the user's code. */
@@ -282,6 +288,22 @@ static void find_holder(const struct study *study, uint32_t id, struct pl_findin
     free(parts.items);
 }
 
+static void add_heap_figures(const struct study *study, uint32_t id, struct pl_finding *finding)
+{
+    const struct pl_profile *profile = study->profile;
+    struct pl_heap_metrics heap;
+    pl_heap_metrics_find(profile, &heap);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct descent *descent = &study->descents[profile->samples.stack[i]];
+        struct group key = {function_of(study, descent->own_site), 0, culprit_of(descent)};
+        uint32_t group = PL_TABLE_FIND(&study->groups, &key, 3 * sizeof(uint32_t));
+        if (group != PL_NO_ID && study->groups.items[group].finding == id)
+            pl_heap_figures_add(&finding->heap, &heap, i);
+    }
+    bool is_of_allocations = finding->metric == heap.alloc_space || finding->metric == heap.alloc_objects;
+    finding->is_churn = is_of_allocations && pl_heap_figures_churn(&finding->heap);
+}
+
 static void describe(const struct study *study, uint32_t id, struct pl_finding *finding)
 {
     tally culprits = {0}, lines = {0}, callers = {0}, recursive_calls = {0};
@@ -310,7 +332,9 @@ static void describe(const struct study *study, uint32_t id, struct pl_finding *
 
     uint32_t own_function = function_of(study, finding->own_site), recursive_call = largest(&recursive_calls).site;
     finding->own_total = own_function ? total_under(study, own_function) : 0;
-    if (finding->function == own_function && recursive_cost > (double)finding->cost / 2) {
+    if (study->verdict->is_heap) {
+        add_heap_figures(study, id, finding);
+    } else if (finding->function == own_function && recursive_cost > (double)finding->cost / 2) {
         finding->own_site = recursive_call;
         finding->recursion_depth = (unsigned)(depths / (double)finding->cost + 0.5);
     }
@@ -328,8 +352,11 @@ static void keep_largest(struct study *study, size_t most)
     findings->list = (__typeof__(all)){0};
     for (size_t i = 0; i < order.count && i < (most ? most : FINDINGS_LIMIT); i++) {
         struct pl_finding *finding = &all.items[order.items[i].site];
-        if (i && most && finding->cost < findings->total / SMALLEST_ONE_IN)
+        if (finding->cost <= 0 || (i && most && finding->cost < findings->total / SMALLEST_ONE_IN))
             break;
+        finding->metric = study->verdict->metric;
+        finding->total = findings->total;
+        finding->draws = study->verdict->draws;
         describe(study, order.items[i].site + 1, finding);
         PL_VEC_PUSH(&findings->list, *finding);
     }
@@ -337,20 +364,54 @@ static void keep_largest(struct study *study, size_t most)
     free(all.items);
 }
 
-struct pl_error *pl_findings_build(const struct pl_profile *profile, const struct pl_origins *origins,
-                                   const struct pl_verdict *verdict, size_t most, struct pl_findings **out)
+static struct pl_findings *find(struct study study, const struct pl_verdict *verdict, size_t most)
 {
-    PL_AUTO_FREE uint8_t *causes = NULL;
-    PL_TRY(pl_causes_of_functions(profile, &causes));
-    PL_AUTO_FREE struct descent *descents = pl_alloc(profile->stacks.count, sizeof(*descents));
-    struct study study = {profile, origins, causes, descents, .findings = PL_NEW(struct pl_findings)};
-    trace_descents(&study);
-    gather_groups(&study, verdict);
+    study.verdict = verdict;
+    study.findings = PL_NEW(struct pl_findings);
+    gather_groups(&study);
     assign_findings(&study);
     keep_largest(&study, most);
     PL_TABLE_FINI(&study.groups);
     PL_TABLE_FINI(&study.members);
-    *out = study.findings;
+    return study.findings;
+}
+
+static int largest_share_first(const void *left, const void *right)
+{
+    const struct pl_finding *a = left, *b = right;
+    int order = PL_ORDER((double)b->cost / (double)b->total, (double)a->cost / (double)a->total);
+    return order ? order : PL_ORDER(a->is_churn, b->is_churn);
+}
+
+/* Neither kind may crowd the other out, so `most` applies to each. */
+static void add_churn(struct study study, struct pl_verdict verdict, size_t most, struct pl_findings *findings)
+{
+    verdict.metric = verdict.churn_metric;
+    verdict.draws = pl_metric_draws(study.profile, verdict.metric);
+    PL_AUTO(pl_findings) more = find(study, &verdict, most);
+    for (size_t i = 0; i < more->list.count; i++) {
+        if (!more->list.items[i].is_churn)
+            continue;
+        PL_VEC_PUSH(&findings->list, more->list.items[i]);
+        more->list.items[i].callers.items = NULL;
+    }
+    PL_VEC_SORT(&findings->list, largest_share_first);
+}
+
+struct pl_error *pl_findings_build(const struct pl_profile *profile, const struct pl_origins *origins,
+                                   const struct pl_verdict *verdict, size_t most, struct pl_findings **out)
+{
+    PL_AUTO_FREE uint8_t *causes = NULL;
+    if (verdict->is_heap) /* They are causes of time. */
+        causes = pl_alloc(profile->functions.count, sizeof(*causes));
+    else
+        PL_TRY(pl_causes_of_functions(profile, &causes));
+    PL_AUTO_FREE struct descent *descents = pl_alloc(profile->stacks.count, sizeof(*descents));
+    struct study study = {profile, origins, verdict, causes, descents};
+    trace_descents(&study);
+    *out = find(study, verdict, most);
+    if (verdict->churn_metric)
+        add_churn(study, *verdict, most, *out);
     return NULL;
 }
 

@@ -14,8 +14,11 @@ struct pl_part {
 typedef PL_VEC(struct pl_part) pl_parts; /* Largest first. */
 
 struct pl_finding {
-    uint32_t function;            /* Where the time goes: the user's own function, or the call into other code. */
-    const struct pl_cause *cause; /* Or NULL. */
+    uint32_t function;              /* Where the time goes: the user's own function, or the call into other code. */
+    const struct pl_cause *cause;   /* Or NULL. */
+    const struct pl_metric *metric; /* The verdict's, or its `churn_metric`; */
+    int64_t total;                  /* what `cost` is a share of; */
+    double draws;                   /* and how sure that is. */
     int64_t cost;
     int64_t function_cost; /* Less than `cost` if the cause lies in other functions too. */
     uint32_t own_site;     /* The costliest line of the user's function nearest to it; 0 if the stacks have none. */
@@ -30,11 +33,15 @@ struct pl_finding {
     uint32_t holder; /* The name of a thread that mostly had it, or 0. */
     struct pl_part holding;
     int64_t held_total;
+
+    /* In heap mode. */
+    struct pl_heap_figures heap;
+    bool is_churn;
 };
 
 struct pl_findings {
     int64_t total;
-    PL_VEC(struct pl_finding) list; /* Largest first. */
+    PL_VEC(struct pl_finding) list; /* Largest share first. */
 };
 
 /* Up to `most` findings; 0 is no limit. The caller owns *out. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/heap.h"
 #include "analysis/verdict.h"
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -76,6 +77,12 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
         summary.is_exact &= !profile->metrics.items[i].sampled;
     count_threads(profile, &summary);
     sum_waits(profile, &summary);
+    struct pl_heap_metrics heap;
+    summary.is_heap = pl_heap_metrics_find(profile, &heap);
+    if (summary.is_heap) {
+        summary.allocated_bytes = pl_metric_total(profile, heap.alloc_space);
+        summary.allocations = pl_metric_total(profile, heap.alloc_objects);
+    }
     return summary;
 }
 
@@ -92,6 +99,9 @@ static bool are_counted(const struct pl_profile *profile, const struct pl_metric
 /* Kish's effective sample size, where a row may stand for many draws of one weight. */
 double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
 {
+    double heap_draws = pl_heap_draws(profile, metric);
+    if (heap_draws >= 0)
+        return heap_draws;
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
     if (counts && !pl_profile_has_waits(profile) && !are_counted(profile, metric, counts))

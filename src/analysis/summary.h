@@ -10,8 +10,9 @@ struct pl_summary {
     int64_t cpu_ns, not_sampled_ns;     /* The second is part of the first. */
     int64_t wait_ns, truncated_wait_ns; /* Likewise. */
     int64_t idle_left_out_ns;
+    int64_t allocated_bytes, allocations; /* Where it `is_heap`. */
     size_t processes, threads;
-    bool lacks_cpu;
+    bool lacks_cpu, is_heap;
     bool is_exact; /* No metric is sampled. */
 };
 

@@ -48,9 +48,33 @@ static void weigh_waits(const struct pl_profile *profile, double cpu_ns, struct 
     verdict->runnable = runnable_ns > 0 ? runnable_ns / (cpu_ns + runnable_ns) : 0;
 }
 
+static struct pl_verdict heap_verdict_of(const struct pl_profile *profile, const struct pl_heap_metrics *heap,
+                                         const struct pl_metric *metric)
+{
+    struct pl_heap_shape shape = pl_heap_shape_of(profile, heap);
+    const struct pl_metric *apt = !shape.grows ? heap->alloc_space : shape.keeps ? heap->inuse_space : heap->peak_space;
+    struct pl_verdict verdict = {
+        .kind = !shape.grows   ? PL_VERDICT_CHURN
+                : shape.churns ? PL_VERDICT_CHURN_AND_GROWTH
+                               : PL_VERDICT_GROWTH,
+        .metric = metric ? metric : apt,
+        .running = -1,
+        .is_heap = true,
+        .heap = shape,
+        .churn_metric = !metric && shape.grows && shape.churns ? heap->alloc_space : NULL,
+    };
+    verdict.draws = pl_metric_draws(profile, verdict.metric);
+    if (heap->alloc_space->sampled && pl_metric_draws(profile, heap->alloc_space) < FEW_DRAWS)
+        verdict.kind = PL_VERDICT_TOO_FEW_SAMPLES;
+    return verdict;
+}
+
 struct pl_verdict pl_verdict_of(const struct pl_profile *profile, const struct pl_metric *metric,
                                 const struct pl_metric *fallback)
 {
+    struct pl_heap_metrics heap;
+    if (pl_heap_metrics_find(profile, &heap) && pl_heap_draws(profile, metric ? metric : fallback) >= 0)
+        return heap_verdict_of(profile, &heap, metric);
     const struct pl_run *run = &profile->run;
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
     struct pl_verdict verdict = {.running = -1, .metric = fallback};

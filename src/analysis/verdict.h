@@ -1,13 +1,16 @@
-/* Whether a program mostly runs or mostly waits. */
+/* Whether a program mostly runs or mostly waits; or whether its memory churns or grows. */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/heap.h"
 
 enum pl_verdict_kind {
     PL_VERDICT_CPU_BOUND,
     PL_VERDICT_WAITING,
     PL_VERDICT_MIXED,
     PL_VERDICT_TOO_FEW_SAMPLES,
+    PL_VERDICT_CHURN,
+    PL_VERDICT_GROWTH,
+    PL_VERDICT_CHURN_AND_GROWTH,
 };
 
 enum pl_wait_role {
@@ -27,6 +30,10 @@ struct pl_verdict {
     bool only_queues;               /* It would be CPU-bound, if it got a CPU. */
     double draws;
     uint64_t advised_ns; /* With too few samples: how long to record instead; 0 if unknown. */
+
+    bool is_heap;
+    struct pl_heap_shape heap;
+    const struct pl_metric *churn_metric; /* Where to look for churn too, if `metric` is for growth; or NULL. */
 };
 
 /* `metric` is the one that the user asked for, or NULL; `fallback` is the profile's usual one. */

@@ -45,7 +45,8 @@ struct pl_engine_options {
     int stop_fd;       /* Becomes readable when the recording is to end. */
     const struct pl_sink *sink;
     struct pl_stop_advisor advisor;
-    struct pl_watch *watch; /* The engine must give it its turns. */
+    const struct pl_heap_sink *heap; /* With a `heap_interval`. */
+    struct pl_watch *watch;          /* The engine must give it its turns. */
 };
 
 struct pl_engine_type {

@@ -119,3 +119,15 @@ struct pl_wait_sink {
     void (*waited)(void *self, const struct pl_raw_wait *wait);
     void *self;
 };
+
+/* ---- What heap mode reports, besides ---- */
+
+/* A block that was never reported may be called freed. */
+struct pl_heap_sink {
+    void (*allocated)(void *self, const struct pl_raw_sample *sample, uint64_t proc_addr, uint64_t size);
+    void (*freed)(void *self, struct pl_thread_id thread, uint64_t proc_addr);
+    void (*kept)(void *self, struct pl_thread_id thread, uint64_t proc_addr); /* Takes back its last `freed`. */
+    /* The process has ended, and leaves its blocks unfreed; or it `goes_on` in another program, without them. */
+    void (*left)(void *self, pid_t pid, bool goes_on);
+    void *self;
+};

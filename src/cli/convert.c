@@ -1,3 +1,4 @@
+#include "analysis/heap.h"
 #include "analysis/summary.h"
 #include "cli/files.h"
 #include "format/format.h"
@@ -27,7 +28,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
                                        : pl_files_load(arguments, &profile, &metric));
     /* Whatever reads a format without units takes its numbers for counts of samples. */
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
-    if (counts && format == &pl_format_folded && pl_metric_total(profile, counts) &&
+    if (counts && format == &pl_format_folded && pl_metric_total(profile, counts) && !pl_heap_interval(profile) &&
         !pl_arguments_text(arguments, "metric"))
         metric = counts;
 

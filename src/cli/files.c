@@ -5,6 +5,7 @@
 
 #include "analysis/estimate.h"
 #include "analysis/filter.h"
+#include "analysis/heap.h"
 #include "analysis/idle.h"
 #include "analysis/plumbing.h"
 #include "analysis/summary.h"
@@ -115,13 +116,17 @@ static struct pl_error *prepare(const struct pl_arguments *arguments, const stru
                                 bool needs_stacks, const struct pl_log *log, struct pl_profile *profile,
                                 const struct pl_metric **metric)
 {
-    if (metric && !pl_arguments_text(arguments, "plumbing"))
+    if (metric && !pl_arguments_text(arguments, "plumbing")) {
         PL_TRY(pl_plumbing_fold(profile));
+        PL_TRY(pl_heap_hide_allocators(profile));
+    }
     if (metric)
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));
     if (pl_arguments_text(arguments, "reasons"))
         pl_waits_add_reason_frames(profile);
     PL_TRY(apply_filter(filter, needs_stacks, log, profile));
+    if (profile->run.cut || filter->since_ns || filter->until_ns)
+        pl_heap_use_changes(profile);
     if (profile->run.filtered && !profile->samples.count)
         pl_log(log, PL_LOG_WARNING, "no sample of %s passes the filters", name);
     if (metric)

@@ -18,3 +18,4 @@ struct pl_mode {
 };
 
 extern const struct pl_mode pl_mode_instructions;
+extern const struct pl_mode pl_mode_heap;

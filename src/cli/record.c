@@ -47,6 +47,7 @@ static const struct pl_mode *const modes[] = {
     &time_mode,
     &cpu_mode,
     &pl_mode_instructions,
+    &pl_mode_heap,
 };
 
 static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
@@ -116,6 +117,8 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     if (mode != &pl_mode_instructions &&
         (pl_arguments_text(arguments, "cache-sim") || pl_arguments_text(arguments, "branch-sim")))
         return pl_error_new(PL_ERR_USAGE, "--cache-sim and --branch-sim go only with --mode instructions");
+    if (mode != &pl_mode_heap && pl_arguments_text(arguments, "heap-interval"))
+        return pl_error_new(PL_ERR_USAGE, "--heap-interval goes with --mode heap");
     PL_TRY(choose_engine(arguments, &session->options.engine));
     PL_TRY(choose_target(arguments, session));
     PL_TRY(pl_arguments_integer(arguments, "repeat", 1, RUN_LIMIT, &session->runs));

@@ -40,6 +40,11 @@ void pl_amount_add_duration(struct pl_buffer *out, int64_t ns)
     add_in_units(out, ns, (const struct unit[]){{1e9, "s"}, {1e6, "ms"}, {1e3, "us"}}, " ns");
 }
 
+void pl_amount_add_bytes(struct pl_buffer *out, int64_t bytes)
+{
+    add_in_units(out, bytes, (const struct unit[]){{1 << 30, "GiB"}, {1 << 20, "MiB"}, {1 << 10, "KiB"}}, " B");
+}
+
 void pl_amount_add_count(struct pl_buffer *out, int64_t count)
 {
     char digits[24];
@@ -58,8 +63,8 @@ void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *prof
         pl_amount_add_exact(out, metric, value);
     else if (!strcmp(pl_profile_text(profile, metric->unit), PL_UNIT_NANOSECONDS))
         pl_amount_add_duration(out, value);
-    else if (!strcmp(pl_profile_text(profile, metric->unit), "bytes"))
-        add_in_units(out, value, (const struct unit[]){{1 << 30, "GiB"}, {1 << 20, "MiB"}, {1 << 10, "KiB"}}, " B");
+    else if (!strcmp(pl_profile_text(profile, metric->unit), PL_UNIT_BYTES))
+        pl_amount_add_bytes(out, value);
     else
         pl_amount_add_count(out, value);
 }

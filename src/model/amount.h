@@ -11,4 +11,5 @@ void pl_amount_add_exact(struct pl_buffer *out, const struct pl_metric *metric, 
 void pl_amount_add_readable(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_metric *metric,
                             int64_t value);
 void pl_amount_add_duration(struct pl_buffer *out, int64_t ns);
+void pl_amount_add_bytes(struct pl_buffer *out, int64_t bytes);
 void pl_amount_add_count(struct pl_buffer *out, int64_t count);

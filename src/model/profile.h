@@ -134,6 +134,16 @@ struct pl_profile {
 #define PL_METRIC_HELD "held" /* What others waited for a lock, under the stack of the thread that held it. */
 #define PL_METRIC_IDLE "idle"
 #define PL_METRIC_INSTRUCTIONS "instructions"
+#define PL_METRIC_ALLOC_SPACE "alloc_space"
+#define PL_METRIC_ALLOC_OBJECTS "alloc_objects"
+#define PL_METRIC_INUSE_SPACE "inuse_space"
+#define PL_METRIC_INUSE_OBJECTS "inuse_objects"
+#define PL_METRIC_PEAK_SPACE "peak_space"
+#define PL_METRIC_PEAK_OBJECTS "peak_objects"
+#define PL_METRIC_NET_SPACE "net_space" /* Changes in what is in use, which may be negative. */
+#define PL_METRIC_NET_OBJECTS "net_objects"
+#define PL_LABEL_HEAP_INTERVAL "heap_interval" /* The mean bytes between samples. */
+#define PL_LABEL_SIZE_CLASS "size_class"       /* The blocks' size, rounded up to a power of two. */
 #define PL_LABEL_REASON "reason"
 #define PL_LABEL_SYSCALL "syscall"
 #define PL_LABEL_LOCK "lock"
@@ -147,6 +157,7 @@ struct pl_profile {
 #define PL_REASON_CHILD "child"
 #define PL_REASON_RUNNABLE "runnable"
 #define PL_UNIT_COUNT "count"
+#define PL_UNIT_BYTES "bytes"
 #define PL_UNIT_NANOSECONDS "nanoseconds"
 #define PL_NAME_TRUNCATED "[truncated]"
 #define PL_NAME_UNKNOWN "[unknown]"

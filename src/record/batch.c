@@ -10,5 +10,6 @@ void pl_batch_free(struct pl_batch *batch)
     free(batch->nodes.items);
     free(batch->samples.items);
     free(batch->waits.items);
+    free(batch->heap_rows.items);
     free(batch);
 }

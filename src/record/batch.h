@@ -25,6 +25,27 @@ struct pl_batch_sample {
     uint32_t marks;
 };
 
+struct pl_heap_amount {
+    int64_t bytes, objects;
+};
+
+/* In the order of their metrics. */
+enum pl_heap_measure {
+    PL_HEAP_ALLOCATED,
+    PL_HEAP_LEFT, /* In use when the process, or the recording, ended. */
+    PL_HEAP_AT_PEAK,
+    PL_HEAP_NET,
+    PL_HEAP_MEASURES,
+};
+
+/* All that one thread did in a slice of time, from one stack, with blocks of about one size. */
+struct pl_batch_heap_row {
+    struct pl_batch_sample sample;
+    uint32_t size_bits; /* The blocks are at most two to this power. */
+    int64_t samples;
+    struct pl_heap_amount amounts[PL_HEAP_MEASURES];
+};
+
 struct pl_batch {
     struct pl_batch *next;
     PL_VEC(const struct pl_loaded_module *) modules; /* Those that are new, in order of id. */
@@ -33,6 +54,7 @@ struct pl_batch {
     PL_VEC(struct pl_batch_node) nodes;
     PL_VEC(struct pl_batch_sample) samples;
     PL_VEC(struct pl_raw_wait) waits; /* A place is a thread, a node and an end, as a sample has them. */
+    PL_VEC(struct pl_batch_heap_row) heap_rows;
     uint64_t lost;
     uint64_t end_ns, cpu_ns; /* When it was handed over, and the targets' CPU time by then. */
 };

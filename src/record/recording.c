@@ -4,6 +4,7 @@
 #include "binary/elf.h"
 #include "format/native/writer.h"
 #include "model/builder.h"
+#include "record/heap_rows.h"
 #include "record/mark_labels.h"
 #include "record/namer.h"
 #include "record/sampler.h"
@@ -41,6 +42,7 @@ struct pl_recording {
     uint32_t count_metric, cpu_metric;
     bool weighs_events;                             /* In `cpu_metric`, in place of time. */
     uint32_t wait_metric, wall_metric, held_metric; /* 0 if waits aren't recorded. */
+    uint64_t heap_interval;
 
     PL_VEC(struct known_module) modules;
     PL_VEC(struct known_site) sites;
@@ -144,10 +146,18 @@ static void add_shortfall(struct pl_recording *recording, uint64_t cpu_ns)
 {
     struct pl_profile *profile = recording->profile;
     uint64_t shortfall_ns = pl_excess(cpu_ns, (uint64_t)recording->summary.cpu_ns);
-    if (recording->weighs_events || shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
+    if (recording->weighs_events || recording->heap_interval ||
+        shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
         return;
     struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = not_sampled_stack(profile)};
     add_sample(recording, sample, false, shortfall_ns);
+}
+
+static struct pl_sample sample_of(struct pl_recording *recording, const struct pl_batch_sample *from)
+{
+    return (struct pl_sample){pl_excess(from->time_ns, recording->start_ns),
+                              recording->thread_of_row.items[from->thread], recording->stack_of_node.items[from->node],
+                              pl_mark_labels_add(recording->profile, 0, from->marks), from->end};
 }
 
 static void add_batch(struct pl_recording *recording, const struct pl_batch *batch)
@@ -171,11 +181,12 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
         const struct pl_batch_node *node = &batch->nodes.items[i];
         stacks->items[i + 1] = pl_profile_add_stack(profile, stacks->items[node->parent], frame_for(recording, node));
     }
-    for (size_t i = 0; i < batch->samples.count; i++) {
-        const struct pl_batch_sample *from = &batch->samples.items[i];
-        struct pl_sample sample = {pl_excess(from->time_ns, recording->start_ns), threads->items[from->thread],
-                                   stacks->items[from->node], pl_mark_labels_add(profile, 0, from->marks), from->end};
-        add_sample(recording, sample, true, from->cpu_ns);
+    for (size_t i = 0; i < batch->samples.count; i++)
+        add_sample(recording, sample_of(recording, &batch->samples.items[i]), true, batch->samples.items[i].cpu_ns);
+    for (size_t i = 0; i < batch->heap_rows.count; i++) {
+        const struct pl_batch_heap_row *row = &batch->heap_rows.items[i];
+        pl_heap_rows_add(profile, sample_of(recording, &row->sample), row, recording->heap_interval,
+                         &recording->summary);
     }
     for (size_t i = 0; i < batch->waits.count; i++)
         add_wait(recording, &batch->waits.items[i]);
@@ -210,12 +221,9 @@ static struct pl_error *write_chunk(struct pl_recording *recording, bool last)
     return err;
 }
 
-struct pl_error *pl_recording_start(const struct pl_recording_options *options, struct pl_recording **out)
+static struct pl_error *add_metrics(struct pl_recording *recording, const struct pl_recording_options *options)
 {
-    PL_AUTO(pl_recording) recording = PL_NEW(struct pl_recording);
-    struct pl_profile *profile = recording->profile = pl_profile_new();
-    pthread_mutex_init(&recording->lock, NULL);
-    recording->writer = options->output ? pl_native_writer_new(profile, options->output) : NULL;
+    struct pl_profile *profile = recording->profile;
     PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &recording->count_metric));
     const char *event = options->capture.event;
     PL_TRY(pl_profile_add_metric(profile, event ? event : PL_METRIC_CPU, event ? PL_UNIT_COUNT : PL_UNIT_NANOSECONDS,
@@ -226,6 +234,18 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_WALL, PL_UNIT_NANOSECONDS, true, &recording->wall_metric));
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_HELD, PL_UNIT_NANOSECONDS, true, &recording->held_metric));
     }
+    return NULL;
+}
+
+struct pl_error *pl_recording_start(const struct pl_recording_options *options, struct pl_recording **out)
+{
+    PL_AUTO(pl_recording) recording = PL_NEW(struct pl_recording);
+    struct pl_profile *profile = recording->profile = pl_profile_new();
+    pthread_mutex_init(&recording->lock, NULL);
+    recording->writer = options->output ? pl_native_writer_new(profile, options->output) : NULL;
+    recording->heap_interval = options->capture.heap_interval;
+    PL_TRY(recording->heap_interval ? pl_heap_rows_begin(profile, recording->heap_interval, &recording->summary)
+                                    : add_metrics(recording, options));
 
     pl_elf_survive_truncation();
     PL_TRY(pl_sampler_start(options->engine, options->capture, &recording->sampler));

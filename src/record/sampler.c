@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/heap/heap_engine.h"
 #include "os/scheduling.h"
+#include "record/heap_book.h"
 #include "record/tracker.h"
 
 #define BATCH_NS (250 * PL_MS)
-/* If the writer is stuck for this many batches, samples are counted as lost, so that memory stays bounded. */
+/* If the writer is stuck for this many batches, samples are counted as lost, so that memory stays bounded. Not so in
+ * heap mode, where each row is a change to what came before. */
 enum {
     BACKLOG_LIMIT = 240
 };
@@ -22,6 +25,7 @@ struct pl_sampler {
     struct pl_engine_options options;
     struct pl_engine engine;
     struct pl_tracker *tracker;
+    struct pl_heap_book *heap; /* Or NULL. */
     pthread_t thread;
     bool joinable;
     sem_t opened;
@@ -35,7 +39,7 @@ struct pl_sampler {
 
 static void hand_over(struct pl_sampler *sampler, struct pl_batch *batch)
 {
-    if (atomic_fetch_add(&sampler->backlog, 1) >= BACKLOG_LIMIT) {
+    if (atomic_fetch_add(&sampler->backlog, 1) >= BACKLOG_LIMIT && !sampler->heap) {
         batch->lost += batch->samples.count;
         free(PL_MOVE(batch->samples.items));
         free(PL_MOVE(batch->nodes.items));
@@ -47,12 +51,21 @@ static void hand_over(struct pl_sampler *sampler, struct pl_batch *batch)
         continue;
 }
 
+/* Heap mode has an engine of its own, which is no choice for time. */
+static struct pl_error *open_engine(struct pl_sampler *sampler)
+{
+    if (!sampler->heap)
+        return pl_engine_open(sampler->type, &sampler->options, &sampler->engine);
+    sampler->engine.type = &pl_engine_heap;
+    return pl_engine_heap.open(&sampler->options, &sampler->engine.self);
+}
+
 static void *capture(void *self)
 {
     struct pl_sampler *sampler = self;
     pthread_setname_np(pthread_self(), "capture");
     sampler->options.has_priority = pl_scheduling_be_prompt();
-    bool going = !(sampler->open_error = pl_engine_open(sampler->type, &sampler->options, &sampler->engine));
+    bool going = !(sampler->open_error = open_engine(sampler));
     sem_post(&sampler->opened);
     uint64_t batch_ns = sampler->options.batch_ns ? sampler->options.batch_ns : BATCH_NS;
     while (going) {
@@ -63,6 +76,8 @@ static void *capture(void *self)
             sampler->engine.type->close(sampler->engine.self);
         pl_watch_settle(sampler->options.watch, !going);
         struct pl_batch *batch = pl_tracker_take(sampler->tracker, !going);
+        if (sampler->heap)
+            pl_heap_book_add_rows(sampler->heap, batch, !going);
         batch->end_ns = end_ns;
         batch->cpu_ns = cpu_ns;
         hand_over(sampler, batch);
@@ -82,6 +97,10 @@ struct pl_error *pl_sampler_start(const struct pl_engine_type *type, struct pl_e
         pl_watch_new(&sampler->options, pl_tracker_sink(sampler->tracker), pl_tracker_wait_sink(sampler->tracker));
     sampler->options.sink = pl_watch_sink(sampler->options.watch);
     sampler->options.advisor = pl_tracker_advisor(sampler->tracker);
+    if (options.heap_interval) {
+        sampler->heap = pl_heap_book_new(sampler->tracker, options.heap_interval);
+        sampler->options.heap = pl_heap_book_sink(sampler->heap);
+    }
     sampler->options.stop_fd = eventfd(0, EFD_CLOEXEC);
     sem_init(&sampler->opened, 0, 0);
     int number = sampler->options.stop_fd < 0 ? errno : pthread_create(&sampler->thread, NULL, capture, sampler);
@@ -132,6 +151,7 @@ void pl_sampler_free(struct pl_sampler *sampler)
     for (struct pl_batch *batch; (batch = pl_sampler_take(sampler));)
         pl_batch_free(batch);
     pl_watch_free(sampler->options.watch);
+    pl_heap_book_free(sampler->heap);
     pl_tracker_free(sampler->tracker);
     pl_close_cleanup(&sampler->options.stop_fd);
     sem_destroy(&sampler->opened);

@@ -292,6 +292,15 @@ static bool on_sampled(void *self, const struct pl_raw_sample *raw)
     return (walked.end != PL_END_NO_MEMORY && !walked.needs_stop) || raw->user == PL_USER_ABSENT;
 }
 
+struct pl_tracked_stack pl_tracker_unwind(struct pl_tracker *tracker, const struct pl_raw_sample *raw)
+{
+    struct thread *thread = thread_for(tracker, raw->thread, NULL);
+    struct walked walked = walk_user_stack(tracker, thread, raw);
+    uint32_t row = row_of(tracker, thread);
+    return (struct pl_tracked_stack){&tracker->batch->threads.items[row - 1], &tracker->unwinder.frames, walked.end,
+                                     walked.marks};
+}
+
 static void on_charged(void *self, pid_t tid, uint64_t cpu_ns)
 {
     struct pl_tracker *tracker = self;

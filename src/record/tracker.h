@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "capture/sink.h"
 #include "record/batch.h"
+#include "unwind/unwind.h"
 
 struct pl_tracker;
 
@@ -17,6 +18,17 @@ const struct pl_sink *pl_tracker_sink(struct pl_tracker *tracker);
 struct pl_stop_advisor pl_tracker_advisor(struct pl_tracker *tracker);
 /* Its places are valid until the batch is taken. */
 const struct pl_wait_sink *pl_tracker_wait_sink(struct pl_tracker *tracker);
+
+/* Valid until the next call on the tracker or its sinks. */
+struct pl_tracked_stack {
+    const struct pl_batch_thread *thread;
+    const pl_unwound_frames *frames;
+    enum pl_stack_end end;
+    uint32_t marks;
+};
+
+/* Unwinds a sample for a caller that keeps stacks itself. */
+struct pl_tracked_stack pl_tracker_unwind(struct pl_tracker *tracker, const struct pl_raw_sample *raw);
 
 /* The caller owns the result. The `last` one also lists the threads that were never sampled. */
 struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last);

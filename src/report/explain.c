@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/amount.h"
 #include "report/cost.h"
+#include "report/explain_heap.h"
 #include "report/info.h"
 #include "report/place.h"
 #include "report/short_name.h"
@@ -22,12 +23,14 @@ static const char *const verdict_keys[] = {
     [PL_VERDICT_WAITING] = "waiting",
     [PL_VERDICT_MIXED] = "mixed",
     [PL_VERDICT_TOO_FEW_SAMPLES] = "too-few-samples",
+    [PL_VERDICT_CHURN] = "churn",
+    [PL_VERDICT_GROWTH] = "growth",
+    [PL_VERDICT_CHURN_AND_GROWTH] = "churn-and-growth",
 };
 
-static struct pl_scale scale_of(const struct pl_explanation *explanation)
+static struct pl_scale scale_of(const struct pl_explanation *explanation, const struct pl_finding *finding)
 {
-    const struct pl_verdict *verdict = explanation->verdict;
-    return (struct pl_scale){explanation->profile, verdict->metric, explanation->findings->total, verdict->draws};
+    return (struct pl_scale){explanation->profile, finding->metric, finding->total, finding->draws};
 }
 
 static double percent(int64_t part, int64_t whole)
@@ -58,7 +61,9 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
         [PL_VERDICT_MIXED] = "It both runs and waits",
     };
     const struct pl_verdict *verdict = explanation->verdict;
-    if (verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES) {
+    if (verdict->is_heap) {
+        pl_explain_heap_verdict(out, explanation);
+    } else if (verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES) {
         pl_buffer_printf(out, "There are too few samples to trust (%.0f). ", verdict->draws);
         if (!verdict->advised_ns) {
             pl_buffer_add_text(out, "Take about 1,000 instead.");
@@ -80,8 +85,12 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
 static void add_finding_line(struct pl_buffer *out, const struct pl_explanation *explanation,
                              const struct pl_finding *finding)
 {
+    if (explanation->verdict->is_heap) {
+        pl_explain_heap_finding_line(out, explanation, finding);
+        return;
+    }
     const struct pl_profile *profile = explanation->profile;
-    struct pl_scale scale = scale_of(explanation);
+    struct pl_scale scale = scale_of(explanation, finding);
     pl_buffer_printf(out, "%.0f%%", 100 * pl_scale_share(&scale, finding->cost));
     if (scale.metric->sampled)
         pl_buffer_printf(out, " ±%.0f", PL_MAX(100 * pl_scale_margin(&scale, finding->cost), 1));
@@ -116,7 +125,7 @@ static void add_callers(struct pl_buffer *out, const struct pl_explanation *expl
 {
     const pl_parts *callers = &finding->callers;
     for (size_t i = 0; finding->is_scattered && i < callers->count && i < CALLERS_SHOWN; i++) {
-        pl_buffer_printf(out, INDENT "%3.0f%% ", percent(callers->items[i].cost, explanation->findings->total));
+        pl_buffer_printf(out, INDENT "%3.0f%% ", percent(callers->items[i].cost, finding->total));
         pl_place_add_site(out, explanation->profile, callers->items[i].site);
         pl_buffer_add_byte(out, '\n');
     }
@@ -168,7 +177,7 @@ static void add_evidence(struct pl_buffer *out, const struct pl_profile *profile
 
 static void add_gain(struct pl_buffer *out, const struct pl_explanation *explanation, const struct pl_finding *finding)
 {
-    struct pl_scale scale = scale_of(explanation);
+    struct pl_scale scale = scale_of(explanation, finding);
     pl_buffer_add_text(out, INDENT "A fix can save at most ");
     pl_amount_add_readable(out, scale.profile, scale.metric, finding->cost);
     pl_buffer_add_text(out, " of ");
@@ -186,7 +195,8 @@ static void add_gain(struct pl_buffer *out, const struct pl_explanation *explana
 static bool is_flat(const struct pl_explanation *explanation)
 {
     const struct pl_findings *findings = explanation->findings;
-    return findings->list.count && (double)findings->list.items[0].cost < FLAT_BELOW * (double)findings->total;
+    return findings->list.count &&
+           (double)findings->list.items[0].cost < FLAT_BELOW * (double)findings->list.items[0].total;
 }
 
 static bool lacks_waits(const struct pl_explanation *explanation)
@@ -198,9 +208,15 @@ static void add_next_command(struct pl_buffer *out, const struct pl_explanation 
 {
     const struct pl_profile *profile = explanation->profile;
     const struct pl_finding *first = explanation->findings->list.count ? explanation->findings->list.items : NULL;
+    bool is_heap = explanation->verdict->is_heap;
     if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES || lacks_waits(explanation)) {
         bool keeps_rate = lacks_waits(explanation) || !strcmp(pl_profile_text(profile, profile->run.engine), "signal");
-        pl_buffer_add_text(out, keeps_rate ? "plateau record -- " : "plateau record -F 9973 -- ");
+        pl_buffer_add_text(out, is_heap      ? "plateau record --mode heap"
+                                : keeps_rate ? "plateau record"
+                                             : "plateau record -F 9973");
+        if (is_heap)
+            pl_explain_heap_options(out, explanation);
+        pl_buffer_add_text(out, " -- ");
         pl_text_add_printable(out, profile->run.command && profile->run.whole
                                        ? pl_profile_bytes(profile, profile->run.command)
                                        : PL_LITERAL("COMMAND"));
@@ -216,6 +232,8 @@ static void add_next_command(struct pl_buffer *out, const struct pl_explanation 
         uint32_t function = has_line ? own_function(profile, first) : first->function;
         pl_text_add_shell_word(out, pl_profile_bytes(profile, profile->functions.items[function].name));
     }
+    if (is_heap)
+        pl_explain_heap_options(out, explanation);
     pl_buffer_add_text(out, explanation->files);
 }
 
@@ -224,6 +242,8 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
     const struct pl_profile *profile = explanation->profile;
     const struct pl_finding *first = explanation->findings->list.count ? explanation->findings->list.items : NULL;
     struct pl_summary summary = pl_summary_of(profile);
+    if (explanation->verdict->is_heap)
+        pl_explain_heap_totals(out, explanation);
     if (lacks_waits(explanation))
         pl_buffer_add_text(out, "This profile holds only the running part, so what follows is not the main cause.\n");
     if (is_crowded(explanation->verdict))
@@ -260,6 +280,10 @@ void pl_explain_finding(struct pl_buffer *out, const struct pl_explanation *expl
     add_callers(out, explanation, finding);
     if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES)
         return;
+    if (explanation->verdict->is_heap) {
+        pl_explain_heap_evidence(out, explanation, finding);
+        return;
+    }
     add_evidence(out, explanation->profile, finding);
     add_gain(out, explanation, finding);
 }
@@ -282,23 +306,41 @@ void pl_explain_brief(struct pl_buffer *out, const struct pl_explanation *explan
     pl_buffer_add_byte(out, '\n');
     if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES || !explanation->findings->list.count)
         return;
-    add_finding_line(out, explanation, explanation->findings->list.items);
-    pl_buffer_printf(out, ".\nNext: `plateau explain%s`, `plateau top%s` or `plateau flame%s`\n", explanation->files,
+    const struct pl_findings *findings = explanation->findings;
+    bool is_told[2] = {0}; /* Of growth, and of churn. */
+    for (const struct pl_finding *at = findings->list.items; at < findings->list.items + findings->list.count; at++) {
+        if (is_told[at->is_churn])
+            continue;
+        is_told[at->is_churn] = true;
+        add_finding_line(out, explanation, at);
+        pl_buffer_add_text(out, ".\n");
+    }
+    pl_buffer_printf(out, "Next: `plateau explain%s`, `plateau top%s` or `plateau flame%s`\n", explanation->files,
                      explanation->files, explanation->files);
+}
+
+static const char *cause_key(const struct pl_explanation *explanation, const struct pl_finding *finding)
+{
+    if (explanation->verdict->is_heap)
+        return finding->is_churn ? "churn" : "growth";
+    return finding->cause ? finding->cause->key : finding->recursion_depth ? "recursion" : "code";
 }
 
 static void finding_json(struct pl_json *json, const struct pl_explanation *explanation,
                          const struct pl_finding *finding)
 {
     const struct pl_profile *profile = explanation->profile;
-    struct pl_scale scale = scale_of(explanation);
+    struct pl_scale scale = scale_of(explanation, finding);
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "function", pl_profile_bytes(profile, profile->functions.items[finding->function].name));
     pl_json_double(json, "share", pl_scale_share(&scale, finding->cost));
     pl_json_double(json, "function_share", pl_scale_share(&scale, finding->function_cost));
     pl_cost_json(json, "cost", &scale, finding->cost);
     pl_place_json_site(json, "own_caller", profile, finding->own_site);
-    pl_json_text(json, "cause", finding->cause ? finding->cause->key : finding->recursion_depth ? "recursion" : "code");
+    pl_json_text(json, "cause", cause_key(explanation, finding));
+    pl_json_string(json, "metric", pl_profile_bytes(profile, finding->metric->name));
+    if (explanation->verdict->is_heap)
+        pl_explain_heap_json(json, &finding->heap);
     pl_json_bool(json, "scattered", finding->is_scattered);
     pl_json_bool(json, "dominates_caller", dominates_caller(finding));
     pl_place_json_site(json, "holder", profile, finding->holding.site);
@@ -327,6 +369,8 @@ void pl_explain_json(struct pl_buffer *out, const struct pl_explanation *explana
     pl_json_int(&json, "advised_duration_ns", (int64_t)verdict->advised_ns);
     pl_json_string(&json, "metric", pl_profile_bytes(explanation->profile, verdict->metric->name));
     pl_amount_add_exact(pl_json_raw(&json, "total"), verdict->metric, explanation->findings->total);
+    if (verdict->is_heap)
+        pl_explain_heap_json(&json, &verdict->heap.whole);
     pl_json_open(&json, "findings", '[');
     for (size_t i = 0; i < explanation->findings->list.count; i++)
         finding_json(&json, explanation, &explanation->findings->list.items[i]);

@@ -18,6 +18,6 @@ void pl_explain_text(struct pl_buffer *out, const struct pl_explanation *explana
 void pl_explain_opening(struct pl_buffer *out, const struct pl_explanation *explanation);
 void pl_explain_finding(struct pl_buffer *out, const struct pl_explanation *explanation,
                         const struct pl_finding *finding);
-/* A line each for the verdict, the largest finding and the next command. */
+/* A line each for the verdict, the largest finding (of each kind, in heap mode) and the next command. */
 void pl_explain_brief(struct pl_buffer *out, const struct pl_explanation *explanation);
 void pl_explain_json(struct pl_buffer *out, const struct pl_explanation *explanation);

@@ -42,6 +42,7 @@ static void add_findings(struct pl_page *page, const struct pl_explanation *expl
         pl_page_add_lines(page, "words", pl_buffer_bytes(&text));
         pl_json_int(json, "func", pl_page_calls_find(calls, finding->function));
         pl_json_int(json, "own", pl_page_calls_find(calls, profile->sites.items[finding->own_site].function));
+        pl_json_int(json, "metric", finding->metric - profile->metrics.items);
         pl_json_int(json, "cost", finding->cost);
         pl_json_bool(json, "scattered", finding->is_scattered);
         pl_json_close(json, '}');

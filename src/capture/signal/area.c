@@ -1,10 +1,14 @@
 #include "capture/signal/area.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #define READ_ONCE(field) (*(volatile __typeof__(field) *)&(field))
 
@@ -20,11 +24,18 @@ union pl_area *pl_area_map(int fd)
     return area == MAP_FAILED ? NULL : area;
 }
 
+static void wake_writers(union pl_area *area)
+{
+    if (area->waiters)
+        syscall(SYS_futex, &area->drains_done, FUTEX_WAKE, INT_MAX);
+}
+
 void pl_area_close(union pl_area *area)
 {
     if (!area)
         return;
     area->closed = true;
+    wake_writers(area);
     munmap(area, sizeof(*area));
 }
 
@@ -48,7 +59,7 @@ static uint32_t take_block(union pl_area *area, uint32_t index, struct pl_buffer
     return next;
 }
 
-void pl_area_drain(union pl_area *area, struct pl_buffer *scratch, pl_record_visitor *visit, void *self)
+static void take_records(union pl_area *area, struct pl_buffer *scratch, pl_record_visitor *visit, void *self)
 {
     if (!area->newest)
         return;
@@ -63,4 +74,13 @@ void pl_area_drain(union pl_area *area, struct pl_buffer *scratch, pl_record_vis
             continue;
         visit(self, pl_buffer_bytes(scratch));
     }
+}
+
+void pl_area_drain(union pl_area *area, struct pl_buffer *scratch, pl_record_visitor *visit, void *self)
+{
+    area->knocked = false;
+    unsigned drain = ++area->drains_begun;
+    take_records(area, scratch, visit, self);
+    area->drains_done = drain;
+    wake_writers(area);
 }

@@ -12,5 +12,5 @@ void pl_area_close(union pl_area *area);
 /* `record` is a copy, valid only during the call. */
 typedef void pl_record_visitor(void *self, struct pl_bytes record);
 
-/* Visits the finished records, oldest first, and frees their blocks. */
+/* Visits the finished records, oldest first, and frees their blocks. Then it wakes writers that wait. */
 void pl_area_drain(union pl_area *area, struct pl_buffer *scratch, pl_record_visitor *visit, void *self);

@@ -16,6 +16,13 @@ struct pl_family *pl_family_new(uint64_t period_ns, const struct pl_sink *sink, 
     return family;
 }
 
+void pl_family_follow_heap(struct pl_family *family, const struct pl_heap_sink *heap,
+                           const struct pl_stop_advisor *advisor)
+{
+    family->heap = heap;
+    family->advisor = advisor;
+}
+
 static void remove_member(struct pl_member *member)
 {
     pl_member_end(member, false);
@@ -80,6 +87,15 @@ void pl_family_drain(struct pl_family *family)
         if (has_ended)
             remove_member(member);
     }
+}
+
+bool pl_family_serve(struct pl_family *family, struct pl_door *door)
+{
+    pl_door_answer(door);
+    pl_family_drain(family);
+    for (size_t i = 0; i < door->arrivals.count; i++)
+        pl_family_admit(family, &door->arrivals.items[i]);
+    return door->arrivals.count;
 }
 
 /* False if the process is gone. */

@@ -9,20 +9,38 @@
 
 #define INSTALLED_FOLDER "../lib/plateau"
 
-struct pl_error *pl_library_check_program(const char *program)
+/* `user` is what would load the library. */
+static struct pl_error *refuse(const char *program, const char *user, enum pl_obstacle *obstacle)
 {
     char found[PL_PROGRAM_PATH_SIZE], culprit[PL_PROGRAM_PATH_SIZE];
     if (!pl_program_find(program, true, found))
         return NULL; /* Running it will say more. */
     memcpy(culprit, found, sizeof(found));
-    enum pl_obstacle obstacle = pl_program_obstacle(culprit);
-    if (!obstacle)
+    *obstacle = pl_program_obstacle(culprit);
+    if (!*obstacle)
         return NULL;
-    struct pl_error *err =
-        pl_error_new(PL_ERR_UNSUPPORTED, "%s%s %s, so the signal engine can't load its library there",
-                     strcmp(found, culprit) ? "its interpreter " : "", culprit, pl_obstacle_text(obstacle));
-    return pl_error_advise(err, "%sallow ptrace or perf_event_open for another engine",
-                           obstacle == PL_OBSTACLE_STATIC ? "link it dynamically, or " : "");
+    return pl_error_new(PL_ERR_UNSUPPORTED, "%s%s %s, so %s can't load its library there",
+                        strcmp(found, culprit) ? "its interpreter " : "", culprit, pl_obstacle_text(*obstacle), user);
+}
+
+struct pl_error *pl_library_check_program(const char *program)
+{
+    enum pl_obstacle obstacle = PL_OBSTACLE_NONE;
+    struct pl_error *err = refuse(program, "the signal engine", &obstacle);
+    return err ? pl_error_advise(err, "%sallow ptrace or perf_event_open for another engine",
+                                 obstacle == PL_OBSTACLE_STATIC ? "link it dynamically, or " : "")
+               : NULL;
+}
+
+struct pl_error *pl_library_check_for_mode(const char *program, const char *mode)
+{
+    enum pl_obstacle obstacle = PL_OBSTACLE_NONE;
+    PL_AUTO_FREE char *user = pl_sprintf("--mode %s", mode);
+    struct pl_error *err = refuse(program, user, &obstacle);
+    return err ? pl_error_advise(err, obstacle == PL_OBSTACLE_PRIVILEGED
+                                          ? "record a copy without that bit"
+                                          : "link it dynamically with this machine's glibc")
+               : NULL;
 }
 
 /* Beside us in the build tree, or under our prefix. The caller owns the result, which may be NULL. */
@@ -49,10 +67,12 @@ struct pl_error *pl_library_add(struct pl_launch *launch, const char *name, int 
         return pl_error_advise(err, "copy it along with plateau, or use `make install`");
     }
 
-    /* Ours goes last, since some libraries insist on being first. It is there already if we are being recorded. */
+    /* Ours goes last, since some libraries insist on being first; unless it must stand in front of an allocator. It is
+     * there already if we are being recorded. */
+    bool goes_first = !strcmp(name, PL_HEAP_PRELOAD_NAME);
     const char *theirs = pl_launch_variable(launch, "LD_PRELOAD");
     PL_AUTO_BUFFER value = {0};
-    if (theirs && *theirs)
+    if (theirs && *theirs && !goes_first)
         pl_buffer_printf(&value, "%s:", theirs);
     if (strpbrk(path, " :$")) { /* The loader gives these a meaning, and knows no quoting. */
         *strrchr(path, '/') = 0;
@@ -62,6 +82,8 @@ struct pl_error *pl_library_add(struct pl_launch *launch, const char *name, int 
     } else {
         pl_buffer_add_text(&value, path);
     }
+    if (theirs && *theirs && goes_first)
+        pl_buffer_printf(&value, ":%s", theirs);
     if (!theirs || !strstr(theirs, name))
         pl_launch_set_variable(launch, "LD_PRELOAD", pl_buffer_text(&value));
 
@@ -74,9 +96,10 @@ struct pl_error *pl_library_add(struct pl_launch *launch, const char *name, int 
 
 struct pl_error *pl_library_preload(struct pl_launch *launch, const struct pl_invitation *invitation, int *held_fd)
 {
-    PL_TRY(pl_library_add(launch, PL_PRELOAD_NAME, held_fd));
+    PL_TRY(pl_library_add(launch, invitation->heap_interval ? PL_HEAP_PRELOAD_NAME : PL_PRELOAD_NAME, held_fd));
     PL_AUTO_BUFFER value = {0};
     pl_buffer_add_hex(&value, pl_bytes_of(invitation, sizeof(*invitation)));
-    pl_launch_set_variable(launch, PL_INVITATION_VARIABLE, pl_buffer_text(&value));
+    pl_launch_set_variable(launch, invitation->heap_interval ? PL_HEAP_INVITATION_VARIABLE : PL_INVITATION_VARIABLE,
+                           pl_buffer_text(&value));
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "capture/signal/note.h"
 #include "capture/signal/program.h"
 #include "os/proc.h"
+#include "os/remote.h"
 #include "os/scheduling.h"
 
 enum {
@@ -94,7 +95,7 @@ static struct thread *thread_for(struct pl_member *member, const struct pl_note_
         remove_thread(earlier, true);
 
     const struct thread *parent = some_thread(member, member->inner_pid);
-    struct pl_thread_id id = {head->pid == member->inner_pid ? member->pid : tid, tid};
+    struct pl_thread_id id = {head->pid == member->inner_pid || family->heap ? member->pid : tid, tid};
     family->sink->created(family->sink->self, id, parent ? parent->id : (struct pl_thread_id){0});
     return add_thread(member, id, head->tid);
 }
@@ -140,6 +141,40 @@ static void on_thread_note(struct pl_member *member, const struct pl_note *note)
         remove_thread(thread, true);
 }
 
+static void on_allocated(struct pl_member *member, const struct pl_note *note)
+{
+    struct pl_family *family = member->family;
+    struct thread *thread = thread_for(member, &note->head);
+    if (!thread)
+        return;
+    if (*note->head.name)
+        family->sink->named(family->sink->self, thread->id, note->head.name);
+    struct pl_raw_sample sample = {.thread = thread->id,
+                                   .time_ns = pl_now_ns(),
+                                   .registers = note->registers,
+                                   .stack = note->stacks[0].bytes,
+                                   .check_mappings = true};
+    if (note->block.is_held)
+        member->area->holds = family->advisor->need(family->advisor->self, thread->id.tid) != PL_STOPS_NEEDLESS;
+    struct pl_memory memory = pl_remote_memory(&thread->id.tid);
+    if (note->block.is_held && member->area->holds &&
+        pl_memory_read(&memory, note->stacks[0].proc_addr, &(uint8_t){0}, 1)) {
+        sample.stack = pl_bytes_of(NULL, 0);
+        sample.memory = &memory;
+    }
+    family->heap->allocated(family->heap->self, &sample, note->block.proc_addr, note->block.size);
+}
+
+static void on_heap_note(struct pl_member *member, const struct pl_note *note)
+{
+    const struct pl_heap_sink *heap = member->family->heap;
+    struct pl_thread_id id = {member->pid, note->head.tid}; /* It only tells the process's threads apart. */
+    if (note->head.kind == PL_NOTE_ALLOCATED)
+        on_allocated(member, note);
+    else
+        (note->head.kind == PL_NOTE_FREED ? heap->freed : heap->kept)(heap->self, id, note->block.proc_addr);
+}
+
 struct listing {
     struct pl_member *member;
     struct pl_thread_id thread;
@@ -178,8 +213,9 @@ static void on_obstacle(struct pl_family *family, struct pl_bytes body)
         return;
     pl_strings_intern(&family->warned, path);
     if (pl_strings_count(&family->warned) > before)
-        pl_log(family->log, PL_LOG_WARNING, "%.*s %s, so its CPU time is not sampled", (int)path.size,
-               (const char *)path.data, pl_obstacle_text((enum pl_obstacle)obstacle));
+        pl_log(family->log, PL_LOG_WARNING, "%.*s %s, so its %s", (int)path.size, (const char *)path.data,
+               pl_obstacle_text((enum pl_obstacle)obstacle),
+               family->heap ? "allocations are not recorded" : "CPU time is not sampled");
 }
 
 static void on_record(void *self, struct pl_bytes record)
@@ -199,6 +235,12 @@ static void on_record(void *self, struct pl_bytes record)
         break;
     case PL_NOTE_OBSTACLE:
         on_obstacle(member->family, note.body);
+        break;
+    case PL_NOTE_ALLOCATED:
+    case PL_NOTE_FREED:
+    case PL_NOTE_KEPT:
+        if (member->family->heap)
+            on_heap_note(member, &note);
         break;
     default:
         member->family->sink->lost_samples(member->family->sink->self, 1);
@@ -260,6 +302,12 @@ void pl_member_charge(struct pl_member *member)
 
 void pl_member_end(struct pl_member *member, bool goes_on)
 {
+    const struct pl_heap_sink *heap = member->family->heap;
+    if (heap && member->area->closed)
+        pl_log(member->family->log, PL_LOG_WARNING,
+               "process %d lost touch with plateau, so its later allocations and frees are missing", member->pid);
+    if (heap)
+        heap->left(heap->self, member->pid, goes_on);
     while (member->threads.count) {
         struct thread *thread = member->threads.items[member->threads.count - 1].object;
         remove_thread(thread, !goes_on || thread->id.tid != member->pid);

@@ -21,6 +21,8 @@ struct pl_family {
     uint64_t ended_ns;  /* CPU time that former members were seen to use. */
     struct pl_strings warned;
     struct pl_buffer record, text;
+    const struct pl_heap_sink *heap; /* Or NULL. */
+    const struct pl_stop_advisor *advisor;
 };
 
 struct pl_code_extent {

@@ -6,14 +6,17 @@
 /* Over a century. Sums of a few such times can't overflow. */
 #define CLOCK_LIMIT_NS (UINT64_C(1) << 62)
 
+/* No address space is as large. */
+#define SIZE_LIMIT (UINT64_C(1) << 48)
+
 static bool is_id(int32_t id)
 {
     return id > 0 && id < PL_ID_LIMIT;
 }
 
-static bool parse_sample(struct pl_note *note)
+static bool parse_sample(struct pl_note *note, struct pl_bytes sample)
 {
-    struct pl_cursor in = pl_cursor_over(note->body);
+    struct pl_cursor in = pl_cursor_over(sample);
     struct pl_bytes registers = pl_cursor_bytes(&in, sizeof(gregset_t));
     for (unsigned reg = 0; reg < PL_REG_COUNT; reg++)
         note->registers.value[reg] =
@@ -29,6 +32,25 @@ static bool parse_sample(struct pl_note *note)
     return !in.failed && note->stacks[0].proc_addr == note->registers.value[PL_REG_SP];
 }
 
+static bool parse_body(struct pl_note *note)
+{
+    switch (note->head.kind) {
+    case PL_NOTE_SAMPLE:
+        return parse_sample(note, note->body);
+    case PL_NOTE_ALLOCATED:
+        if (!parse_sample(note, pl_bytes_skip(note->body, sizeof(note->block))))
+            return false;
+        memcpy(&note->block, note->body.data, sizeof(note->block));
+        return note->block.proc_addr && note->block.size < SIZE_LIMIT;
+    case PL_NOTE_FREED:
+    case PL_NOTE_KEPT:
+        note->block.proc_addr = pl_bytes_uint_at(note->body, 0, 8);
+        return note->block.proc_addr;
+    default:
+        return true;
+    }
+}
+
 bool pl_note_parse(struct pl_bytes record, struct pl_note *out)
 {
     struct pl_note_head *head = &out->head;
@@ -37,8 +59,7 @@ bool pl_note_parse(struct pl_bytes record, struct pl_note *out)
     memcpy(head, record.data, sizeof(*head));
     head->name[sizeof(head->name) - 1] = 0;
     out->body = pl_bytes_skip(record, sizeof(*head));
-    return is_id(head->pid) && is_id(head->tid) && head->cpu_ns < CLOCK_LIMIT_NS &&
-           (head->kind != PL_NOTE_SAMPLE || parse_sample(out));
+    return is_id(head->pid) && is_id(head->tid) && head->cpu_ns < CLOCK_LIMIT_NS && parse_body(out);
 }
 
 static size_t read_stacks(const void *self, uint64_t proc_addr, void *into, size_t size)

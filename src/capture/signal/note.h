@@ -8,7 +8,9 @@ struct pl_note {
     struct pl_note_head head; /* Its ids are in range, and its name ends. */
     struct pl_bytes body;
 
-    /* Of a sample. */
+    struct pl_allocation_head block; /* Of one that is freed or kept, only the address. */
+
+    /* Of a sample or an allocation. */
     struct pl_registers registers;
     bool in_syscall;
     struct pl_stack_copy {

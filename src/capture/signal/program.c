@@ -123,6 +123,7 @@ const char *pl_obstacle_text(enum pl_obstacle obstacle)
         [PL_OBSTACLE_FOREIGN] = "is built for another CPU or C library",
         [PL_OBSTACLE_NO_LIBRARY] = "runs where it can't read the preloaded library",
         [PL_OBSTACLE_NO_RECORDER] = "runs where it can't reach the recorder, as in another network namespace",
+        [PL_OBSTACLE_OWN_MALLOC] = "has an allocator linked into it statically",
     };
     return texts[obstacle];
 }

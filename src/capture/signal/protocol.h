@@ -1,4 +1,4 @@
-/* What the preloaded library and the recorder say to each other. Both include this.
+/* What the preloaded libraries, of the signal engine and of heap mode, and the recorder say to each other.
  *
  * The recorder puts a pl_invitation in the command's environment. Each process makes an area of shared memory, and
  * sends its descriptor with a pl_hello to the recorder's socket. From then on it only writes records to the area. */
@@ -13,9 +13,11 @@
 
 #define PL_PRELOAD_NAME "libplateau-preload.so"
 #define PL_INVITATION_VARIABLE "PLATEAU_RECORDER"
+#define PL_HEAP_PRELOAD_NAME "libplateau-heap.so"
+#define PL_HEAP_INVITATION_VARIABLE "PLATEAU_HEAP_RECORDER"
 
 enum {
-    PL_PROTOCOL_VERSION = 2,
+    PL_PROTOCOL_VERSION = 3,
     PL_NOTE_NAME_SIZE = 16,
     PL_SEGMENT_LIMIT = 3,
 
@@ -32,6 +34,7 @@ struct pl_invitation {
     uint64_t secret;    /* Any user can see the socket, but not the environment. */
     uint64_t period_ns; /* CPU time for each sample: a kernel tick, or longer. */
     uint64_t tick_ns;
+    uint64_t heap_interval; /* In place of those two: the mean bytes between samples. 1 is every allocation. */
 };
 
 /* An abstract address: it is reached from any root folder, and vanishes with the recorder. Returns its size. */
@@ -65,6 +68,11 @@ union pl_area {
         atomic_uint newest; /* The last record that was finished. The recorder takes the whole list at once. */
         atomic_uint closed; /* Nobody reads any more. */
         atomic_uint lost;   /* Samples that found no room. */
+        /* In heap mode nothing may be lost, so writers wait for the recorder. */
+        atomic_uint drains_begun, drains_done; /* The second is a futex. */
+        atomic_uint waiters;
+        atomic_uint knocked; /* Since the last drain began, a writer has woken the recorder at its socket. */
+        atomic_uint holds;   /* A thread is to wait until its sample is read: its frames are on the heap. */
         _Atomic uint64_t used[PL_BLOCK_COUNT / PL_BLOCKS_IN_WORD]; /* Writers set bits, and the recorder clears them. */
     };
     struct pl_block blocks[PL_BLOCK_COUNT]; /* The fields above take the place of the first. */
@@ -73,10 +81,13 @@ union pl_area {
 enum pl_note_kind {
     PL_NOTE_STARTED = 1,
     PL_NOTE_ENDED,
-    PL_NOTE_EXITING,  /* The process is about to end. */
-    PL_NOTE_SAMPLE,   /* A pl_sample_head follows, and then the bytes of its segments. */
-    PL_NOTE_MAPPINGS, /* The text of /proc/self/maps follows. */
-    PL_NOTE_OBSTACLE, /* A byte with a pl_obstacle follows, and then the path of a program that won't be sampled. */
+    PL_NOTE_EXITING,   /* The process is about to end. */
+    PL_NOTE_SAMPLE,    /* A pl_sample_head follows, and then the bytes of its segments. */
+    PL_NOTE_MAPPINGS,  /* The text of /proc/self/maps follows. */
+    PL_NOTE_OBSTACLE,  /* A byte with a pl_obstacle follows, and then the path of a program that won't be sampled. */
+    PL_NOTE_ALLOCATED, /* A pl_allocation_head follows, and then all that follows the head of a sample. */
+    PL_NOTE_FREED,     /* The 8 bytes of a block's address follow. Written before the allocator can use it again. */
+    PL_NOTE_KEPT,      /* Likewise, for the block that this thread has just called freed: realloc() has failed. */
 };
 
 /* How every record begins. */
@@ -96,4 +107,9 @@ struct pl_sample_head {
     struct pl_segment {
         uint64_t proc_addr, size;
     } segments[PL_SEGMENT_LIMIT];
+};
+
+struct pl_allocation_head {
+    uint64_t proc_addr, size;
+    uint64_t is_held; /* The thread waits until this is read. */
 };

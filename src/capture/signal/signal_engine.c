@@ -71,11 +71,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
 
 static void drain(struct engine *engine)
 {
-    pl_door_answer(&engine->door);
-    pl_family_drain(engine->family);
-    for (size_t i = 0; i < engine->door.arrivals.count; i++)
-        pl_family_admit(engine->family, &engine->door.arrivals.items[i]);
-    engine->has_heard |= engine->door.arrivals.count > 0;
+    engine->has_heard |= pl_family_serve(engine->family, &engine->door);
     engine->drained_ns = pl_now_ns();
 }
 

@@ -1,6 +1,7 @@
 #include "report/page/samples.h"
 
 #include "analysis/flow.h"
+#include "analysis/heap.h"
 #include "analysis/ranking.h"
 
 /* A thread under all its names. Each program that it ran counts apart, as in `top --by thread`. */
@@ -93,4 +94,5 @@ void pl_page_add_samples(struct pl_page *page, const struct pl_profile *profile,
     add_threads(page, profile);
     add_metrics(page, profile, calls);
     pl_json_int(&page->json, "rateHz", profile->run.rate_hz);
+    pl_json_int(&page->json, "heapInterval", (int64_t)PL_MIN(pl_heap_interval(profile), (uint64_t)INT64_MAX));
 }

@@ -1,0 +1,106 @@
+/* The malloc family, in front of whichever allocator the program would have had. */
+#include <errno.h>
+#include <malloc.h>
+
+#include "heap/allocator.h"
+#include "heap/sampling.h"
+#include "next.h"
+
+#define FUNCTIONS(X) \
+    X(aligned_alloc) X(calloc) X(free) X(memalign) X(posix_memalign) X(pvalloc) X(realloc) X(valloc) X(malloc)
+
+static struct {
+    FUNCTIONS(PL_NEXT_FIELD)
+} next;
+
+/* The loader allocates before any constructor runs. An old dlsym() allocates too, and can do without. */
+__attribute__((noinline, cold)) static bool find_allocator(void)
+{
+    static __thread volatile bool is_finding;
+    if (is_finding)
+        return false;
+    is_finding = true;
+#define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
+    FUNCTIONS(FIND)
+    is_finding = false;
+    return true;
+}
+
+#define HAS_NEXT(name) (__builtin_expect(next.name != NULL, 1) || find_allocator())
+
+const void *pl_allocator_address(void)
+{
+    return HAS_NEXT(malloc) ? (const void *)next.malloc : NULL;
+}
+
+PL_EXPORT void *malloc(size_t size)
+{
+    return pl_sampling_count(HAS_NEXT(malloc) ? next.malloc(size) : NULL, size);
+}
+
+PL_EXPORT void free(void *ptr)
+{
+    pl_sampling_free(ptr);
+    if (HAS_NEXT(free))
+        next.free(ptr);
+}
+
+/* An allocator may build one function on another, and so come through here twice. */
+#define COUNTED(name, size, ...) \
+    ({ \
+        unsigned calls = pl_heap_thread.calls; \
+        void *block = HAS_NEXT(name) ? next.name(__VA_ARGS__) : NULL; \
+        block &&calls == pl_heap_thread.calls ? pl_sampling_count(block, size) : block; \
+    })
+
+PL_EXPORT void *calloc(size_t nmemb, size_t size)
+{
+    return COUNTED(calloc, nmemb * size, nmemb, size);
+}
+
+PL_EXPORT void *realloc(void *ptr, size_t size)
+{
+    bool was_chosen = pl_sampling_free(ptr);
+    void *moved = COUNTED(realloc, size, ptr, size);
+    if (!moved && size && was_chosen)
+        pl_sampling_keep(ptr);
+    return moved;
+}
+
+PL_EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
+{
+    size_t total;
+    if (!__builtin_mul_overflow(nmemb, size, &total))
+        return realloc(ptr, total);
+    errno = ENOMEM;
+    return NULL;
+}
+
+PL_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    return COUNTED(aligned_alloc, size, alignment, size);
+}
+
+PL_EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return COUNTED(memalign, size, alignment, size);
+}
+
+PL_EXPORT void *valloc(size_t size)
+{
+    return COUNTED(valloc, size, size);
+}
+
+PL_EXPORT void *pvalloc(size_t size)
+{
+    return COUNTED(pvalloc, size, size);
+}
+
+PL_EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
+{
+    unsigned calls = pl_heap_thread.calls;
+    int number = HAS_NEXT(posix_memalign) ? next.posix_memalign(memptr, alignment, size) : ENOMEM;
+    if (!number && calls == pl_heap_thread.calls)
+        pl_sampling_count(*memptr, size);
+    return number;
+}

@@ -1,0 +1,50 @@
+/* Choosing allocations by their bytes, and telling the recorder of those and of their end.
+ *
+ * The inline functions are all that most calls cost. */
+#pragma once
+
+#include "base/random.h"
+#include "heap/chosen.h"
+
+struct pl_heap_thread {
+    uint64_t gap;   /* Bytes up to and including the next one that is sampled. 0 has every allocation looked at. */
+    unsigned calls; /* It differs after an allocation, so a function can tell if another has counted for it. */
+    bool has_gap;
+    bool is_busy; /* What it allocates now is for us. */
+    bool is_known;
+    unsigned samples;
+    int tid;
+    struct pl_random random;
+    uint64_t stack_low, stack_high; /* All between these can be read, from a stack pointer upward. */
+};
+
+extern __thread struct pl_heap_thread pl_heap_thread;
+
+/* Once the channel is open. In the child of a fork it forgets the parent's blocks. */
+void pl_sampling_start(void);
+/* In its place, if there is no recorder. */
+void pl_sampling_refuse(void);
+
+void pl_sampling_at_gap_end(void *block, size_t size);
+bool pl_sampling_at_likely_free(void *block);
+/* Takes back pl_sampling_free(), if that returned true. */
+void pl_sampling_keep(void *block);
+
+/* Returns `block`, which may be NULL. */
+static inline void *pl_sampling_count(void *block, size_t size)
+{
+    struct pl_heap_thread *thread = &pl_heap_thread;
+    size_t bytes = size + !size; /* An empty block needs a chance too. */
+    thread->calls++;
+    if (__builtin_expect(bytes < thread->gap, 1))
+        thread->gap -= bytes;
+    else if (block)
+        pl_sampling_at_gap_end(block, size);
+    return block;
+}
+
+/* Call before the allocator gets the block back. Returns whether the recorder was told. */
+static inline bool pl_sampling_free(void *block)
+{
+    return __builtin_expect(pl_chosen_may_have(block), 0) && pl_sampling_at_likely_free(block);
+}
