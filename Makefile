@@ -50,7 +50,7 @@ format:
 	@scripts/provide lint
 	scripts/lint --fix
 
-BENCHES ?= record waiting diff svg viewer text pprof callgrind perf_data json_readers java node python
+BENCHES ?= record waiting diff svg viewer text pprof callgrind perf_data json_readers java node python calls
 bench: all
 	@scripts/provide bench
 	@meson compile -C build bench/unwind_speed
@@ -59,6 +59,7 @@ bench: all
 install: all
 	install -D build/plateau $(DESTDIR)$(PREFIX)/bin/plateau
 	install -D -m 644 build/libplateau-preload.so $(DESTDIR)$(PREFIX)/lib/plateau/libplateau-preload.so
+	install -D -m 644 build/libplateau-calls.so $(DESTDIR)$(PREFIX)/lib/plateau/libplateau-calls.so
 
 clean:
 	rm -rf build build-sanitized build-fuzz

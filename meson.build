@@ -115,5 +115,23 @@ shared_library(
   install_dir: 'lib/plateau',
 )
 
+subdir('preload/calls')
+# It is entered with arguments in vector registers, so the compiler may neither use those nor turn a loop into a call of
+# libc's. The other options are as above.
+shared_library(
+  'plateau-calls',
+  calls_sources,
+  c_args: ['-mgeneral-regs-only', '-fno-builtin', '-fno-stack-protector', '-ftls-model=initial-exec'],
+  link_args: ['-Wl,-z,now'],
+  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
+  include_directories: headers,
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
+  build_by_default: not get_option('fuzz'),
+  install: true,
+  install_dir: 'lib/plateau',
+)
+
 subdir('tests')
 subdir('bench')

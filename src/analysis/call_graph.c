@@ -24,6 +24,23 @@ static uint32_t call_for(struct builder *builder, uint32_t caller, uint32_t call
     return PL_TABLE_INTERN_KEY(&builder->graph->calls, call, offsetof(struct pl_graph_call, cost));
 }
 
+/* For each of the tree's nodes, how much of its total is the cost of counting calls. The caller frees it. */
+static int64_t *find_counting(const struct pl_profile *profile, const struct pl_call_tree *tree)
+{
+    int64_t *counting = pl_alloc(tree->count, sizeof(*counting));
+    if (!profile->edges.count)
+        return counting;
+    PL_AUTO_FREE int64_t *at_depth = pl_alloc(tree->count + 1, sizeof(*at_depth));
+    for (size_t i = tree->count; --i;) {
+        const struct pl_call_node *node = &tree->nodes[i];
+        bool is_ours = pl_bytes_equal(pl_call_tree_function_name(profile, node->key), PL_LITERAL(PL_NAME_COUNTING));
+        counting[i] = is_ours ? node->total : at_depth[node->depth + 1];
+        at_depth[node->depth + 1] = 0;
+        at_depth[node->depth] += counting[i];
+    }
+    return counting;
+}
+
 static void add_stacks(struct builder *builder, const struct pl_metric *metric)
 {
     struct pl_call_graph *graph = builder->graph;
@@ -34,6 +51,7 @@ static void add_stacks(struct builder *builder, const struct pl_metric *metric)
     } *path = pl_alloc(tree->count, sizeof(*path));
     PL_AUTO_FREE uint32_t *node_on_path = pl_alloc(tree->count, sizeof(*node_on_path));
     PL_AUTO_FREE uint32_t *call_on_path = pl_alloc(tree->count, sizeof(*call_on_path));
+    PL_AUTO_FREE int64_t *counting = find_counting(builder->profile, tree);
     for (size_t i = 1, depth = 0; i < tree->count; i++) {
         const struct pl_call_node *seen = &tree->nodes[i];
         while (depth && depth >= seen->depth) {
@@ -47,13 +65,17 @@ static void add_stacks(struct builder *builder, const struct pl_metric *metric)
         bool is_outermost = !node_on_path[step->node]++;
         node->self += seen->self;
         node->total += is_outermost ? seen->total : 0;
+        node->counting += is_outermost ? counting[i] : 0;
         node->inlined &= seen->inlined;
         if (depth == 1)
             continue;
 
         step->call = call_for(builder, step[-1].node, step->node);
         struct pl_graph_call *call = &graph->calls.items[step->call];
-        call->cost += call_on_path[step->call]++ ? 0 : seen->total;
+        bool is_first = !call_on_path[step->call]++;
+        call->cost += is_first ? seen->total : 0;
+        call->counting += is_first ? counting[i] : 0;
+        call->self += seen->self;
         call->outermost += is_outermost ? seen->total : 0;
         call->inlined &= seen->inlined;
         call->recursive |= !is_outermost;
@@ -99,10 +121,23 @@ static void add_flow_calls(struct pl_call_graph *graph, const struct pl_flow *fl
     }
 }
 
+/* Joins inlined code that makes a call to the function that it is in, even if no sample shows that. */
+static void add_inlined_callers(struct builder *builder, uint32_t site)
+{
+    const struct pl_site *sites = builder->profile->sites.items;
+    for (uint32_t outer; (outer = sites[site].inlined_into); site = outer) {
+        uint32_t caller = node_for(builder, sites[outer].function);
+        builder->graph->nodes.items[caller].inlined &= sites[outer].inlined_into != 0;
+        call_for(builder, caller, node_for(builder, sites[site].function));
+    }
+}
+
 static void add_edges(struct builder *builder, const struct pl_metric *metric, const struct pl_flow *flow)
 {
     const struct pl_profile *profile = builder->profile;
     struct pl_call_graph *graph = builder->graph;
+    for (size_t i = 0; !flow && i < profile->edges.count; i++)
+        add_inlined_callers(builder, profile->edges.items[i].calls ? profile->edges.items[i].caller : 0);
     PL_AUTO_FREE int64_t *costs = pl_alloc(graph->calls.count + profile->edges.count, sizeof(*costs));
     for (size_t i = 0; i < profile->edges.count; i++) {
         struct pl_edge edge = profile->edges.items[i];
@@ -113,18 +148,37 @@ static void add_edges(struct builder *builder, const struct pl_metric *metric, c
         uint32_t caller = edge.caller ? node_for(builder, profile->sites.items[edge.caller].function) : PL_NO_ID;
         struct pl_graph_node *node = &graph->nodes.items[callee];
         add_count(caller == callee ? &node->own_count : &node->count, edge.calls);
-        node->inlined = false;
+        bool is_inlined = !flow && edge.caller && profile->sites.items[edge.callee].inlined_into == edge.caller;
+        node->inlined &= is_inlined;
         graph->has_counts |= edge.calls != 0;
         if (!edge.caller)
             continue;
         graph->nodes.items[caller].inlined &= profile->sites.items[edge.caller].inlined_into != 0;
         uint32_t id = call_for(builder, caller, callee);
         add_count(&graph->calls.items[id].count, edge.calls);
-        graph->calls.items[id].inlined = false;
+        graph->calls.items[id].inlined &= is_inlined;
         costs[id] += cost;
     }
     if (flow)
         add_flow_calls(graph, flow, costs);
+}
+
+/* By the counts, which miss no call, however cheap. */
+static void number_cycles(const struct pl_profile *profile, struct pl_call_graph *graph)
+{
+    PL_AUTO_FREE int64_t *nothing = pl_alloc(profile->samples.count, sizeof(*nothing));
+    PL_AUTO_FREE int64_t *was_made = pl_alloc(profile->edges.count, sizeof(*was_made));
+    for (size_t i = 0; i < profile->edges.count; i++)
+        was_made[i] = profile->edges.items[i].calls != 0;
+    struct pl_metric links = {.values = nothing, .edge_values = {was_made, profile->edges.count}};
+    PL_AUTO(pl_flow) flow = pl_flow_of_functions(profile, &links);
+    PL_TABLE(uint32_t) cycles = {0};
+    for (struct pl_graph_call *call = graph->calls.items; call < graph->calls.items + graph->calls.count; call++) {
+        struct pl_graph_node *from = &graph->nodes.items[call->caller], *to = &graph->nodes.items[call->callee];
+        if (call->count && from != to && pl_flow_is_recursive(flow, from->function, to->function))
+            from->cycle = to->cycle = PL_TABLE_INTERN(&cycles, flow->nodes[to->function].cycle) + 1;
+    }
+    PL_TABLE_FINI(&cycles);
 }
 
 /* Of equal totals, the one with less self cost is likelier to be the caller. */
@@ -135,6 +189,8 @@ static int by_total(const void *left, const void *right, void *profile)
         return PL_ORDER(b->total, a->total);
     if (a->self != b->self)
         return PL_ORDER(a->self, b->self);
+    if (!a->total && a->count != b->count)
+        return PL_ORDER(b->count, a->count);
     int order = strcmp((const char *)pl_call_tree_function_name(profile, a->function).data,
                        (const char *)pl_call_tree_function_name(profile, b->function).data);
     return order ? order : PL_ORDER(a->function, b->function);
@@ -198,14 +254,32 @@ struct pl_call_graph *pl_call_graph_build(const struct pl_profile *profile, cons
     struct builder builder = {.profile = profile, .graph = graph};
     PL_AUTO(pl_flow) flow = pl_flow_exists(metric) ? pl_flow_of_functions(profile, metric) : NULL;
     graph->estimated = !flow && pl_estimate_was_made(profile);
+    graph->has_stacks = !flow;
     add_stacks(&builder, flow ? &flow->stacked : metric);
     if (flow)
         add_flow_nodes(&builder, flow);
     add_edges(&builder, metric, flow);
     sort(&builder);
     list_calls(graph);
+    if (graph->has_counts && graph->calls.count)
+        number_cycles(profile, graph);
     PL_TABLE_FINI(&builder.functions);
     return graph;
+}
+
+double pl_graph_call_each(const struct pl_graph_call *call)
+{
+    return call->count && !call->recursive ? (double)(call->cost - call->counting) / (double)call->count : 0;
+}
+
+double pl_graph_node_each(const struct pl_graph_node *node)
+{
+    return node->count && !node->at_most ? (double)(node->total - node->counting) / (double)node->count : 0;
+}
+
+double pl_graph_node_self_each(const struct pl_graph_node *node)
+{
+    return node->count ? (double)node->self / ((double)node->count + (double)node->own_count) : 0;
 }
 
 void pl_call_graph_free(struct pl_call_graph *graph)

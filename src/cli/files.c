@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/counting.h"
 #include "analysis/estimate.h"
 #include "analysis/filter.h"
 #include "analysis/heap.h"
@@ -82,6 +83,8 @@ static struct pl_error *apply_filter(const struct pl_filter *filter, bool needs_
     PL_TRY(pl_filter_apply(filter, profile));
     if (narrows && profile->edges.count) {
         pl_estimate_forget_edges(profile);
+        if (filter->since_ns || filter->until_ns)
+            pl_counting_forget_counts(profile);
         pl_log(log, PL_LOG_NOTE, "calls were counted for the whole run, so the filters leave their counts out");
     }
     if (pl_estimate_was_made(profile))
@@ -119,6 +122,7 @@ static struct pl_error *prepare(const struct pl_arguments *arguments, const stru
     if (metric && !pl_arguments_text(arguments, "plumbing")) {
         PL_TRY(pl_plumbing_fold(profile));
         PL_TRY(pl_heap_hide_allocators(profile));
+        pl_counting_fold(profile);
     }
     if (metric)
         PL_TRY(pl_idle_set_apart(profile, pl_arguments_text(arguments, "idle")));

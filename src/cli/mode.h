@@ -17,5 +17,6 @@ struct pl_mode {
                               struct pl_profile *profile);
 };
 
+extern const struct pl_mode pl_mode_calls;
 extern const struct pl_mode pl_mode_instructions;
 extern const struct pl_mode pl_mode_heap;

@@ -46,6 +46,7 @@ static const struct pl_mode time_mode = {"time", .with_waits = true}, cpu_mode =
 static const struct pl_mode *const modes[] = {
     &time_mode,
     &cpu_mode,
+    &pl_mode_calls,
     &pl_mode_instructions,
     &pl_mode_heap,
 };

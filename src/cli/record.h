@@ -13,7 +13,7 @@
     {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"}, \
     {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"}, \
     {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"}, \
-    {"mode", 0, "MODE", "time (default) for running and waiting, cpu for running alone, heap or instructions"}, \
+    {"mode", 0, "MODE", "time (default) for running and waiting, cpu for running alone, heap, calls or instructions"}, \
     {"event", 'e', "NAME", "sample on page-faults, context-switches, cycles, instructions, cache-misses or branch-misses"}, \
     {"period", 0, "N", "with --event: one sample for every N (default 1 for page faults and context switches)"}, \
     {"stack-copy", 0, "BYTES", "with --event: how much of the stack to copy; less leaves room for more samples"}, \

@@ -133,6 +133,7 @@ struct pl_profile {
 #define PL_METRIC_WALL "wall"
 #define PL_METRIC_HELD "held" /* What others waited for a lock, under the stack of the thread that held it. */
 #define PL_METRIC_IDLE "idle"
+#define PL_METRIC_CALLS "calls"
 #define PL_METRIC_INSTRUCTIONS "instructions"
 #define PL_METRIC_ALLOC_SPACE "alloc_space"
 #define PL_METRIC_ALLOC_OBJECTS "alloc_objects"
@@ -149,6 +150,7 @@ struct pl_profile {
 #define PL_LABEL_LOCK "lock"
 #define PL_LABEL_HOLDER "holder"
 #define PL_LABEL_HOLDER_TID "holder_tid"
+#define PL_LABEL_CALLER "caller"
 #define PL_LABEL_GIL "gil"
 #define PL_GIL_WAITING "waiting"
 #define PL_LABEL_UNREAD "unread" /* A language runtime's frames are missing from the stack. */
@@ -163,6 +165,8 @@ struct pl_profile {
 #define PL_NAME_UNKNOWN "[unknown]"
 #define PL_NAME_KERNEL "[kernel]"
 #define PL_NAME_NOT_SAMPLED "[not sampled]"
+#define PL_NAME_COUNTING "[counting calls]"
+#define PL_MODULE_COUNTING "libplateau-calls.so"
 /* The modules of functions that a language runtime runs. */
 #define PL_MODULE_PYTHON "[python]"
 #define PL_MODULE_JAVA "[java]"

@@ -22,7 +22,7 @@ struct page {
     const struct pl_graph_style *style;
     const struct pl_function_labels *labels;
     int count_width;
-    bool has_bounds, has_cut_lists;
+    bool has_bounds, has_cut_lists, has_counting;
 };
 
 bool pl_graph_is_chosen(const struct pl_graph_style *style, const struct pl_graph_node *node)
@@ -38,6 +38,16 @@ void pl_graph_add_count(struct pl_buffer *out, int64_t count, int64_t own_count)
         pl_buffer_add_byte(out, '+');
         pl_amount_add_count(out, own_count);
     }
+}
+
+void pl_graph_add_each(struct pl_buffer *out, const struct pl_scale *scale, double cost)
+{
+    bool is_time =
+        !scale->metric->decimals && !strcmp(pl_profile_text(scale->profile, scale->metric->unit), PL_UNIT_NANOSECONDS);
+    if (is_time && cost >= 0.05 && cost < 9.95) /* Small functions take about this long. */
+        pl_buffer_printf(out, "%.1f ns", cost);
+    else if (fabs(cost) >= 1 && fabs(cost) < 0x1p63)
+        pl_amount_add_readable(out, scale->profile, scale->metric, (int64_t)cost);
 }
 
 static size_t at_most(size_t count, size_t rows)
@@ -90,16 +100,14 @@ static void add_split(const struct page *page, const struct pl_graph_node *calle
         pl_buffer_printf(page->out, " ±%-*.*f", MARGIN_WIDTH - 2, margin < 9.95, PL_MAX(margin, 0.1));
 }
 
-/* The cost of each is left out where it would be 0 or misleading. */
-static void add_counts(const struct page *page, int64_t count, int64_t own_count, int64_t cost)
+static void add_counts(const struct page *page, int64_t count, int64_t own_count, double cost)
 {
     if (!page->graph->has_counts)
         return;
     PL_AUTO_BUFFER counts = {0};
     PL_AUTO_BUFFER each = {0};
     pl_graph_add_count(&counts, count, own_count);
-    if (count && cost / count)
-        pl_amount_add_readable(&each, page->scale->profile, page->scale->metric, cost / count);
+    pl_graph_add_each(&each, page->scale, cost);
     pl_buffer_printf(page->out, " %*s %*s", page->count_width, pl_buffer_text(&counts), EACH_WIDTH,
                      pl_buffer_text(&each));
 }
@@ -121,7 +129,7 @@ static void add_calls(struct page *page, const struct pl_graph_node *node, bool 
             add_split(page, node, call->outermost);
         else
             pl_buffer_printf(page->out, "%*s", split_width(page), "");
-        add_counts(page, call->count, 0, call->recursive ? 0 : call->cost);
+        add_counts(page, call->count, 0, pl_graph_call_each(call));
         pl_buffer_add_text(page->out, callers ? "    ← " : "    → ");
         PL_AUTO_FREE char *marks =
             pl_sprintf("%s%s", call->inlined ? " (inlined)" : "", call->recursive ? " (recursive)" : "");
@@ -145,15 +153,21 @@ static void add_function(struct page *page, const struct pl_graph_node *node)
     pl_buffer_add_text(out, page->style->colour ? "\033[1m" : "");
     add_cost(page, node->total, node->at_most);
     pl_buffer_printf(out, "%*s", split_width(page), "");
-    add_counts(page, node->count, node->own_count, node->at_most ? 0 : node->total);
+    add_counts(page, node->count, node->own_count, pl_graph_node_each(node));
     pl_buffer_add_text(out, "  ");
-    pl_function_labels_add(out, page->labels, node->function, node->inlined ? " (inlined)" : "",
+    PL_AUTO_BUFFER marks = {0};
+    pl_buffer_add_text(&marks, node->inlined ? " (inlined)" : "");
+    if (node->cycle)
+        pl_buffer_printf(&marks, " (cycle %u)", node->cycle);
+    page->has_counting |= node->counting != 0;
+    pl_function_labels_add(out, page->labels, node->function, pl_buffer_text(&marks),
                            room_after(page->style, figures_width(page)));
     pl_buffer_add_text(out, page->style->colour ? "\033[0m\n" : "\n");
     if (node->self) {
         add_cost(page, node->self, false);
-        pl_buffer_printf(out, "%*s(self)\n", (int)(figures_width(page) - 1 - pl_cost_width(page->scale) + CALL_INDENT),
-                         "");
+        pl_buffer_printf(out, "%*s", split_width(page), "");
+        add_counts(page, 0, 0, pl_graph_node_self_each(node));
+        pl_buffer_printf(out, "  %*s(self)\n", CALL_INDENT, "");
     }
     add_calls(page, node, false);
 }
@@ -198,6 +212,8 @@ void pl_graph_text(struct pl_buffer *out, const struct pl_scale *scale, const st
 
     if (page.has_bounds)
         pl_buffer_add_text(out, "\n" PL_NOTE_AT_MOST "\n");
+    if (page.has_counting)
+        pl_buffer_add_text(out, "\n" PL_NOTE_COUNTING "\n");
     if (shown.count < count)
         pl_buffer_printf(out, "\n%zu of %zu functions; -n 0 shows all.\n", shown.count, count);
     else if (page.has_cut_lists)
@@ -230,6 +246,14 @@ static void count_json(struct pl_json *json, const char *key, int64_t count, boo
         pl_json_null(json, key);
 }
 
+static void each_json(struct pl_json *json, const char *key, const struct pl_scale *scale, double cost, bool is_known)
+{
+    if (is_known)
+        pl_json_double(json, key, cost / pow(10, scale->metric->decimals));
+    else
+        pl_json_null(json, key);
+}
+
 static void calls_json(struct pl_json *json, const struct pl_scale *scale, const struct pl_call_graph *graph,
                        const struct pl_graph_node *node, bool callers)
 {
@@ -248,6 +272,9 @@ static void calls_json(struct pl_json *json, const struct pl_scale *scale, const
         if (callers)
             pl_cost_json(json, "split", &within, call->outermost);
         count_json(json, "calls", call->count, call->count);
+        each_json(json, "per_call", scale, pl_graph_call_each(call), call->count && !call->recursive);
+        if (graph->has_stacks)
+            pl_cost_json(json, "self", scale, call->self);
         pl_json_close(json, '}');
     }
     pl_json_close(json, ']');
@@ -271,6 +298,9 @@ void pl_graph_json(struct pl_buffer *out, const struct pl_scale *scale, const st
         pl_json_bool(&json, "at_most", node->at_most);
         count_json(&json, "calls", node->count, node->count || node->own_count);
         count_json(&json, "recursive_calls", node->own_count, node->count || node->own_count);
+        each_json(&json, "per_call", scale, pl_graph_node_each(node), node->count && !node->at_most);
+        each_json(&json, "self_per_call", scale, pl_graph_node_self_each(node), node->count);
+        count_json(&json, "cycle", node->cycle, node->cycle);
         calls_json(&json, scale, graph, node, true);
         calls_json(&json, scale, graph, node, false);
         pl_json_close(&json, '}');

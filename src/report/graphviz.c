@@ -23,7 +23,7 @@ struct drawing {
     int64_t least;
     bool *is_drawn;
     size_t functions, calls;
-    bool has_bounds;
+    bool has_bounds, has_counting;
 };
 
 /* `text` is printable but for its line ends. Graphviz expands both backslash escapes and HTML's entities. */
@@ -57,13 +57,18 @@ static void add_cost(struct drawing *drawing, struct pl_buffer *text, int64_t co
     pl_buffer_add_byte(text, ')');
 }
 
-static void add_count(struct pl_buffer *text, int64_t count, int64_t own_count)
+static void add_count(const struct drawing *drawing, struct pl_buffer *text, int64_t count, int64_t own_count,
+                      double cost)
 {
     if (!count && !own_count)
         return;
     pl_buffer_add_byte(text, '\n');
     pl_graph_add_count(text, count, own_count);
     pl_buffer_add_text(text, count == 1 && !own_count ? " call" : " calls");
+    PL_AUTO_BUFFER each = {0};
+    pl_graph_add_each(&each, drawing->scale, cost);
+    if (each.size && count > 1)
+        pl_buffer_printf(text, "\n%s each", pl_buffer_text(&each));
 }
 
 static double weight_of(const struct drawing *drawing, int64_t cost)
@@ -89,7 +94,10 @@ static void draw_function(struct drawing *drawing, const struct pl_function_labe
         pl_buffer_add_text(&text, "\nself ");
         add_cost(drawing, &text, node->self, false);
     }
-    add_count(&text, node->count, node->own_count);
+    add_count(drawing, &text, node->count, node->own_count, pl_graph_node_each(node));
+    if (node->cycle)
+        pl_buffer_printf(&text, "\ncycle %u", node->cycle);
+    drawing->has_counting |= node->counting != 0;
 
     pl_buffer_printf(drawing->out, "  n%u [", id);
     add_label(drawing->out, pl_buffer_bytes(&text));
@@ -105,7 +113,7 @@ static void draw_call(struct drawing *drawing, const struct pl_graph_call *call)
     PL_AUTO_BUFFER text = {0};
     pl_buffer_add_byte(&text, ' ');
     add_cost(drawing, &text, call->cost, call->at_most);
-    add_count(&text, call->count, 0);
+    add_count(drawing, &text, call->count, 0, pl_graph_call_each(call));
     pl_buffer_add_text(&text, call->inlined ? "\ninlined" : "");
     pl_buffer_printf(drawing->out, "  n%u -> n%u [", call->caller, call->callee);
     add_label(drawing->out, pl_buffer_bytes(&text));
@@ -149,6 +157,7 @@ static void add_caption(const struct drawing *drawing)
     text.size--; /* Its blank line. */
     pl_buffer_add_text(&text, graph->estimated ? PL_NOTE_ESTIMATED "\n" : "");
     pl_buffer_add_text(&text, drawing->has_bounds ? PL_NOTE_AT_MOST "\n" : "");
+    pl_buffer_add_text(&text, drawing->has_counting ? PL_NOTE_COUNTING "\n" : "");
     if (drawing->functions < graph->nodes.count || drawing->calls < graph->calls.count)
         pl_buffer_printf(&text, "%zu of %zu functions and %zu of %zu edges: the costliest%s. -n 0 draws all%s.\n",
                          drawing->functions, graph->nodes.count, drawing->calls, graph->calls.count,

@@ -218,7 +218,7 @@ struct pl_error *pl_gprof_run_add(struct pl_gprof_run *run, struct pl_profile *p
     PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CPU, PL_UNIT_NANOSECONDS, run->period_ns > 0, &metrics.cpu));
     if (run->period_ns > 0)
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &metrics.samples));
-    PL_TRY(pl_profile_add_metric(profile, "calls", PL_UNIT_COUNT, false, &metrics.calls));
+    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_CALLS, PL_UNIT_COUNT, false, &metrics.calls));
     pl_gprof_run_propagate(run, profile);
     PL_TRY(add_times(run, profile, metrics));
     return add_arcs(run, profile, metrics);
