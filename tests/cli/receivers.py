@@ -96,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((self.path, self.headers))
+        self.server.times.append(time.monotonic())
         scripted = self.server.script.pop(0) if self.server.script else None
         status, headers, body = scripted or self.server.answer(self)
         self.send_response(status)
@@ -113,7 +114,7 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.script, self.requests = f"http://127.0.0.1:{self.server_port}", [], []
+        self.url, self.script, self.requests, self.times = f"http://127.0.0.1:{self.server_port}", [], [], []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
@@ -286,6 +287,14 @@ class Collector:
             answer = connection.getresponse()
             assert (answer.status, fields_of(answer.read())[1]) in [(200, []), (200, [b""])]
         return self.next()
+
+    def all(self):
+        """Those that it has answered. They come before one that is posted now."""
+        profile = field(2, field(1), field(2, field(4, 1)))
+        exports = [self.post(field(1, field(2, profile)) + field(2, *(field(table) for table in range(1, 8))))]
+        while exports[-1].scope:
+            exports.append(self.next())
+        return exports[:-1]
 
 
 @contextmanager

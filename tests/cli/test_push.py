@@ -4,8 +4,19 @@ import base64
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Profile, run, together
-from receivers import OTLP_PATH, PYROSCOPE_PATH, Pyroscope, Server, by_stack, field, folded, push, running_collector
+from harness import ROOT, TIMEOUT, Profile, run, started, together, wait_until
+from receivers import (
+    OTLP_PATH,
+    PYROSCOPE_PATH,
+    Pyroscope,
+    Server,
+    by_stack,
+    environment,
+    field,
+    folded,
+    push,
+    running_collector,
+)
 
 pytestmark = together
 RECORDING = ROOT / "tests" / "data" / "version-1.plateau"
@@ -344,3 +355,29 @@ def test_a_flush_over_an_hour_old_is_given_up_unsent(pyroscope):
     tries, log = push(f"pyroscope+{pyroscope.url}", RECORDING, age=3601, tries=2)
     assert outcomes(tries) == ["refused"] and "over an hour old" in log and not pyroscope.requests
     assert outcomes(push(f"pyroscope+{pyroscope.url}", RECORDING, age=3400)[0]) == ["taken"]
+
+
+def test_an_agent_gives_both_what_it_gives_its_store(plateau, build_once, collector, pyroscope):
+    pyroscope.script = [(429, {"Retry-After": 1}, b"")]
+    options = ["--store", "store.db", "--push", f"otlp+{collector.url}", "--push", f"pyroscope+{pyroscope.url}"]
+    options += ["--spool", "spool", "--flush", "0.5", "--mode", "time", "--label", "service=shop"]
+    command = ["sh", "-c", '"$0" 0.3; read -r line; true', build_once("shares.c")]
+    with started(plateau, "agent", *options, "--", *command, env=environment()) as agent:
+        wait_until(lambda: pyroscope.taken, "Pyroscope takes a flush")
+        _, log = agent.communicate("", TIMEOUT)
+    assert agent.returncode == 0 and "dropped" not in log, log
+    assert pyroscope.times[1] - pyroscope.times[0] >= 1
+
+    run(plateau, "query", "--store", "store.db", "-o", "stored.plateau")
+    stored = {metric: folded(plateau, "stored.plateau", metric) for metric in ("cpu", "samples")}
+    assert any(stack.endswith("main;half") for stack in stored["samples"])
+    found = pyroscope.query()
+    assert {"cpu": by_stack(found[CPU]), "samples": by_stack(found[SAMPLES])} == stored
+    exports = collector.all()
+    assert {export.resource["service.name"] for export in exports} == {"shop"}
+
+    def exported(metric):
+        return by_stack(sample for export in exports for sample in export.samples.get(metric, []))
+
+    assert {metric: exported(metric) for metric in stored} == stored
+    assert exported("wait") == by_stack(found["off_cpu:off_cpu:nanoseconds::"]) != {}
