@@ -15,6 +15,8 @@ static const struct row rows[] = {
     {&pl_store_otlp, true, "otlp+http"},
     {&pl_store_pyroscope, true, "http", "/push.v1.PusherService/Push"},
     {&pl_store_otlp, true, "http", "/v1development/profiles"},
+    {&pl_store_clickhouse, false, "http://"},
+    {&pl_store_clickhouse, false, "https://"},
     {0},
 };
 
