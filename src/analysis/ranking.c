@@ -165,7 +165,9 @@ static void rank_threads(struct builder *builder)
             continue;
         const struct pl_thread *thread = &profile->threads.items[profile->samples.thread[i]];
         uint32_t tid = by_thread ? thread->tid : 0, name = by_thread ? thread->name : thread->process_name;
-        uint32_t id = row_for(builder, (struct identity){thread->pid, thread->process_name, tid},
+        /* A store's threads have no ids, so only their names tell them apart. */
+        uint32_t which = by_thread && !tid ? ~name : tid;
+        uint32_t id = row_for(builder, (struct identity){thread->pid, thread->process_name, which},
                               (struct pl_rank_row){.pid = thread->pid, .tid = tid});
         struct pl_rank_row *row = &builder->ranking->rows.items[id];
         if (name)
