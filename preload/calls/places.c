@@ -52,13 +52,14 @@ static bool parse(const char *line, struct pl_counts_file *file)
 /* A new build may get the old one's inode. And on an overlay, the list's device isn't the file's. */
 static void date(struct pl_counts_file *file)
 {
-    struct stat status;
-    status.st_ino = 0;
+    struct stat status; /* An initialiser might become a call of memset(). */
+    status.st_ino = status.st_dev = 0;
+    status.st_mtim.tv_sec = status.st_mtim.tv_nsec = 0;
     file->written_unix_ns = 0;
     if (*file->path != '/' || PL_SYSCALL(newfstatat, AT_FDCWD, file->path, &status) || status.st_ino != file->inode)
         return;
     file->device = status.st_dev;
-    file->written_unix_ns = pl_timespec_ns(status.st_mtim); /* NOLINT(clang-analyzer-core.CallAndMessage) */
+    file->written_unix_ns = pl_timespec_ns(status.st_mtim);
 }
 
 static bool is_same(const struct pl_counts_file *known, const struct pl_counts_file *file)
@@ -107,10 +108,15 @@ static void note(struct pl_counts_area *area, struct pl_counts_file *file, uint6
         continue;
 }
 
-static void read_lines(struct pl_counts_area *area, long fd, struct reading *reading, uint64_t generation)
+/* Returns whether there were any. */
+static bool read_lines(struct pl_counts_area *area, const char *path, struct reading *reading, uint64_t generation)
 {
+    long fd = PL_SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
     char *text = reading->text;
-    for (long kept = 0, got; (got = PL_SYSCALL(read, fd, text + kept, TEXT_SIZE - kept)) > 0;) {
+    bool any = false;
+    for (long kept = 0, got; (got = PL_SYSCALL(read, fd, text + kept, TEXT_SIZE - kept)) > 0; any = true) {
         char *line = text, *end = text + kept + got;
         for (char *at = text + kept; at < end; at++) {
             if (*at != '\n')
@@ -123,20 +129,20 @@ static void read_lines(struct pl_counts_area *area, long fd, struct reading *rea
         for (kept = 0; line < end;)
             ((volatile char *)text)[kept++] = *line++;
     }
+    PL_SYSCALL(close, fd);
+    return any;
 }
 
 static void read_mappings(struct pl_counts_area *area, uint64_t generation)
 {
-    long fd = PL_SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
     long address =
         PL_SYSCALL(mmap, NULL, sizeof(struct reading), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (address >= 0) {
-        read_lines(area, fd, (struct reading *)address, generation);
-        PL_SYSCALL(munmap, address, sizeof(struct reading));
-    }
-    PL_SYSCALL(close, fd);
+    if (address < 0)
+        return;
+    /* The first is empty once the first thread has ended, and emulators imitate only that one. */
+    if (!read_lines(area, "/proc/self/maps", (struct reading *)address, generation))
+        read_lines(area, "/proc/thread-self/maps", (struct reading *)address, generation);
+    PL_SYSCALL(munmap, address, sizeof(struct reading));
 }
 
 /* Of those that have held the address, the last seen; or NULL. */

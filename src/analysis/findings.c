@@ -66,8 +66,11 @@ static void trace_descents(struct study *study)
                 descent = (struct descent){site, .leaf = function};
                 continue;
             }
-            if (study->origins->of_function[function] == PL_ORIGIN_NONE)
+            if (study->origins->of_function[function] == PL_ORIGIN_NONE) {
+                if (!strcmp(pl_profile_text(profile, profile->functions.items[function].name), PL_NAME_COUNTING))
+                    descent = (struct descent){0}; /* No code of the user's is to blame for it. */
                 continue;
+            }
             descent.leaf = function;
             descent.callee = descent.callee ? descent.callee : function;
             descent.cause_function =

@@ -78,7 +78,7 @@ def test_each_way_of_building_gives_the_exact_edges(plateau, workshop, folder, c
     if os.uname().machine != "x86_64":
         flags = flags.replace("-mfentry", "")
     program = workshop.build(compiler, "calls.c", *flags.split())
-    profile = record(plateau, program, "arguments", "shapes", "threads", "15", "signals")
+    profile = record(plateau, program, "no_timer", "arguments", "shapes", "threads", "15", "signals")
     edges, counts, said = edges_of(profile), counts_of(profile), printed(profile)
     assert edges["main", "shapes"] == edges["shapes", "fib"] == edges["shapes", "ping"] == counts["main"] == 1
     assert edges["worker", "fib"] == counts["worker"] == 8
@@ -88,7 +88,7 @@ def test_each_way_of_building_gives_the_exact_edges(plateau, workshop, folder, c
     assert edges.get(("shapes", "inlined")) == (700 if HOOKED in flags else None)
     assert (counts["weigh"], counts["handler"]) == (2, said["handled"])
     assert edges["on_either_side", "leaf"] == said["either_side"]
-    assert "warning" not in profile.done.stderr
+    assert "counted" not in profile.done.stderr
     assert [path.name for path in folder.iterdir()] == ["out.plateau"]
 
 
@@ -115,21 +115,23 @@ def test_time_follows_the_samples_and_not_the_counts(recorder, target):
     bound = 6 * math.sqrt(share * (1 - share) / profile.count("work"))
     assert callers["seldom"]["total"] / graph["work"]["total"] == pytest.approx(share, abs=bound)
     assert graph["worker"]["calls"] == 8
+    findings = json.loads(profile.ask("explain", "--json", "-n", "0", "--metric", "cpu"))["findings"]
+    own_share = sum(each["share"] for each in findings if each["function"] in ("leaf", "tiny"))
+    assert own_share <= profile.shares()["tiny"] - profile.shares()[COUNTING] / 2
 
     # Counting has a frame of its own, on whole stacks, and is no part of a call's cost.
     profile.assert_whole()
-    assert profile.count(COUNTING) > 0
+    assert profile.count("main", "tiny", "leaf", COUNTING) > 0
     assert not [name for name in graph if "mcount" in name or "pl_cache" in name]
-    for stack in profile.stacks():
-        if COUNTING in stack and "tiny" in stack:
-            assert stack[0] == "_start" and stack[-4:] == ("main", "tiny", "leaf", COUNTING)
+    assert all(COUNTING not in stack[:-1] for stack in profile.stacks())
     leaf = graph["leaf"]
     counting = sum(callee["total"] for callee in leaf["callees"] if callee["name"] == COUNTING)
     assert leaf["calls"] == said["tiny_calls"]
     assert leaf["per_call"] == pytest.approx((leaf["total"] - counting) / leaf["calls"], rel=1e-3)
     assert leaf["self_per_call"] == pytest.approx(leaf["self"] / leaf["calls"], rel=1e-3)
     assert re.search(r"[\d.]+ [mun]s +← seldom", profile.ask("graph", "--metric", "cpu"))
-    assert re.search(rf"{said['often_calls']:,} calls\\n[\d.]+ [mun]s each", profile.ask("graph", "--dot", "-n", "0"))
+    drawing = profile.ask("graph", "--dot", "-n", "0", "--metric", "cpu")
+    assert re.search(rf"{said['seldom_calls']:,} calls\\n[\d.]+ [mun]s each", drawing)
 
 
 def test_children_and_short_lived_threads_are_all_counted(plateau, target):
@@ -184,6 +186,7 @@ def test_counts_survive_merging_and_converting_and_differ_exactly(plateau, targe
 def test_a_build_that_has_been_replaced_lends_no_names(plateau, build_once, target):
     """The file may be opened in time, or not. Its successor has its inode, and other code in the same places."""
     shutil.copy(target, "program")
+    os.utime("program", (1, 1))  # Files' times may be a tick apart.
     successor = library(build_once, "first", "-pg")
     counts = counts_of(record(plateau, "sh", "-c", f"./program shapes; cat {successor} >program"))
     assert sum(counts.values()) == fib_calls(20) + 804

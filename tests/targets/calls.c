@@ -201,8 +201,8 @@ int main(int argc, char **argv)
 {
     (void)argc;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    check_timer();
     for (program = *argv++; *argv; argv++) {
+        SCENE("no_timer") check_timer();
         SCENE("shapes") shapes();
         SCENE("arguments") arguments();
         SCENE("fib") sink = fib(35);

@@ -1,5 +1,8 @@
 #include "record/calls/code.h"
 
+#include <unistd.h>
+
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "binary/elf.h"
 #include "binary/symtab.h"
@@ -10,7 +13,7 @@
 
 struct file {
     const struct pl_loaded_module *loaded; /* NULL until it is opened. */
-    uint64_t elf_addr;                     /* Of the mapping's start. */
+    uint64_t elf_addr, file_offset;        /* Of the mapping's start. */
     uint32_t module;                       /* In the profile, once a frame has needed it. */
 };
 
@@ -67,7 +70,7 @@ static struct file open_file(struct pl_counted_code *code, const struct pl_count
         mapping.inode = 0; /* Another build has the path and the inode by now. This finds no file. */
         range = pl_modules_resolve(code->modules, 0, &mapping);
     }
-    return (struct file){pl_modules_at(code->modules, range.module), range.start - range.bias};
+    return (struct file){pl_modules_at(code->modules, range.module), range.start - range.bias, seen.file_offset};
 }
 
 void pl_counted_code_open_files(struct pl_counted_code *code, const struct pl_counts_area *area)
@@ -143,6 +146,14 @@ static uint32_t module_for(struct pl_counted_code *code, struct pl_profile *prof
     return (uint32_t)PL_VEC_PUSH(&profile->modules, row);
 }
 
+/* A signal's handler returns to code that made no call, so there is none to step back into. */
+static bool is_signal_return(const struct file *file, uint64_t offset)
+{
+    uint8_t bytes[PL_ARCH_SIGNAL_RETURN_SIZE];
+    return pread(file->loaded->fd, bytes, sizeof(bytes), (off_t)(file->file_offset + offset)) == sizeof(bytes) &&
+           pl_arch_is_signal_return(pl_bytes_of(bytes, sizeof(bytes)));
+}
+
 uint32_t pl_counted_code_frame(struct pl_counted_code *code, struct pl_profile *profile, uint64_t place, bool is_return)
 {
     uint64_t index = (place >> PL_COUNTS_OFFSET_BITS) - 1;
@@ -151,7 +162,8 @@ uint32_t pl_counted_code_frame(struct pl_counted_code *code, struct pl_profile *
     struct file *file = &code->files.items[index];
     if (!file->module)
         file->module = module_for(code, profile, file->loaded);
-    uint64_t elf_addr = file->elf_addr + (place & ((UINT64_C(1) << PL_COUNTS_OFFSET_BITS) - 1)) - is_return;
+    uint64_t offset = place & ((UINT64_C(1) << PL_COUNTS_OFFSET_BITS) - 1);
+    uint64_t elf_addr = file->elf_addr + offset - (is_return && !is_signal_return(file, offset));
     uint32_t frame = intern_frame(code, (struct known_frame){elf_addr, file->module, (uint32_t)profile->frames.count});
     if (frame == profile->frames.count) {
         pl_profile_add_unnamed_frame(profile, file->module, elf_addr);
