@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-runtimes sanitized test-sanitized fuzzers fuzz lint format bench install clean
+.PHONY: all demo test test-runtimes sanitized test-sanitized fuzzers fuzz lint format bench install uninstall deb dist check-release clean
 
 all:
 	@scripts/provide build
@@ -57,9 +57,20 @@ bench: all
 	set -e; for name in $(BENCHES); do python3 bench/$$name.py $(BENCH_OPTIONS); done
 
 install: all
-	install -D build/plateau $(DESTDIR)$(PREFIX)/bin/plateau
-	install -D -m 644 build/libplateau-preload.so $(DESTDIR)$(PREFIX)/lib/plateau/libplateau-preload.so
-	install -D -m 644 build/libplateau-calls.so $(DESTDIR)$(PREFIX)/lib/plateau/libplateau-calls.so
+	@PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' packaging/install
+
+uninstall:
+	@PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' packaging/install --remove
+
+deb: all
+	@scripts/provide deb
+	@packaging/deb
+
+dist:
+	@packaging/dist
+
+check-release:
+	scripts/check-release $(STEPS)
 
 clean:
 	rm -rf build build-sanitized build-fuzz

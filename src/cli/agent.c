@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/record.h"
 #include "cli/target.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
@@ -299,8 +300,9 @@ const struct pl_command pl_command_agent = {
             {"pid", 'p', "PID", "attach to a running process"},
             {"cgroup", 0, "DIR", "profile all that is in a cgroup, such as a container or a service"},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 97)"},
-            {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"},
-            {"mode", 0, "MODE", "cpu (default), or time for running and waiting"},
+            {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal", .choice_at = pl_record_engine_name},
+            {"mode", 0, "MODE", "cpu (default), or time for running and waiting",
+             (const char *const[]){"cpu", "time", NULL}},
             {"keep", 0, "TIME", "how long the store keeps flushes; 0 is for ever (default 30d)"},
             {"keep-size", 0, "SIZE", "how large an SQLite store may grow; 0 is no limit (default 1G)"},
             {"spool", 0, "DIR", "where flushes wait while a destination is down (default under ~/.local/state)"},

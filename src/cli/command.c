@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "cli/suggest.h"
+
 /* getopt_long() returns a letter, the first for an operand, or the second plus the option's index. */
 enum {
     OPERAND_CODE = 1,
@@ -21,16 +23,58 @@ static size_t count_options(const struct pl_command *command)
     return count;
 }
 
-static const struct pl_option *option_at(const struct pl_command *command, size_t index)
+const struct pl_command *pl_command_find(const struct pl_command *const *commands, const char *name)
 {
-    return command->options[index].name ? &command->options[index] : &help_option;
+    for (; name && *commands; commands++) {
+        if (!strcmp((*commands)->name, name))
+            return *commands;
+    }
+    return NULL;
 }
 
-static struct pl_error *refuse_option(int code, const char *word)
+const struct pl_option *pl_command_option(const struct pl_command *command, size_t index)
 {
+    size_t count = count_options(command);
+    return index < count ? &command->options[index] : index == count ? &help_option : NULL;
+}
+
+const char *pl_option_choice(const struct pl_option *option, size_t index)
+{
+    return option->choices ? option->choices[index] : option->choice_at ? option->choice_at(index) : NULL;
+}
+
+static struct pl_error *find_choice(const struct pl_option *option, const char *text, size_t *out)
+{
+    PL_AUTO_BUFFER expected = {0};
+    struct pl_suggestion suggestion = {text};
+    const char *choice;
+    for (*out = 0; (choice = pl_option_choice(option, *out)); ++*out) {
+        if (!strcmp(choice, text))
+            return NULL;
+        pl_suggestion_weigh(&suggestion, choice);
+        pl_buffer_printf(&expected, "%s%s", !*out ? "" : pl_option_choice(option, *out + 1) ? ", " : " or ", choice);
+    }
+    struct pl_error *err =
+        pl_error_new(PL_ERR_USAGE, "--%s takes %s, not \"%s\"", option->name, pl_buffer_text(&expected), text);
+    return pl_suggestion_advise(&suggestion, "", err);
+}
+
+/* `word` is the one in which getopt_long() found the fault. */
+static struct pl_error *refuse_option(const struct pl_command *command, int code, const char *word)
+{
+    bool is_long = word[1] == '-';
+    PL_AUTO_FREE char *whole = pl_strndup(word, strcspn(word, "="));
     char letter[] = {'-', (char)optopt, 0};
-    const char *given = optopt > 0 && optopt < FIRST_LONG_CODE ? letter : word;
-    return pl_error_new(PL_ERR_USAGE, code == ':' ? "%s needs a value" : "unknown option %s", given);
+    if (code == ':')
+        return pl_error_new(PL_ERR_USAGE, "%s needs a value", is_long ? whole : letter);
+    if (is_long && optopt)
+        return pl_error_new(PL_ERR_USAGE, "%s takes no value", whole);
+
+    struct pl_suggestion suggestion = {whole + strspn(whole, "-")};
+    for (size_t i = 0; pl_command_option(command, i); i++)
+        pl_suggestion_weigh(&suggestion, pl_command_option(command, i)->name);
+    struct pl_error *err = pl_error_new(PL_ERR_USAGE, "unknown option %s", is_long || suggestion.best ? whole : letter);
+    return pl_suggestion_advise(&suggestion, "--", err);
 }
 
 static void add_operand(struct pl_arguments *arguments, char *text)
@@ -48,7 +92,7 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
     PL_AUTO_BUFFER letters = {0};
     pl_buffer_add_text(&letters, command->takes_command ? "+:" : "-:");
     for (size_t i = 0; i <= count; i++) {
-        const struct pl_option *option = option_at(command, i);
+        const struct pl_option *option = pl_command_option(command, i);
         words[i] = (struct option){option->name, option->argument ? required_argument : no_argument, NULL,
                                    FIRST_LONG_CODE + (int)i};
         if (option->letter)
@@ -56,9 +100,9 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
     }
 
     *out = (struct pl_arguments){.command = command, .operands = pl_alloc((size_t)argc + 1, sizeof(char *))};
-    for (int code; (code = getopt_long(argc, argv, pl_buffer_text(&letters), words, NULL)) != -1;) {
+    for (int code, at = 1; (code = getopt_long(argc, argv, pl_buffer_text(&letters), words, NULL)) != -1; at = optind) {
         if (code == '?' || code == ':')
-            return refuse_option(code, argv[optind - 1]);
+            return refuse_option(command, code, argv[at]);
         size_t index = 0;
         while (index < count && code != FIRST_LONG_CODE + (int)index && code != command->options[index].letter)
             index++;
@@ -69,6 +113,8 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
         } else {
             out->values[index] = optarg ? optarg : "";
             PL_VEC_PUSH(&out->words, (struct pl_word){&command->options[index], out->values[index]});
+            if (pl_option_choice(&command->options[index], 0))
+                PL_TRY(find_choice(&command->options[index], out->values[index], &(size_t){0}));
         }
     }
     while (optind < argc)
@@ -97,7 +143,7 @@ const char *pl_arguments_text(const struct pl_arguments *arguments, const char *
 
 static struct pl_error *refuse_value(const struct pl_arguments *arguments, const char *name, const char *expected)
 {
-    char letter[] = {option_at(arguments->command, index_of(arguments->command, name))->letter, 0};
+    char letter[] = {pl_command_option(arguments->command, index_of(arguments->command, name))->letter, 0};
     return pl_error_new(PL_ERR_USAGE, "%s%s takes %s, not \"%s\"", *letter ? "-" : "--", *letter ? letter : name,
                         expected, pl_arguments_text(arguments, name));
 }
@@ -154,32 +200,5 @@ struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const
                                      size_t *out)
 {
     const char *text = pl_arguments_text(arguments, name);
-    if (!text)
-        return NULL;
-    PL_AUTO_BUFFER expected = {0};
-    for (*out = 0; choices[*out]; ++*out) {
-        if (!strcmp(choices[*out], text))
-            return NULL;
-        pl_buffer_printf(&expected, "%s%s", !*out ? "" : choices[*out + 1] ? ", " : " or ", choices[*out]);
-    }
-    return refuse_value(arguments, name, pl_buffer_text(&expected));
-}
-
-void pl_command_help(struct pl_buffer *out, const struct pl_command *command)
-{
-    enum {
-        HELP_COLUMN = 28
-    };
-    pl_buffer_printf(out, "plateau %s: %s\n\nUsage: plateau %s %s\n\nOptions:\n", command->name, command->summary,
-                     command->name, command->usage);
-    for (size_t i = 0, count = count_options(command); i <= count; i++) {
-        const struct pl_option *option = option_at(command, i);
-        size_t start = out->size;
-        if (option->letter)
-            pl_buffer_printf(out, "  -%c, ", option->letter);
-        pl_buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name,
-                         option->argument ? option->argument : "");
-        pl_buffer_printf(out, "%*s%s\n", PL_MAX(HELP_COLUMN - (int)(out->size - start), 1), "", option->help);
-    }
-    pl_buffer_printf(out, "\nExamples:\n%s", command->examples);
+    return text ? find_choice(&(struct pl_option){name, .choices = choices}, text, out) : NULL;
 }

@@ -1,4 +1,5 @@
-/* A command, its options, and what the user gave for them. Help and parsing both come from these tables. */
+/* A command, its options, and what the user gave for them. Parsing, help, the manual pages and the shells'
+ * completions all come from these tables. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,8 +21,11 @@ enum pl_exit_status {
 struct pl_option {
     const char *name;
     char letter;          /* Or 0. */
-    const char *argument; /* As help shows it; NULL for a switch. */
+    const char *argument; /* As help shows it; NULL for a switch. Shells complete a FILE, PATH, DIR or PID. */
     const char *help;
+    /* If it takes only certain values: a list that ends with NULL, or a function that gives NULL past the last. */
+    const char *const *choices;
+    const char *(*choice_at)(size_t index);
 };
 
 enum {
@@ -46,7 +50,7 @@ struct pl_arguments {
 
 struct pl_command {
     const char *name, *usage, *summary;
-    const char *examples;
+    const char *examples;            /* One on each line. Two spaces or more set a remark apart. */
     const struct pl_option *options; /* Ends with a zeroed one. */
     bool takes_command;              /* Its options end at the first operand. */
     /* `*status` starts as 0. If it is left so, an error's code decides it. */
@@ -56,6 +60,13 @@ struct pl_command {
 extern const struct pl_command pl_command_record, pl_command_info, pl_command_top, pl_command_flame, pl_command_convert,
     pl_command_doctor, pl_command_waits, pl_command_explain, pl_command_list, pl_command_graph, pl_command_diff,
     pl_command_view, pl_command_live, pl_command_agent, pl_command_query;
+
+/* `commands` ends with NULL. `name` may be NULL, and so may the result. */
+const struct pl_command *pl_command_find(const struct pl_command *const *commands, const char *name);
+/* Its own options, then --help, then NULL. */
+const struct pl_option *pl_command_option(const struct pl_command *command, size_t index);
+/* Count up from 0 until it gives NULL. */
+const char *pl_option_choice(const struct pl_option *option, size_t index);
 
 /* `argv[0]` is the command's name. The result borrows from `argv`. Call pl_arguments_fini() also after a failure. */
 PL_MUST_USE struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, char **argv,
@@ -77,5 +88,3 @@ PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *argume
 /* The index of the value among `choices`, which ends with NULL. */
 PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
                                                  const char *const *choices, size_t *out);
-
-void pl_command_help(struct pl_buffer *out, const struct pl_command *command);

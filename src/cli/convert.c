@@ -40,6 +40,11 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     return pl_output_publish(output, false);
 }
 
+static const char *format_name(size_t index)
+{
+    return pl_format_at(index) ? pl_format_at(index)->name : NULL;
+}
+
 const struct pl_command pl_command_convert = {
     .name = "convert",
     .usage = "[OPTIONS] [FILE...] --to FORMAT",
@@ -49,7 +54,8 @@ const struct pl_command pl_command_convert = {
                 "  plateau convert a.plateau b.plateau --to plateau -o both.plateau\n",
     .options =
         (const struct pl_option[]){
-            {"to", 0, "FORMAT", "folded, pprof, otlp, speedscope, firefox, callgrind or plateau"},
+            {"to", 0, "FORMAT", "folded, pprof, otlp, speedscope, firefox, callgrind or plateau",
+             .choice_at = format_name},
             {"output", 'o', "FILE", "where to write (default: standard output)"},
             PL_OPTIONS_READING,
             {0},

@@ -3,37 +3,50 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "cli/complete.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/help.h"
+#include "cli/manual.h"
+#include "cli/suggest.h"
 
 static const struct pl_command *const commands[] = {
-    &pl_command_record, &pl_command_explain, &pl_command_top,   &pl_command_list,  &pl_command_graph,
-    &pl_command_waits,  &pl_command_flame,   &pl_command_view,  &pl_command_live,  &pl_command_diff,
-    &pl_command_info,   &pl_command_convert, &pl_command_agent, &pl_command_query, &pl_command_doctor,
+    &pl_command_record, &pl_command_explain, &pl_command_top,    &pl_command_list,
+    &pl_command_graph,  &pl_command_waits,   &pl_command_flame,  &pl_command_view,
+    &pl_command_live,   &pl_command_diff,    &pl_command_info,   &pl_command_convert,
+    &pl_command_agent,  &pl_command_query,   &pl_command_doctor, NULL,
 };
 
-static const struct pl_command *find_command(const char *name)
+static struct pl_error *refuse_command(const char *word)
 {
-    for (size_t i = 0; name && i < PL_COUNT(commands); i++) {
-        if (!strcmp(commands[i]->name, name))
-            return commands[i];
-    }
-    return NULL;
+    struct pl_suggestion suggestion = {word};
+    for (size_t i = 0; commands[i]; i++)
+        pl_suggestion_weigh(&suggestion, commands[i]->name);
+    pl_suggestion_weigh(&suggestion, "--help");
+    pl_suggestion_weigh(&suggestion, "--version");
+    struct pl_error *err = pl_error_new(PL_ERR_USAGE, "unknown %s \"%s\"", *word == '-' ? "option" : "command", word);
+    if (strchr(word, '/'))
+        return pl_error_advise(err, "to profile a program, use `plateau record -- %s`", word);
+    return pl_suggestion_advise(&suggestion, "", err);
 }
 
 static struct pl_error *print_help(const struct pl_command *command)
 {
     PL_AUTO_BUFFER text = {0};
-    if (command) {
-        pl_command_help(&text, command);
-        return pl_files_print(&text);
-    }
-    pl_buffer_add_text(&text,
-                       "plateau: find out why a program is slow\n\nUsage: plateau COMMAND [OPTIONS]\n\nCommands:\n");
-    for (size_t i = 0; i < PL_COUNT(commands); i++)
-        pl_buffer_printf(&text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    pl_buffer_add_text(&text, "\nStart with:\n  plateau record -- ./app\n  plateau explain\n\n"
-                              "`plateau COMMAND --help` lists a command's options.\n");
+    if (command)
+        pl_help_command(&text, command, pl_console_width(STDOUT_FILENO));
+    else
+        pl_help_overview(&text, commands);
+    return pl_files_print(&text);
+}
+
+static struct pl_error *print_manual(const struct pl_command *command)
+{
+    PL_AUTO_BUFFER text = {0};
+    if (command)
+        pl_manual_command(&text, command);
+    else
+        pl_manual_overview(&text, commands);
     return pl_files_print(&text);
 }
 
@@ -41,12 +54,20 @@ static struct pl_error *run_without_command(char **argv)
 {
     if (!argv[1])
         return pl_error_new(PL_ERR_USAGE, "a command is needed, such as `plateau record -- ./app`");
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
-        return print_help(find_command(argv[2]));
-    if (strcmp(argv[1], "--version") != 0)
-        return pl_error_new(PL_ERR_USAGE, "unknown command \"%s\"", argv[1]);
+    bool wants_manual = !strcmp(argv[1], "--manual");
+    if (wants_manual || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        const struct pl_command *command = pl_command_find(commands, argv[2]);
+        if (argv[2] && !command && argv[2][0] != '-')
+            return refuse_command(argv[2]);
+        return wants_manual ? print_manual(command) : print_help(command);
+    }
     PL_AUTO_BUFFER text = {0};
-    pl_buffer_add_text(&text, "plateau " PL_VERSION "\n");
+    if (!strcmp(argv[1], "--complete"))
+        pl_complete(&text, commands, argv + 2);
+    else if (!strcmp(argv[1], "--version"))
+        pl_buffer_add_text(&text, "plateau " PL_VERSION "\n");
+    else
+        return refuse_command(argv[1]);
     return pl_files_print(&text);
 }
 
@@ -77,7 +98,7 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     if (isatty(STDOUT_FILENO))
         setlocale(LC_CTYPE, "C.UTF-8"); /* For the widths of characters. */
-    const struct pl_command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    const struct pl_command *command = argc > 1 ? pl_command_find(commands, argv[1]) : NULL;
     int status = PL_EXIT_DONE;
     PL_AUTO(pl_error) err = command ? run_command(command, argc - 1, argv + 1, &status) : run_without_command(argv);
     if (!err)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/perf/countable.h"
 #include "cli/console.h"
 #include "cli/event.h"
 #include "cli/explain.h"
@@ -44,11 +45,7 @@ struct session {
 
 static const struct pl_mode time_mode = {"time", .with_waits = true}, cpu_mode = {"cpu"};
 static const struct pl_mode *const modes[] = {
-    &time_mode,
-    &cpu_mode,
-    &pl_mode_calls,
-    &pl_mode_instructions,
-    &pl_mode_heap,
+    &time_mode, &cpu_mode, &pl_mode_calls, &pl_mode_instructions, &pl_mode_heap,
 };
 
 static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
@@ -414,6 +411,21 @@ struct pl_error *pl_record_run(const struct pl_arguments *arguments, void (*anno
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     return pl_record_run(arguments, NULL, status);
+}
+
+const char *pl_record_engine_name(size_t index)
+{
+    return !index ? "auto" : pl_engine_at(index - 1) ? pl_engine_at(index - 1)->name : NULL;
+}
+
+const char *pl_record_mode_name(size_t index)
+{
+    return index < PL_COUNT(modes) ? modes[index]->name : NULL;
+}
+
+const char *pl_record_event_name(size_t index)
+{
+    return index < PL_COUNTABLE_COUNT ? pl_countables[index].name : NULL;
 }
 
 const struct pl_command pl_command_record = {

@@ -3,6 +3,11 @@
 
 #include "cli/command.h"
 
+/* The values of --engine, --mode and --event; NULL past the last. */
+const char *pl_record_engine_name(size_t index);
+const char *pl_record_mode_name(size_t index);
+const char *pl_record_event_name(size_t index);
+
 /* Both commands have these, besides PL_OPTION_DEBUG_DIR. They need cli/files.h. */
 /* clang-format off */
 #define PL_OPTIONS_RECORDING \
@@ -12,9 +17,12 @@
     {"all", 'a', NULL, "record the whole machine; it takes root or CAP_PERFMON"}, \
     {"duration", 'd', "SECONDS", "stop recording after this long; the program is left running"}, \
     {"rate", 'F', "HZ", "samples for each second of CPU time (default 997)"}, \
-    {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal"}, \
-    {"mode", 0, "MODE", "time (default) for running and waiting, cpu for running alone, heap, calls or instructions"}, \
-    {"event", 'e', "NAME", "sample on page-faults, context-switches, cycles, instructions, cache-misses or branch-misses"}, \
+    {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal", \
+     .choice_at = pl_record_engine_name}, \
+    {"mode", 0, "MODE", "time (default) for running and waiting, cpu for running alone, heap, calls or instructions", \
+     .choice_at = pl_record_mode_name}, \
+    {"event", 'e', "NAME", "sample on page-faults, context-switches, cycles, instructions, cache-misses or branch-misses", \
+     .choice_at = pl_record_event_name}, \
     {"period", 0, "N", "with --event: one sample for every N (default 1 for page faults and context switches)"}, \
     {"stack-copy", 0, "BYTES", "with --event: how much of the stack to copy; less leaves room for more samples"}, \
     {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 131072); 1 records them all"}, \

@@ -9,12 +9,13 @@ enum {
     DEFAULT_ROWS = 20
 };
 
+/* In the order of their enumerations. */
+static const char *const orders[] = {"self", "total", NULL};
+static const char *const subjects[] = {"function", "line", "file", "module", "thread", "process", NULL};
+
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
-    /* In the order of their enumerations. */
-    static const char *const orders[] = {"self", "total", NULL};
-    static const char *const subjects[] = {"function", "line", "file", "module", "thread", "process", NULL};
     int64_t rows = DEFAULT_ROWS;
     size_t order = PL_SORT_SELF, by = PL_BY_FUNCTION;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
@@ -41,8 +42,8 @@ const struct pl_command pl_command_top = {
     .options =
         (const struct pl_option[]){
             {"rows", 'n', "N", "how many rows to show; 0 is all (default 20)"},
-            {"sort", 0, "ORDER", "self (default) or total"},
-            {"by", 0, "SUBJECT", "function (default), line, file, module, thread or process"},
+            {"sort", 0, "ORDER", "self (default) or total", orders},
+            {"by", 0, "SUBJECT", "function (default), line, file, module, thread or process", subjects},
             PL_OPTIONS_READING,
             PL_OPTION_JSON,
             {0},
