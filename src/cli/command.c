@@ -111,10 +111,11 @@ struct pl_error *pl_arguments_parse(const struct pl_command *command, int argc, 
         } else if (index == count) {
             out->wants_help = true;
         } else {
-            out->values[index] = optarg ? optarg : "";
-            PL_VEC_PUSH(&out->words, (struct pl_word){&command->options[index], out->values[index]});
-            if (pl_option_choice(&command->options[index], 0))
-                PL_TRY(find_choice(&command->options[index], out->values[index], &(size_t){0}));
+            const struct pl_option *option = &command->options[index];
+            const char *text = out->values[index] = optarg ? optarg : "";
+            PL_VEC_PUSH(&out->words, (struct pl_word){option, text});
+            if (pl_option_choice(option, 0) && !(option->is_alias && option->is_alias(text)))
+                PL_TRY(find_choice(option, text, &(size_t){0}));
         }
     }
     while (optind < argc)

@@ -26,6 +26,7 @@ struct pl_option {
     /* If it takes only certain values: a list that ends with NULL, or a function that gives NULL past the last. */
     const char *const *choices;
     const char *(*choice_at)(size_t index);
+    bool (*is_alias)(const char *text); /* For values that it takes but doesn't offer. May be NULL. */
 };
 
 enum {

@@ -428,6 +428,11 @@ const char *pl_record_event_name(size_t index)
     return index < PL_COUNTABLE_COUNT ? pl_countables[index].name : NULL;
 }
 
+bool pl_record_is_event(const char *name)
+{
+    return pl_countable_find(name);
+}
+
 const struct pl_command pl_command_record = {
     .name = "record",
     .usage = "[OPTIONS] (-- COMMAND... | -p PID | --cgroup DIR | -a)",

@@ -7,6 +7,7 @@
 const char *pl_record_engine_name(size_t index);
 const char *pl_record_mode_name(size_t index);
 const char *pl_record_event_name(size_t index);
+bool pl_record_is_event(const char *name);
 
 /* Both commands have these, besides PL_OPTION_DEBUG_DIR. They need cli/files.h. */
 /* clang-format off */
@@ -22,7 +23,7 @@ const char *pl_record_event_name(size_t index);
     {"mode", 0, "MODE", "time (default) for running and waiting, cpu for running alone, heap, calls or instructions", \
      .choice_at = pl_record_mode_name}, \
     {"event", 'e', "NAME", "sample on page-faults, context-switches, cycles, instructions, cache-misses or branch-misses", \
-     .choice_at = pl_record_event_name}, \
+     .choice_at = pl_record_event_name, .is_alias = pl_record_is_event}, \
     {"period", 0, "N", "with --event: one sample for every N (default 1 for page faults and context switches)"}, \
     {"stack-copy", 0, "BYTES", "with --event: how much of the stack to copy; less leaves room for more samples"}, \
     {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 131072); 1 records them all"}, \
