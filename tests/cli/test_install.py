@@ -209,7 +209,9 @@ def test_completion(shell, from_clone, folder):
     with (
         open(ours, "r+b", buffering=0) as terminal,
         open(theirs) as other_end,
-        started(*command, stdin=other_end, stdout=other_end, stderr=other_end, env=environment, start_new_session=False),
+        started(
+            *command, stdin=other_end, stdout=other_end, stderr=other_end, env=environment, start_new_session=False
+        ),
     ):
         shown = bytearray()
 
@@ -224,4 +226,6 @@ def test_completion(shell, from_clone, folder):
             return wait_until(lambda: shows("<<(.*)>>"), f"{shell} has completed {line}")[1].rstrip()
 
         wait_until(lambda: shows("ready"), f"{shell} has started")
-        assert {line: completed(line) for line in COMPLETIONS} == {line: line + end for line, end in COMPLETIONS.items()}
+        assert {line: completed(line) for line in COMPLETIONS} == {
+            line: line + end for line, end in COMPLETIONS.items()
+        }
