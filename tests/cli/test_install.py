@@ -1,4 +1,4 @@
-"""Installing, packing, and the completions in their real shells. scripts/check-release does what takes a second build."""
+"""Installing, packing, and completions in real shells. What takes a second build is in scripts/check-release."""
 
 import os
 import pty
