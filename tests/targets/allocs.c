@@ -1,4 +1,5 @@
 /* Known allocations, for heap mode. Each argument names a scene, and they are played in turn. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -41,6 +42,16 @@ MALLOC_SITE(before_exec)
 MALLOC_SITE(first_phase)
 MALLOC_SITE(second_phase)
 MALLOC_SITE(kept)
+MALLOC_SITE(held)
+MALLOC_SITE(in_crowd)
+
+#ifdef OWN_MALLOC
+void *__libc_malloc(size_t size);
+void *malloc(size_t size)
+{
+    return __libc_malloc(size);
+}
+#endif
 
 enum {
     THREADS = 8,
@@ -160,6 +171,27 @@ SITE void phases(void)
         second_phase(10000);
 }
 
+SITE void crowd(void)
+{
+    static void *blocks[60000];
+    for (int i = 0; i < 60000; i++)
+        blocks[i] = in_crowd(64);
+    for (int i = 0; i < 60000; i++)
+        free(blocks[i * 7 % 60000]);
+}
+
+static void *holding;
+
+SITE void hold(void)
+{
+    holding = held(123456);
+}
+
+SITE void let_go(void)
+{
+    free(holding);
+}
+
 SITE void scratch(void)
 {
     free(USED(malloc(5000))); /* LINE: scratch */
@@ -194,13 +226,15 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {{"sizes", sizes}, {"family", family}, {"threads", threads},   {"stacks", stacks},
-                  {"forks", forks}, {"phases", phases}, {"wait", tell_and_wait}};
+                  {"forks", forks}, {"phases", phases}, {"crowd", crowd}, {"hold", hold}, {"let-go", let_go}, {"wait", tell_and_wait}};
     for (int i = 1; i < argc; i++) {
         for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++) {
             if (!strcmp(argv[i], scenes[j].name))
                 scenes[j].play();
         }
-        if (strstr(argv[i], "churn") || strstr(argv[i], "leak"))
+        if (!strncmp(argv[i], "load=", 5))
+            CHECK(!((int (*)(void))dlsym(dlopen(argv[i] + 5, RTLD_NOW), "play"))());
+        else if (strstr(argv[i], "churn") || strstr(argv[i], "leak"))
             serve(strstr(argv[i], "churn"), strstr(argv[i], "leak"));
         if (!strcmp(argv[i], "exec") && before_exec(3000000)) /* Without an environment. */
             execve("/proc/self/exe", argv + i, (char *[]){NULL});

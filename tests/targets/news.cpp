@@ -1,6 +1,9 @@
 // Every form of new and delete, for heap mode. It is a program, or a library for one without C++.
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
+#include <dlfcn.h>
+#include <malloc.h>
 #include <new>
 #include <vector>
 
@@ -48,8 +51,11 @@ SITE void in_vector()
     used(numbers.data());
 }
 
+// It says whose memory it got.
 SITE int play()
 {
+    used(new Plain);
+    std::puts(mallinfo2().arena && !dlsym(RTLD_DEFAULT, "tc_malloc") ? "glibc" : dlsym(RTLD_DEFAULT, "mallocx") ? "jemalloc" : "tcmalloc");
     volatile std::size_t too_much = std::size_t{1} << 60;
     try {
         used(new char[too_much]);

@@ -82,10 +82,11 @@ void pl_family_drain(struct pl_family *family)
 {
     for (size_t i = family->members.count; i--;) {
         struct pl_member *member = family->members.items[i].object;
-        bool has_ended = member->is_exiting && !pl_proc_is_alive(member->pid); /* First, so that nothing is missed. */
         pl_member_drain(member);
-        if (has_ended)
-            remove_member(member);
+        if (!member->is_exiting || pl_proc_is_alive(member->pid))
+            continue;
+        pl_member_drain(member); /* It may have written more meanwhile. */
+        remove_member(member);
     }
 }
 
