@@ -12,9 +12,14 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from harness import BENCH, PLATEAU, run, seconds, show
+from harness import PLATEAU, run, seconds, show
 
-ROWS = 700000
+QUERY = """
+CREATE TABLE words(word TEXT);
+WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < 400000)
+INSERT INTO words SELECT upper(hex(n)) || lower(quote(n)) || replace(printf('%d', n), '1', 'one') FROM counter;
+SELECT sum(length(lower(word) || hex(word))) FROM words;
+"""
 SQLITE = ["sqlite3", "-init", "/dev/null", ":memory:", ".read query.sql"]
 TIMED = ["/usr/bin/time", "-o", "time", "-f", "%e %U %S", *SQLITE]
 LARGE_SHARE = 0.1
@@ -72,7 +77,7 @@ def main() -> None:
     os.environ.pop("DEBUGINFOD_URLS", None)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        Path("query.sql").write_text((BENCH / "query.sql").read_text().replace("500000", str(ROWS)))
+        Path("query.sql").write_text(QUERY)
         show_costs(options.rounds)
         show_accuracy()
 

@@ -6,8 +6,9 @@
 #include "heap/sampling.h"
 #include "next.h"
 
+/* In the order in which they are found: once any has served, the first two are there. */
 #define FUNCTIONS(X) \
-    X(aligned_alloc) X(calloc) X(free) X(memalign) X(posix_memalign) X(pvalloc) X(realloc) X(valloc) X(malloc)
+    X(free) X(malloc) X(calloc) X(realloc) X(aligned_alloc) X(memalign) X(posix_memalign) X(pvalloc) X(valloc)
 
 static struct {
     FUNCTIONS(PL_NEXT_FIELD)
@@ -33,15 +34,29 @@ const void *pl_allocator_address(void)
     return HAS_NEXT(malloc) ? (const void *)next.malloc : NULL;
 }
 
-PL_EXPORT void *malloc(size_t size)
+/* The rare cases are kept apart, so that malloc() and free() need no frame, and end in jumps. */
+__attribute__((noinline)) static void *malloc_rarely(size_t size)
 {
     return pl_sampling_count(HAS_NEXT(malloc) ? next.malloc(size) : NULL, size);
 }
 
+__attribute__((noinline)) static void free_rarely(void *block)
+{
+    pl_sampling_free(block);
+    if (HAS_NEXT(free))
+        next.free(block);
+}
+
+PL_EXPORT void *malloc(size_t size)
+{
+    return pl_sampling_passes(size) ? next.malloc(size) : malloc_rarely(size);
+}
+
 PL_EXPORT void free(void *ptr)
 {
-    pl_sampling_free(ptr);
-    if (HAS_NEXT(free))
+    if (__builtin_expect(pl_chosen_may_have(ptr) || !next.free, 0))
+        free_rarely(ptr);
+    else
         next.free(ptr);
 }
 

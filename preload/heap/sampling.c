@@ -147,10 +147,8 @@ void pl_sampling_at_gap_end(void *block, size_t size)
         thread->random.state = pl_kernel_clock_ns(CLOCK_MONOTONIC) ^ (uint64_t)PL_SYSCALL(gettid) << 40;
         thread->has_gap = true;
         thread->gap = draw_gap(thread);
-        if (size + !size < thread->gap) {
-            thread->gap -= size + !size;
+        if (pl_sampling_passes(size))
             return;
-        }
     }
     sample(block, size);
     thread->gap = interval > 1 ? draw_gap(thread) : 0;

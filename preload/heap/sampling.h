@@ -30,15 +30,22 @@ bool pl_sampling_at_likely_free(void *block);
 /* Takes back pl_sampling_free(), if that returned true. */
 void pl_sampling_keep(void *block);
 
-/* Returns `block`, which may be NULL. */
-static inline void *pl_sampling_count(void *block, size_t size)
+/* If the gap has room for the block, counts it and returns true. Never so at a thread's first allocation. */
+static inline bool pl_sampling_passes(size_t size)
 {
     struct pl_heap_thread *thread = &pl_heap_thread;
     size_t bytes = size + !size; /* An empty block needs a chance too. */
     thread->calls++;
-    if (__builtin_expect(bytes < thread->gap, 1))
-        thread->gap -= bytes;
-    else if (block)
+    if (__builtin_expect(bytes >= thread->gap, 0))
+        return false;
+    thread->gap -= bytes;
+    return true;
+}
+
+/* Returns `block`, which may be NULL. */
+static inline void *pl_sampling_count(void *block, size_t size)
+{
+    if (block && !pl_sampling_passes(size))
         pl_sampling_at_gap_end(block, size);
     return block;
 }

@@ -2,7 +2,7 @@
 #include "cli/mode.h"
 
 enum {
-    DEFAULT_INTERVAL = 32 << 10,
+    DEFAULT_INTERVAL = 64 << 10,
     INTERVAL_LIMIT = 1 << 30
 };
 

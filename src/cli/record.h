@@ -26,7 +26,7 @@ bool pl_record_is_event(const char *name);
      .choice_at = pl_record_event_name, .is_alias = pl_record_is_event}, \
     {"period", 0, "N", "with --event: one sample for every N (default 1 for page faults and context switches)"}, \
     {"stack-copy", 0, "BYTES", "with --event: how much of the stack to copy; less leaves room for more samples"}, \
-    {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 32768); 1 records them all"}, \
+    {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 65536); 1 records them all"}, \
     {"read-only", 0, NULL, "set no flag in a JVM, and estimate its inlined methods instead"}
 /* clang-format on */
 

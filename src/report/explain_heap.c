@@ -129,7 +129,7 @@ void pl_explain_heap_evidence(struct pl_buffer *out, const struct pl_explanation
                                 "Reuse a buffer, reserve room ahead, or allocate many objects at once.\n");
     } else if (stays) {
         pl_buffer_add_text(out, ", it leaves ");
-        add_blocks(out, figures->left, figures->blocks_left, sampled);
+        pl_amount_add_bytes(out, figures->left);
         pl_buffer_add_text(out, " unfreed.\n" INDENT
                                 "If they aren't needed to the end, that is a leak, or a cache without a limit.\n");
     } else {

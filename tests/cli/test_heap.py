@@ -17,7 +17,7 @@ from test_format_pprof import costs, pprof_costs
 from viewer import Page
 
 pytestmark = together
-INTERVAL = 32 << 10
+INTERVAL = 64 << 10
 HEAP = ("--mode", "heap")
 EXACT = (*HEAP, "--heap-interval", "1")
 SIGMAS = 5.5
@@ -187,7 +187,7 @@ def test_new_and_delete_count_once_over_any_allocator(heap, workshop, how):
     leaked = (10 * (100 + 768 + 32), 30)
     assert_has(figures(profile, "alloc", column="total"), deleted=(21360, 80), leaked=leaked, in_vector=(40000, 10))
     assert_has(figures(profile, "inuse", column="total"), deleted=None, leaked=leaked, in_vector=None)
-    assert not any(re.search(r"operator new|allocator[^:]*::allocate", name) for name in figures(profile, "alloc"))
+    assert not any(re.search(r"operator new|::allocate", name) for name in figures(profile, "alloc"))
     assert profile.done.stdout.strip() == (allocator or "glibc")
 
 

@@ -49,6 +49,31 @@ static void on_lost(void *self, uint64_t count)
     *(uint64_t *)self += count;
 }
 
+static void on_allocated(void *self, const struct pl_raw_sample *sample, uint64_t proc_addr, uint64_t size)
+{
+    if (!proc_addr || size >> 48)
+        abort();
+    on_sampled(self, sample);
+}
+
+static void on_block(void *self, struct pl_thread_id thread, uint64_t proc_addr)
+{
+    if (!proc_addr)
+        abort();
+    on_id(self, thread.tid);
+}
+
+static void on_left(void *self, pid_t pid, bool goes_on)
+{
+    on_id(self, pid + goes_on);
+}
+
+static enum pl_stop_need needs_no_stops(void *self, pid_t tid)
+{
+    on_id(self, tid);
+    return PL_STOPS_NEEDLESS;
+}
+
 static union pl_area *build_area(struct pl_cursor *in)
 {
     union pl_area *area = mmap(NULL, sizeof(*area), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -71,6 +96,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t sum = 0;
     struct pl_sink sink = {on_created, on_id, on_named, on_mapped, on_id, on_sampled, on_charged, on_lost, NULL, &sum};
     struct pl_family *family = pl_family_new(4000000, &sink, NULL);
+    struct pl_heap_sink heap = {on_allocated, on_block, on_block, on_left, &sum};
+    struct pl_stop_advisor advisor = {needs_no_stops, &sum};
+    if (size % 2)
+        pl_family_follow_heap(family, &heap, &advisor);
 
     /* No process has this id. The hello's says whether it is in a namespace; the second hello is that of an exec. */
     struct pl_arrival arrival = {.pid = PL_ID_LIMIT - 1};

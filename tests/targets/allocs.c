@@ -225,8 +225,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"sizes", sizes}, {"family", family}, {"threads", threads},   {"stacks", stacks},
-                  {"forks", forks}, {"phases", phases}, {"crowd", crowd}, {"hold", hold}, {"let-go", let_go}, {"wait", tell_and_wait}};
+    } scenes[] = {{"sizes", sizes},   {"family", family},     {"threads", threads}, {"stacks", stacks},
+                  {"forks", forks},   {"phases", phases},     {"crowd", crowd},     {"hold", hold},
+                  {"let-go", let_go}, {"wait", tell_and_wait}};
     for (int i = 1; i < argc; i++) {
         for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++) {
             if (!strcmp(argv[i], scenes[j].name))

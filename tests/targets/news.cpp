@@ -55,7 +55,9 @@ SITE void in_vector()
 SITE int play()
 {
     used(new Plain);
-    std::puts(mallinfo2().arena && !dlsym(RTLD_DEFAULT, "tc_malloc") ? "glibc" : dlsym(RTLD_DEFAULT, "mallocx") ? "jemalloc" : "tcmalloc");
+    std::puts(mallinfo2().arena && !dlsym(RTLD_DEFAULT, "tc_malloc") ? "glibc"
+              : dlsym(RTLD_DEFAULT, "mallocx")                       ? "jemalloc"
+                                                                     : "tcmalloc");
     volatile std::size_t too_much = std::size_t{1} << 60;
     try {
         used(new char[too_much]);
