@@ -136,11 +136,13 @@ def test_peak_and_end_survive_an_exec_and_a_sudden_end(heap, allocs, ending, sta
 
 
 def test_what_is_in_use_can_be_read_at_any_time(heap, allocs):
-    with started(*heap.command(*EXACT, "--", allocs, "hold", "wait", "let-go", "phases")) as recorder:
+    """There are so many stacks that the recorder drops their accounts meanwhile, but it must keep the block's."""
+    with started(*heap.command(*EXACT, "--", allocs, "paths", "hold", "wait", "phases", "paths", "let-go")) as recorder:
         heap.wait_until_recorded(lambda so_far: "held" in figures(so_far, "inuse"), "the file shows the block")
         seconds = (heap.profile().info["duration_ns"] - 1000) / 1e9
         recorder.communicate("\n")
     profile = heap.profile()
+    assert_has(figures(profile, "alloc"), on_even_path=(327680, 32768), on_odd_path=(655360, 32768))
     assert_has(figures(profile, "inuse"), held=None, kept=(5000, 1))
     assert_has(figures(profile, "inuse", "--until", f"{seconds:.6f}"), held=(123456, 1), kept=None)
     assert_has(figures(profile, "inuse", "--since", f"{seconds:.6f}"), held=(-123456, -1), kept=(5000, 1))
@@ -213,7 +215,9 @@ def test_python_callers(heap):
     assert_estimates(found["passing"], {100001: 600})
     assert_estimates(found["staying"], {50001: 600})
     assert profile.count("<module>", "work", "staying") and profile.count("Thread.run", "work", "passing")
-    growth = next(finding for finding in explain(profile, "--own", "<string>")["findings"] if finding["cause"] == "growth")
+    growth = next(
+        finding for finding in explain(profile, "--own", "<string>")["findings"] if finding["cause"] == "growth"
+    )
     assert (growth["own_caller"]["name"], growth["own_caller"]["line"]) == ("staying", line_of("buffers.py", "staying"))
 
 
@@ -247,7 +251,9 @@ def test_counts_are_heaptracks_and_samples_come_close(heap, plateau):
 def test_explain_tells_churn_from_growth(heap, allocs, growing):
     def found(profile, *options):
         diagnosis = explain(profile, *options)
-        callers = [(each["cause"], each["own_caller"]["name"], each["own_caller"]["line"]) for each in diagnosis["findings"]]
+        callers = [
+            (each["cause"], each["own_caller"]["name"], each["own_caller"]["line"]) for each in diagnosis["findings"]
+        ]
         return diagnosis["verdict"], callers
 
     churn = ("churn", "scratch", line_of("allocs.c", "scratch"))
@@ -255,7 +261,9 @@ def test_explain_tells_churn_from_growth(heap, allocs, growing):
     verdict, callers = found(growing)
     assert verdict == "churn-and-growth"
     assert callers[:2] == [churn, leak]
-    assert re.search(rf"in use at the end come from \w*strdup, called from remember \(allocs.c:{leak[2]}\)", growing.done.stderr)
+    assert re.search(
+        rf"in use at the end come from \w*strdup, called from remember \(allocs.c:{leak[2]}\)", growing.done.stderr
+    )
     assert f"bytes allocated come from scratch (allocs.c:{churn[2]})" in growing.done.stderr
     assert "that is a leak" in growing.ask("explain")
     assert found(growing, "--metric", "peak_space")[1][1][:2] == ("growth", "first_phase")
@@ -287,7 +295,11 @@ def test_diff_and_pprof(heap, allocs, growing, plateau):
     run(plateau, "convert", "--to", "pprof", "-o", "heap.pb.gz", growing.path)
     for metric in "alloc_space", "alloc_objects", "inuse_space", "inuse_objects":
         table = growing.top("--metric", metric)
-        assert pprof_costs("heap.pb.gz", table) == costs(table) == costs(Profile(plateau, "heap.pb.gz").top("--metric", metric))
+        assert (
+            pprof_costs("heap.pb.gz", table)
+            == costs(table)
+            == costs(Profile(plateau, "heap.pb.gz").top("--metric", metric))
+        )
 
 
 def test_the_viewer_agrees_with_top_and_shows_the_level(growing, plateau, browser, folder):

@@ -180,6 +180,26 @@ SITE void crowd(void)
         free(blocks[i * 7 % 60000]);
 }
 
+MALLOC_SITE(on_even_path)
+MALLOC_SITE(on_odd_path)
+
+/* Each path is a stack of its own. */
+SITE void branch(int depth, bool is_odd)
+{
+    if (!depth) {
+        free(is_odd ? on_odd_path(20) : on_even_path(10));
+        return;
+    }
+    branch(depth - 1, is_odd);
+    branch(depth - 1, !is_odd);
+    KEEP_FRAME();
+}
+
+SITE void paths(void)
+{
+    branch(15, false);
+}
+
 static void *holding;
 
 SITE void hold(void)
@@ -225,9 +245,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"sizes", sizes},   {"family", family},     {"threads", threads}, {"stacks", stacks},
-                  {"forks", forks},   {"phases", phases},     {"crowd", crowd},     {"hold", hold},
-                  {"let-go", let_go}, {"wait", tell_and_wait}};
+    } scenes[] = {{"sizes", sizes}, {"family", family}, {"threads", threads},   {"stacks", stacks},
+                  {"forks", forks}, {"phases", phases}, {"crowd", crowd},       {"paths", paths},
+                  {"hold", hold},   {"let-go", let_go}, {"wait", tell_and_wait}};
     for (int i = 1; i < argc; i++) {
         for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++) {
             if (!strcmp(argv[i], scenes[j].name))
