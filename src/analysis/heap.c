@@ -10,6 +10,7 @@
     "^operator new|^(std|__gnu_cxx)::(__\\w+::)?((__)?new_)?allocator(_traits)?<.*>::allocate(_at_least)?(\\(|$)|" \
     "^std::__\\w+::__libcpp_(allocate|operator_new)|^std::_Vector_base<.*>::_M_(allocate|create_storage)|" \
     "^(__rustc(\\[\\w+\\])?::)?__r(ust|dl|g)_(re)?alloc|^<?(alloc|std::sys(::pal)?(::unix)?)::(alloc|raw_vec)::|" \
+    "^[xz]?(m|c|re)alloc$|^g_(try_)?(m|re)alloc0?(_n)?$|^CRYPTO_(m|z|re)alloc$|^os::(m|re)alloc(\\(|$)|" \
     "^<std::alloc::System as|^_?Py(Mem|Object)_(Raw)?([MC]|Re)alloc(\\.|$)"
 /* In a shorter run, when a thing happened says more about the machine than about the program. */
 #define TELLING_DURATION_NS (5 * PL_SECOND)

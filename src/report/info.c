@@ -41,7 +41,9 @@ void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, c
         pl_amount_add_duration(out, (int64_t)run->duration_ns);
         pl_buffer_printf(out, " (%.0f%% of a CPU), ", 100.0 * (double)summary->cpu_ns / (double)run->duration_ns);
     }
-    if (summary->is_heap) {
+    if (summary->is_heap && !summary->allocations) {
+        pl_buffer_add_text(out, "no allocations seen, ");
+    } else if (summary->is_heap) {
         pl_amount_add_bytes(out, summary->allocated_bytes);
         pl_buffer_add_text(out, summary->is_exact ? " in " : " in about ");
         pl_amount_add_count(out, summary->allocations);
