@@ -15,7 +15,8 @@ SAMPLE = ROOT / "tests" / "data" / "version-1.plateau"
 
 
 def only_message(done):
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("plateau: using the ")]
+    notes = "plateau: using the ", "plateau: while far more threads"  # These depend on the machine.
+    lines = [line for line in done.stderr.splitlines() if not line.startswith(notes)]
     assert len(lines) == 1, done.stderr
     assert lines[0].startswith("plateau: ")
     return lines[0]

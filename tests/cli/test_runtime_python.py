@@ -73,7 +73,7 @@ def assert_shares(profile, spent):
 
 @every_version
 def test_shares_names_and_lines(recorder, scripts, version):
-    seconds, options = (6, ["-F", "2000"]) if IS_THOROUGH else (0.6, [])
+    seconds, options = (8, ["-F", "2000"]) if IS_THOROUGH else (0.6, [])
     profile = recorder.record(python(version), scripts / "shares.py", seconds, options=options)
     error = assert_shares(profile, json.loads(profile.done.stdout.splitlines()[-1]))
     print(f"{profile.samples} samples, {profile.info['truncated']} truncated, largest error {error:.2%}")
