@@ -97,6 +97,7 @@ def test_commands_succeed(plateau, stage, folder, page):
             variables["CGROUP"] = str(cgroup)
         # The stand-ins' runs differ by chance, so the gate may trip.
         script = re.sub(r"(.*--fail-above.*)", r"\1 || [ $? = 3 ]", script)
+        script = f"exec >output.txt\n{script}"  # perf would take a pipe for its file.
         run("bash", "-exo", "pipefail", "-c", script, env=os.environ | variables, errors="replace")
 
 

@@ -4,8 +4,10 @@
 NOINLINE void parse(void)
 {
     FOR_CPU_SECONDS (0.001) {
-        char *volatile block = calloc(1, 1 << 20);
-        free(block);
+        for (int i = 0; i < 200; i++) {
+            char *volatile block = malloc(4000);
+            free(block);
+        }
     }
 }
 
