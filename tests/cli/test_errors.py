@@ -65,7 +65,7 @@ def test_disk_fills_meanwhile(recorder, build_once, plateau):
     os.mkdir("small")
     inner = replace(recorder, output="small/out", restrictions=recorder.restrictions[1:])
     command = inner.command("-F", 5000, "--", "sh", "-c", f"{build_once('shares.c')} 1.5; echo finished")
-    script = 'mount -t tmpfs -o size=12k none small; "$@"; status=$?; cp small/out kept; exit $status'
+    script = 'mount -t tmpfs -o size=4k none small; "$@"; status=$?; cp small/out kept; exit $status'
     done = run(*unshare, "sh", "-c", script, "sh", *command, status=125)
     assert "small/out: No space left on device" in only_message(done)
     assert done.stdout == "ready\nfinished\n"
