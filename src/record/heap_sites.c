@@ -4,7 +4,8 @@
 #include "base/table.h"
 #include "runtime/runtime.h"
 
-/* A slice ends once it is this part of the run so far, in time or in bytes allocated; or with its batch. */
+/* A slice ends once it is this part of the run so far, in time or in bytes allocated; at a peak that is this
+ * part above the last to end one, so that the curve shows it; or with its batch. */
 enum {
     SLICE_ONE_IN = 24,
     LEAST_SLICE_BYTES = 64 << 10,
@@ -54,7 +55,7 @@ struct pl_heap_sites {
     uint64_t slice, slice_ns, start_ns;
     int64_t allocated, allocated_before_slice;
 
-    int64_t in_use, most;
+    int64_t in_use, most, most_shown;
     uint64_t peak, peak_ns;
 };
 
@@ -160,6 +161,11 @@ static void begin_slice(struct pl_heap_sites *sites, uint64_t now_ns)
 void pl_heap_sites_change(struct pl_heap_sites *sites, uint32_t id, struct pl_heap_amount amount)
 {
     struct site *site = &sites->sites.items[id];
+    if (amount.bytes < 0 &&
+        sites->most - sites->most_shown > PL_MAX(sites->most / SLICE_ONE_IN, (int64_t)LEAST_SLICE_BYTES)) {
+        sites->most_shown = sites->most;
+        begin_slice(sites, pl_now_ns());
+    }
     catch_up(sites, site);
     add(&site->in_use, amount);
     add(&row_of(sites, site)->amounts[PL_HEAP_NET], amount);

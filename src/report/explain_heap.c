@@ -62,7 +62,10 @@ void pl_explain_heap_totals(struct pl_buffer *out, const struct pl_explanation *
         return;
     pl_buffer_add_text(out, "In use: ");
     pl_amount_add_bytes(out, shape->whole.at_peak);
-    pl_buffer_printf(out, " at the peak, near %.2f s, and ", (double)shape->peak_ns / 1e9);
+    pl_buffer_add_text(out, " at the peak, ");
+    if (shape->peak_ns)
+        pl_buffer_printf(out, "near %.2f s, ", (double)shape->peak_ns / 1e9);
+    pl_buffer_add_text(out, "and ");
     pl_amount_add_bytes(out, shape->whole.left);
     pl_buffer_add_text(out, shape->whole.left > shape->whole.at_peak ? " at the ends of its processes.\n"
                                                                      : " at the end.\n");
