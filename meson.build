@@ -106,7 +106,7 @@ shared_library(
   c_args: ['-DPL_HEAP_LIBRARY', '-fno-builtin-malloc', '-fno-builtin-free', '-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
   link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions'],
   dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
-  include_directories: [headers, heap_headers],
+  include_directories: headers,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],

@@ -33,4 +33,3 @@ heap_sources = files(
   'next.c',
   '../src/capture/signal/program.c',
 )
-heap_headers = include_directories('.')

@@ -1,6 +1,7 @@
-/* libplateau-preload.so: the part of the signal engine that runs in the target. docs/signal-engine.md describes it.
+/* The start of libplateau-preload.so, the signal engine's part in the target (docs/signal-engine.md); and of
+ * libplateau-heap.so, which has its own in heap/process.c (docs/heap.md).
  *
- * It is a guest. It never aborts or prints, leaves errno alone, and does nothing once the recorder is gone. */
+ * Either is a guest. It never aborts or prints, leaves errno alone, and does nothing once the recorder is gone. */
 #pragma once
 
 /* Only the first call does anything. */

@@ -1,11 +1,11 @@
 /* Behind the filter is a series of tables, each four times as large as the one before, and mapped when first needed. An
  * address has one bucket in each, and takes the first free slot in any. So nothing ever moves, or leaves a tombstone.
  */
-#include "heap/chosen.h"
+#include "chosen.h"
 
 #include <sys/mman.h>
 
-#include "kernel.h"
+#include "../kernel.h"
 
 enum {
     FIRST_TABLE_BITS = 10,

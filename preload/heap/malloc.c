@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "heap/allocator.h"
-#include "heap/sampling.h"
-#include "next.h"
+#include "../next.h"
+#include "allocator.h"
+#include "sampling.h"
 
 /* In the order in which they are found: once any has served, the first two are there. */
 #define FUNCTIONS(X) \

@@ -1,9 +1,9 @@
 /* C++'s new and delete. Those of the standard library call malloc() and free(), but jemalloc's and tcmalloc's don't.
  *
  * An exception may pass through these frames, so they leave nothing to undo. */
-#include "heap/allocator.h"
-#include "heap/sampling.h"
-#include "next.h"
+#include "../next.h"
+#include "allocator.h"
+#include "sampling.h"
 
 /* Under their mangled names. A `tag` is a std::nothrow_t. */
 #define NEW_FORMS(X, op) \

@@ -5,14 +5,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "channel.h"
-#include "environment.h"
-#include "heap/allocator.h"
-#include "heap/sampling.h"
-#include "kernel.h"
-#include "mappings.h"
-#include "next.h"
-#include "start.h"
+#include "../channel.h"
+#include "../environment.h"
+#include "../kernel.h"
+#include "../mappings.h"
+#include "../next.h"
+#include "../start.h"
+#include "allocator.h"
+#include "sampling.h"
 
 enum {
     FIRST_STACK_LIMIT = 64 << 20,

@@ -1,12 +1,12 @@
-#include "heap/sampling.h"
+#include "sampling.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "channel.h"
-#include "kernel.h"
-#include "mappings.h"
-#include "next.h"
+#include "../channel.h"
+#include "../kernel.h"
+#include "../mappings.h"
+#include "../next.h"
 
 #define LN_2 0.6931471805599453
 enum {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "heap/chosen.h"
+#include "chosen.h"
 
 struct pl_heap_thread {
     uint64_t gap;   /* Bytes up to and including the next one that is sampled. 0 has every allocation looked at. */

@@ -296,7 +296,7 @@ static void add_heap_figures(const struct study *study, uint32_t id, struct pl_f
     const struct pl_profile *profile = study->profile;
     struct pl_heap_metrics heap;
     pl_heap_metrics_find(profile, &heap);
-    for (size_t i = 0; i < profile->samples.count; i++) {
+    for (size_t i = 0; study->groups.items && i < profile->samples.count; i++) {
         const struct descent *descent = &study->descents[profile->samples.stack[i]];
         struct group key = {function_of(study, descent->own_site), 0, culprit_of(descent)};
         uint32_t group = PL_TABLE_FIND(&study->groups, &key, 3 * sizeof(uint32_t));

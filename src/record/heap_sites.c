@@ -87,7 +87,8 @@ static uint32_t node_of(struct pl_heap_sites *sites, const pl_unwound_frames *fr
         struct node wanted = {{frames->items[i].elf_addr, frames->items[i].module, node}};
         if (wanted.key.module == frames->items[0].module)
             continue;
-        if (depth == path->count || memcmp(&sites->nodes.items[path->items[depth] - 1], &wanted, sizeof(wanted.key))) {
+        if (depth == path->count ||
+            memcmp(&sites->nodes.items[path->items[depth] - 1], &wanted, sizeof(wanted.key)) != 0) {
             path->count = depth;
             uint32_t id = PL_TABLE_INTERN_KEY(&sites->nodes, wanted, sizeof(wanted.key));
             PL_VEC_PUSH(path, id + 1);

@@ -17,7 +17,7 @@ void pl_heap_sites_pin(struct pl_heap_sites *sites, uint32_t site);
 
 void pl_heap_sites_allocate(struct pl_heap_sites *sites, uint32_t site, struct pl_heap_amount amount, uint64_t now_ns);
 /* Changes what is in use. */
-void pl_heap_sites_change(struct pl_heap_sites *sites, uint32_t site, struct pl_heap_amount amount);
+void pl_heap_sites_change(struct pl_heap_sites *sites, uint32_t id, struct pl_heap_amount amount);
 /* Notes that this much was never freed. It is still in use. */
 void pl_heap_sites_leave(struct pl_heap_sites *sites, uint32_t site, struct pl_heap_amount amount);
 

@@ -14,7 +14,11 @@
 #include "work.h"
 
 /* The compiler must neither drop an allocation nor merge two functions. */
-#define SITE __attribute__((noinline, noipa)) static
+#if __has_attribute(noipa)
+#define SITE __attribute__((noipa)) static
+#else
+#define SITE NOINLINE static
+#endif
 #define USED(call) \
     ({ \
         void *block_ = (call); \
@@ -60,12 +64,13 @@ enum {
 
 SITE void sizes(void)
 {
+    volatile size_t nothing = (size_t)USED(NULL);
     for (int i = 0; i < 1000000; i++) {
         free(alone(32));
         free(large(300000));
         free(after_large(32));
         free(mixed(i % 1000 ? 16 : 1000000));
-        free(empty(0));
+        free(empty(nothing));
     }
 }
 

@@ -7,7 +7,7 @@
 #include <new>
 #include <vector>
 
-#define SITE extern "C" __attribute__((noinline, noipa))
+#define SITE extern "C" __attribute__((noinline))
 
 struct Plain {
     char bytes[100];
