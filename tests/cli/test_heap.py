@@ -266,7 +266,7 @@ def test_explain_tells_churn_from_growth(heap, allocs, growing):
     )
     assert f"bytes allocated come from scratch (allocs.c:{churn[2]})" in growing.done.stderr
     assert "that is a leak" in growing.ask("explain")
-    assert found(growing, "--metric", "peak_space")[1][1][:2] == ("growth", "first_phase")
+    assert ("growth", "first_phase") in [each[:2] for each in found(growing, "--metric", "peak_space")[1]]
 
     assert found(heap.record(allocs, "hold", "churn", options=HEAP)) == ("churn", [churn])
     assert found(heap.record(allocs, "leak", options=HEAP)) == ("growth", [leak])

@@ -17,10 +17,12 @@ struct alignas(256) Aligned {
     char bytes[256];
 };
 
+static void *volatile last;
+
 template <typename T> __attribute__((always_inline)) inline T *used(T *block)
 {
-    __asm__ volatile("" : "+r"(block) : : "memory");
-    if (reinterpret_cast<std::uintptr_t>(block) % alignof(T))
+    last = block;
+    if (reinterpret_cast<std::uintptr_t>(last) % alignof(T))
         std::abort();
     return block;
 }
