@@ -103,7 +103,8 @@ static struct pl_error *add_edge(struct pl_profile *profile, uint32_t metric, st
     /* The label takes the caller into formats that have no edges. */
     uint32_t caller = profile->functions.items[profile->sites.items[edge.caller].function].name;
     struct pl_label label = {0, pl_profile_add_text(profile, PL_LABEL_CALLER), caller};
-    struct pl_sample sample = {.stack = pl_profile_add_stack(profile, 0, pl_profile_add_frame(profile, frame)),
+    struct pl_sample sample = {.time_ns = profile->run.duration_ns,
+                               .stack = pl_profile_add_stack(profile, 0, pl_profile_add_frame(profile, frame)),
                                .labels = caller ? pl_profile_add_label(profile, label) : 0};
     return pl_profile_add_value(profile, pl_profile_add_sample(profile, sample), metric,
                                 (int64_t)PL_MIN(edge.calls, (uint64_t)INT64_MAX), 0);
