@@ -38,7 +38,7 @@ static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *
     PL_AUTO(pl_ranking) ranking = pl_ranking_build(run->profile, run->metric, PL_BY_FUNCTION, PL_SORT_SELF);
     PL_AUTO_FREE uint32_t *ids = pl_alloc(ranking->rows.count, sizeof(*ids));
     pl_matcher_add(matcher, ranking, ids);
-    double unit = pow(10, run->metric->decimals);
+    double unit = pl_diff_run_unit(run);
     for (size_t i = 0; i < ranking->rows.count; i++) {
         const struct pl_rank_row *ranked = &ranking->rows.items[i];
         PL_VEC_RESIZE(&diff->rows, PL_MAX(diff->rows.count, (size_t)ids[i] + 1));

@@ -7,11 +7,24 @@
 struct pl_diff_run {
     const struct pl_profile *profile;
     const struct pl_metric *metric;
+    double divisor; /* What makes its costs those of one of the runs' `scale`; or 0. */
+};
+
+/* What a run's values are divided by, to give the figures that are compared. */
+double pl_diff_run_unit(const struct pl_diff_run *run);
+
+/* What a figure is the cost of. All but the first are for runs that are stretches of a store's flushes. */
+enum pl_diff_scale {
+    PL_SCALE_RUN,
+    PL_SCALE_SECOND,
+    PL_SCALE_FLUSH,
 };
 
 struct pl_diff_runs {
     struct pl_diff_run *items; /* The base's, then the new ones. */
     size_t counts[PL_SIDES];   /* Each at least 1. */
+    enum pl_diff_scale scale;
+    const char *descriptions[PL_SIDES]; /* Of the flushes; or NULL. */
 };
 
 static inline size_t pl_diff_runs_count(const struct pl_diff_runs *runs)
@@ -26,7 +39,7 @@ PL_MUST_USE struct pl_error *pl_diff_runs_agree(struct pl_diff_runs *runs, bool 
 bool pl_diff_runs_differ_in_rate(const struct pl_diff_runs *runs);
 /* Whether some run knows its functions only by name. */
 bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs);
-/* Absolute where each run is of a command from start to end. */
+/* Absolute where each run is of a command from start to end, or is scaled to a like amount. */
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs);
 
 enum pl_diff_verdict {

@@ -9,6 +9,11 @@
 #define MUCH_BLOCKED 0.5
 #define BLOCKED_CHANGE 0.05
 
+double pl_diff_run_unit(const struct pl_diff_run *run)
+{
+    return pow(10, run->metric->decimals) * (run->divisor ? run->divisor : 1);
+}
+
 static bool adopt_metric(struct pl_diff_runs *runs, const char *name)
 {
     const char *unit = NULL;
@@ -109,7 +114,7 @@ bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs)
 
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs)
 {
-    for (size_t i = 0; i < pl_diff_runs_count(runs); i++) {
+    for (size_t i = 0; i < pl_diff_runs_count(runs) && runs->scale == PL_SCALE_RUN; i++) {
         if (!runs->items[i].profile->run.whole || runs->items[i].profile->run.cut)
             return PL_BASIS_SHARE;
     }

@@ -69,7 +69,7 @@ static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *
     const struct pl_diff_run *run = &runs->items[index];
     enum pl_side side = index < runs->counts[PL_SIDE_BASE] ? PL_SIDE_BASE : PL_SIDE_NEW;
     PL_AUTO(pl_call_tree) calls = matched_tree(builder->tree, matcher, run);
-    double unit = pow(10, run->metric->decimals), total = (double)calls->nodes[0].total / unit;
+    double unit = pl_diff_run_unit(run), total = (double)calls->nodes[0].total / unit;
     double divisor = (double)runs->counts[side] * (builder->diff->basis == PL_BASIS_SHARE && total ? fabs(total) : 1);
     PL_AUTO_IDS way = {0}; /* The branch at each depth. */
     for (size_t i = 0; i < calls->count; i++) {

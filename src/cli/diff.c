@@ -1,4 +1,4 @@
-#include "report/diff.h"
+#include "cli/diff.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -7,7 +7,6 @@
 #include "analysis/waits.h"
 #include "cli/console.h"
 #include "cli/files.h"
-#include "cli/picture.h"
 #include "report/diff_html.h"
 #include "report/svg/flame_svg.h"
 
@@ -19,6 +18,7 @@ struct inputs {
     PL_VEC(const char *) paths[PL_SIDES];
     PL_VEC(struct pl_profile *) profiles;
     struct pl_diff_runs runs;
+    bool has_reasons; /* As frames. */
 };
 
 static void inputs_fini(struct inputs *inputs)
@@ -85,58 +85,80 @@ static struct pl_error *read_limit(const struct pl_arguments *arguments, double 
     return NULL;
 }
 
-static struct pl_error *draw(const struct pl_arguments *arguments, const char *path, struct inputs *inputs,
-                             const struct pl_diff *diff, bool basis_was_chosen)
-{
-    PL_AUTO(pl_output) output = NULL;
-    PL_TRY(pl_files_open_result(arguments, path, &output));
-    for (size_t i = 0; i < inputs->profiles.count; i++) {
-        pl_estimate_stacks(inputs->profiles.items[i]);
-        if (!pl_arguments_text(arguments, "reasons"))
-            pl_waits_add_reason_frames(inputs->profiles.items[i]);
-    }
-    (pl_picture_is_svg(path) ? pl_diff_svg : pl_diff_html)(pl_output_buffer(output), diff, basis_was_chosen,
-                                                           pl_arguments_text(arguments, "title"));
-    PL_TRY(pl_output_publish(output, false));
-    return pl_picture_show(arguments, path);
-}
-
-static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+struct pl_error *pl_diff_request_read(const struct pl_arguments *arguments, struct pl_diff_request *out)
 {
     static const char *const bases[] = {[PL_BASIS_ABSOLUTE] = "absolute", [PL_BASIS_SHARE] = "share", "auto", NULL};
     const size_t automatic = PL_COUNT(bases) - 2;
-    bool json = pl_arguments_text(arguments, "json"), markdown = pl_arguments_text(arguments, "markdown");
-    if (json && markdown)
+    bool json = pl_arguments_text(arguments, "json");
+    if (json && pl_arguments_text(arguments, "markdown"))
         return pl_error_new(PL_ERR_USAGE, "give only one of --json and --markdown");
-    const char *path = pl_arguments_text(arguments, "output");
-    PL_TRY(pl_picture_check(arguments, path));
+    PL_TRY(pl_picture_check(arguments, pl_arguments_text(arguments, "output")));
     int64_t rows = json ? 0 : DEFAULT_ROWS;
     size_t basis = automatic;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
     PL_TRY(pl_arguments_choice(arguments, "basis", bases, &basis));
     struct pl_diff_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO),
                                   .basis_was_chosen = basis != automatic};
-    double limit = -1;
-    PL_TRY(read_limit(arguments, &limit));
+    *out = (struct pl_diff_request){arguments, style, basis == automatic ? PL_BASIS_SHARE : basis, -1};
+    return read_limit(arguments, &out->limit);
+}
 
-    __attribute__((cleanup(inputs_fini))) struct inputs inputs = {0};
-    PL_TRY(sort_paths(arguments, &inputs));
-    PL_TRY(load_runs(arguments, &inputs));
-    if (basis == PL_BASIS_ABSOLUTE && pl_diff_runs_differ_in_rate(&inputs.runs))
+static struct pl_error *draw(const struct pl_diff_request *request, const char *path, const struct pl_diff *diff)
+{
+    PL_AUTO(pl_output) output = NULL;
+    PL_TRY(pl_files_open_result(request->arguments, path, &output));
+    (pl_picture_is_svg(path) ? pl_diff_svg : pl_diff_html)(pl_output_buffer(output), diff,
+                                                           request->style.basis_was_chosen,
+                                                           pl_arguments_text(request->arguments, "title"));
+    PL_TRY(pl_output_publish(output, false));
+    return pl_picture_show(request->arguments, path);
+}
+
+struct pl_error *pl_diff_request_answer(const struct pl_diff_request *request, const struct pl_diff_runs *runs,
+                                        void (*prepare_picture)(void *context), void *context, int *status)
+{
+    const struct pl_arguments *arguments = request->arguments;
+    enum pl_basis basis = request->style.basis_was_chosen ? request->basis : pl_diff_runs_basis(runs);
+    if (basis == PL_BASIS_ABSOLUTE && pl_diff_runs_differ_in_rate(runs))
         return pl_error_new(PL_ERR_USAGE, "counts of samples taken at different rates don't compare; use --metric cpu, "
                                           "or --basis share");
-    PL_AUTO(pl_diff) diff = pl_diff_build(&inputs.runs, basis == automatic ? pl_diff_runs_basis(&inputs.runs) : basis);
-    if (limit >= 0)
-        pl_diff_apply_gate(diff, limit);
+    PL_AUTO(pl_diff) diff = pl_diff_build(runs, basis);
+    if (request->limit >= 0)
+        pl_diff_apply_gate(diff, request->limit);
+    bool json = pl_arguments_text(arguments, "json"), markdown = pl_arguments_text(arguments, "markdown");
     PL_AUTO_BUFFER text = {0};
-    (json ? pl_diff_json : markdown ? pl_diff_markdown : pl_diff_text)(&text, diff, &style);
+    (json ? pl_diff_json : markdown ? pl_diff_markdown : pl_diff_text)(&text, diff, &request->style);
+    const char *path = pl_arguments_text(arguments, "output");
     if (!path || strcmp(path, "-") != 0)
         PL_TRY(pl_files_print(&text));
-    if (path)
-        PL_TRY(draw(arguments, path, &inputs, diff, style.basis_was_chosen));
+    if (path) {
+        prepare_picture(context);
+        PL_TRY(draw(request, path, diff));
+    }
     if (diff->gate == PL_GATE_TRIPPED)
         *status = PL_EXIT_REGRESSED;
     return NULL;
+}
+
+static void prepare_files(void *self)
+{
+    struct inputs *inputs = self;
+    for (size_t i = 0; i < inputs->profiles.count; i++) {
+        pl_estimate_stacks(inputs->profiles.items[i]);
+        if (!inputs->has_reasons)
+            pl_waits_add_reason_frames(inputs->profiles.items[i]);
+    }
+}
+
+static struct pl_error *run(const struct pl_arguments *arguments, int *status)
+{
+    struct pl_diff_request request;
+    PL_TRY(pl_diff_request_read(arguments, &request));
+    __attribute__((cleanup(inputs_fini))) struct inputs inputs = {.has_reasons =
+                                                                      pl_arguments_text(arguments, "reasons")};
+    PL_TRY(sort_paths(arguments, &inputs));
+    PL_TRY(load_runs(arguments, &inputs));
+    return pl_diff_request_answer(&request, &inputs.runs, prepare_files, &inputs, status);
 }
 
 const struct pl_command pl_command_diff = {
@@ -153,11 +175,8 @@ const struct pl_command pl_command_diff = {
             {"base", 0, PL_ARGUMENT_FILES, "runs from before the change, one in each file"},
             {"new", 0, PL_ARGUMENT_FILES, "runs from after it"},
             {"basis", 0, "BASIS", "absolute, share, or auto (default): absolute for whole runs of a command"},
-            {"fail-above", 0, "PERCENT", "exit with 3 on a significant regression of more than this much of the whole"},
-            {"rows", 'n', "N", "how many rows to show; 0 is all (default 20, and all in JSON)"},
-            {"markdown", 0, NULL, "print Markdown, for a pull request"},
+            PL_OPTIONS_DIFF,
             {"output", 'o', "FILE", "also draw the differential flame graph: a page, or a picture if it ends in .svg"},
-            {"title", 0, "TEXT", "its heading"},
             PL_OPTION_OPEN,
             PL_OPTIONS_READING,
             PL_OPTION_JSON,

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/console.h"
+#include "cli/diff.h"
 #include "cli/files.h"
 #include "cli/query_time.h"
 #include "format/format.h"
@@ -25,6 +26,11 @@ static const struct {
     {"labels", LIST, LIST},
     {"function", CHART, CHART},
     {"chart", CHART, CHART},
+    {"diff", DIFF, DIFF},
+    {"base-label", DIFF, DIFF},
+    {"base-since", DIFF, DIFF},
+    {"base-until", DIFF, DIFF},
+    {"base-shift", DIFF, DIFF},
     {"output", WRITE, WRITE | DIFF},
     {"step", 0, WRITE | CHART | DIFF},
     {"json", 0, LIST | CHART | DIFF},
@@ -35,6 +41,12 @@ static const struct {
     {"hide", 0, CHART | DIFF},
     {"thread", 0, CHART | DIFF},
     {"plumbing", 0, CHART | DIFF},
+    {"basis", 0, DIFF},
+    {"fail-above", 0, DIFF},
+    {"rows", 0, DIFF},
+    {"markdown", 0, DIFF},
+    {"title", 0, DIFF},
+    {"open", 0, DIFF},
 };
 
 static struct pl_error *choose_action(const struct pl_arguments *arguments, enum action *out)
@@ -132,7 +144,7 @@ static struct pl_error *answer(struct pl_query *query, int *status)
     return action == LIST    ? pl_query_list_labels(query)
            : action == WRITE ? write_profile(query)
            : action == CHART ? pl_query_chart(query)
-                             : (*status = PL_EXIT_FAILED, NULL);
+                             : pl_query_diff(query, status);
 }
 
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
@@ -160,6 +172,7 @@ const struct pl_command pl_command_query = {
     .examples = "  plateau query --store app.db                               what it holds, and its labels\n"
                 "  plateau query --store app.db --since 2h -o - | plateau top -\n"
                 "  plateau query --store app.db --since 7d --chart            when did the cost rise?\n"
+                "  plateau query --store app.db --since tuesday --diff        which function was it?\n"
                 "  plateau query --store app.db --since 7d --function parse\n"
                 "  plateau query --store app.db --base-label version=1.4 --label version=1.5\n",
     .options =
@@ -173,6 +186,14 @@ const struct pl_command pl_command_query = {
             {"chart", 0, NULL, "show the whole cost over time"},
             {"function", 0, "NAME", "show one function's cost over time"},
             {"step", 0, "LENGTH", "the length of a chart's periods or a diff's runs; with -o, keep time to this grain"},
+            {"diff", 0, NULL, "compare them with a base: by default, as long a time just before --since"},
+            {"base-label", 0, "K=V", "the base has this label in place of --label's"},
+            {"base-since", 0, "T", "the base starts then"},
+            {"base-until", 0, "T", "the base ends then"},
+            {"base-shift", 0, "LENGTH", "the base is the same period this much earlier, as in 7d"},
+            {"basis", 0, "BASIS", "compare absolute cost for each second recorded (default), or share"},
+            PL_OPTIONS_DIFF,
+            PL_OPTION_OPEN,
             {"metric", 0, "NAME", "what to chart or compare: cpu, samples, inuse_space, ..."},
             {"focus", 0, "PATTERN", "only samples with such a function on their stack"},
             {"ignore", 0, "PATTERN", "only samples without"},

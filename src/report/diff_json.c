@@ -53,6 +53,8 @@ void pl_diff_json(struct pl_buffer *out, const struct pl_diff *diff, const struc
                                            [PL_DIFF_INCONCLUSIVE] = "inconclusive"};
     static const char *const gates[] = {
         [PL_GATE_PASSED] = "passed", [PL_GATE_UNSURE] = "unsure", [PL_GATE_TRIPPED] = "tripped"};
+    static const char *const scales[] = {
+        [PL_SCALE_RUN] = "run", [PL_SCALE_SECOND] = "second", [PL_SCALE_FLUSH] = "flush"};
     const struct pl_diff_run *run = diff->runs.items;
     struct pl_json json = {.out = out};
     pl_json_open(&json, NULL, '{');
@@ -60,6 +62,7 @@ void pl_diff_json(struct pl_buffer *out, const struct pl_diff *diff, const struc
     pl_json_text(&json, "basis", diff->basis == PL_BASIS_SHARE ? "share" : "absolute");
     pl_json_string(&json, "metric", pl_profile_bytes(run->profile, run->metric->name));
     pl_json_string(&json, "unit", pl_profile_bytes(run->profile, run->metric->unit));
+    pl_json_text(&json, "per", scales[diff->runs.scale]);
     pl_json_text(&json, "noise", pl_diff_runs_count(&diff->runs) > 2 ? "runs" : diff->sampled ? "sampling" : "none");
     pl_json_int(&json, "runs_base", (int64_t)diff->runs.counts[PL_SIDE_BASE]);
     pl_json_int(&json, "runs_new", (int64_t)diff->runs.counts[PL_SIDE_NEW]);

@@ -90,6 +90,8 @@ static void add_whole(const struct pl_diff_page *page)
     double base = fabs(whole->means[PL_SIDE_BASE]);
     add_metric(page);
     add_from_to(page, whole);
+    if (page->diff->runs.scale == PL_SCALE_SECOND)
+        pl_buffer_add_text(page->out, " a second");
     double percent = base > 0 ? 100 * pl_change_difference(whole) / base : 0;
     if (is_exact(page->diff) && percent != 0 && fabs(percent) < SMALL_PERCENT) {
         pl_buffer_add_text(page->out, ", ");
@@ -243,8 +245,11 @@ static void add_side(const struct pl_diff_page *page, enum pl_side side)
     const struct pl_profile *profile =
         diff->runs.items[side == PL_SIDE_NEW ? diff->runs.counts[PL_SIDE_BASE] : 0].profile;
     begin_line(page, side == PL_SIDE_NEW ? "New:  " : "Base: ");
-    pl_buffer_printf(page->out, "%zu run%s", count, count > 1 ? "s" : "");
-    if (profile->run.command) {
+    const char *description = diff->runs.descriptions[side];
+    if (description)
+        page->quote(page->out, pl_bytes_text(description));
+    pl_buffer_printf(page->out, "%s%zu run%s", description ? ", as " : "", count, count > 1 ? "s" : "");
+    if (profile->run.command && !description) {
         PL_AUTO_BUFFER command = {0};
         pl_short_name_add(&command, pl_profile_bytes(profile, profile->run.command), NAME_WIDTH);
         pl_buffer_add_text(page->out, " of ");
@@ -262,7 +267,11 @@ static void add_basis(const struct pl_diff_page *page)
 {
     const struct pl_diff *diff = page->diff;
     bool are_whole = pl_diff_runs_basis(&diff->runs) == PL_BASIS_ABSOLUTE;
-    if (diff->basis == PL_BASIS_ABSOLUTE)
+    if (diff->basis == PL_BASIS_ABSOLUTE && diff->runs.scale != PL_SCALE_RUN)
+        begin_line(page, diff->runs.scale == PL_SCALE_SECOND
+                             ? "Compares the cost of each second recorded. If the load differed, use --basis share.\n"
+                             : "Compares the mean of a flush.\n");
+    else if (diff->basis == PL_BASIS_ABSOLUTE)
         begin_line(page, are_whole ? "Compares absolute cost, as these are whole runs. If their work differed, use "
                                      "--basis share.\n"
                                    : "Compares absolute cost, as asked. That is fair only if each run did the same "
@@ -279,7 +288,12 @@ static void add_basis(const struct pl_diff_page *page)
 static void add_noise(const struct pl_diff_page *page)
 {
     const size_t *counts = page->diff->runs.counts;
-    if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1 && is_exact(page->diff))
+    bool are_flushes = page->diff->runs.scale != PL_SCALE_RUN;
+    if (are_flushes && counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1)
+        begin_line(page, "Tests against the variation between runs, which are stretches of time.\n");
+    else if (are_flushes && pl_diff_runs_count(&page->diff->runs) == PL_SIDES)
+        begin_line(page, "One run a side can't show how much the cost varies: select more flushes.\n");
+    else if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1 && is_exact(page->diff))
         begin_line(page, "The counts are exact and each side's runs agree, so every difference is marked.\n");
     else if (counts[PL_SIDE_BASE] > 1 && counts[PL_SIDE_NEW] > 1)
         begin_line(page, "Tests against the variation between runs. Figures are the mean of a run.\n");
