@@ -1,5 +1,10 @@
 #include "store/parts.h"
 
+enum {
+    EXACT_ROWS = 100,
+    GRAINS_IN_SAMPLE = 4,
+};
+
 static uint64_t hash_of(struct pl_bytes bytes)
 {
     uint64_t hash = pl_hash_bytes(bytes);
@@ -60,6 +65,44 @@ static void add_sample(struct pl_parts *parts, uint32_t sample, struct pl_buffer
         parts->values.items[row * width + i] += profile->metrics.items[i].values[sample];
 }
 
+/* The values of the first row, to be stepped through by the number of metrics; or NULL. */
+static int64_t *column_of(const struct pl_parts *parts, const char *name)
+{
+    const struct pl_metric *metric = pl_profile_find_metric(parts->profile, name);
+    return metric && !metric->decimals ? parts->values.items + (metric - parts->profile->metrics.items) : NULL;
+}
+
+static void round_cpu(struct pl_parts *parts)
+{
+    const int64_t *counts = column_of(parts, PL_METRIC_SAMPLES);
+    int64_t *cpu = column_of(parts, PL_METRIC_CPU), *wall = column_of(parts, PL_METRIC_WALL);
+    size_t width = parts->profile->metrics.count;
+    PL_AUTO_IDS rows = {0};
+    uint64_t samples = 0, left_ns = 0;
+    for (uint32_t row = 0; counts && cpu && row < parts->rows.count; row++) {
+        if (counts[row * width] <= 0 || cpu[row * width] <= 0)
+            continue;
+        samples += (uint64_t)counts[row * width];
+        left_ns += (uint64_t)cpu[row * width];
+        size_t at = PL_VEC_PUSH(&rows, row);
+        if (at && cpu[rows.items[at - 1] * width] > cpu[row * width]) { /* The largest stays last. */
+            rows.items[at] = rows.items[at - 1];
+            rows.items[at - 1] = row;
+        }
+    }
+    uint64_t grain_ns = rows.count > EXACT_ROWS ? left_ns / samples / GRAINS_IN_SAMPLE : 0, carried_ns = grain_ns / 2;
+    for (size_t i = 0; grain_ns && i < rows.count; i++) {
+        size_t at = rows.items[i] * width;
+        carried_ns += (uint64_t)cpu[at];
+        uint64_t rounded_ns = i + 1 < rows.count ? carried_ns - carried_ns % grain_ns : left_ns;
+        if (wall)
+            wall[at] = (int64_t)((uint64_t)wall[at] - (uint64_t)cpu[at] + rounded_ns);
+        cpu[at] = (int64_t)rounded_ns;
+        carried_ns -= rounded_ns;
+        left_ns -= rounded_ns;
+    }
+}
+
 struct pl_parts *pl_parts_of(const struct pl_profile *profile)
 {
     struct pl_parts *parts = PL_NEW(struct pl_parts);
@@ -79,6 +122,8 @@ struct pl_parts *pl_parts_of(const struct pl_profile *profile)
         if (has_values(profile, i))
             add_sample(parts, i, &record);
     }
+    if (parts->rows.count)
+        round_cpu(parts);
     return parts;
 }
 

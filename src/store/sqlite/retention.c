@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "store/record.h"
 #include "store/sqlite/samples.h"
+#include "store/sqlite/stack_blocks.h"
 
 /* A collection reads every flush, so it waits until this part of them has gone. */
 enum {
@@ -36,7 +37,7 @@ struct used {
     id_set stacks, contexts, frames, texts;
 };
 
-/* What is damaged can't be read anyway, so it keeps nothing alive, and doesn't stop the collection. */
+/* A damaged flush can't be read anyway, so it keeps nothing alive, and doesn't stop the collection. */
 static void mark_samples(struct pl_database *database, struct used *used)
 {
     PL_AUTO_STORED_SAMPLES samples = {0};
@@ -50,17 +51,35 @@ static void mark_samples(struct pl_database *database, struct used *used)
     }
 }
 
-/* Children come before their parents. SQLite lets the current row be deleted. */
+/* Children come before their parents. Returns whether the block has changed. */
+static bool sweep_block(struct pl_database *database, struct pl_stack_block *block, struct used *used)
+{
+    bool has_changed = false;
+    for (size_t i = PL_BLOCK_STACKS; i--;) {
+        struct pl_stored_stack *stack = &block->stacks[i];
+        if (stack->frame && has_id(&used->stacks, block->first + i)) {
+            add_id(&used->stacks, stack->parent);
+            add_id(&used->frames, stack->frame);
+        } else if (stack->frame) {
+            if (pl_stack_is_branch(block->first + i, stack->parent))
+                PL_CHANGE(database, "DELETE FROM branches WHERE parent = ? AND frame = ?", PL_NUMBER(stack->parent),
+                          PL_NUMBER(stack->frame));
+            stack->frame = 0;
+            has_changed = true;
+        }
+    }
+    return has_changed;
+}
+
 static void sweep_stacks(struct pl_database *database, struct used *used)
 {
-    struct pl_rows *rows = PL_SELECT(database, "SELECT id, parent, frame FROM stacks ORDER BY id DESC");
-    while (pl_rows_next(rows)) {
-        if (has_id(&used->stacks, pl_rows_number(rows, 0))) {
-            add_id(&used->stacks, pl_rows_number(rows, 1));
-            add_id(&used->frames, pl_rows_number(rows, 2));
-        } else {
-            PL_CHANGE(database, "DELETE FROM stacks WHERE id = ?", PL_NUMBER(pl_rows_number(rows, 0)));
-        }
+    for (uint64_t below = INT64_MAX; below && below <= INT64_MAX;) {
+        struct pl_stack_block block;
+        pl_stack_block_load(
+            database, PL_ASK(database, "SELECT max(first) FROM stacks WHERE first < ?", PL_NUMBER(below)), &block);
+        if (sweep_block(database, &block, used))
+            pl_stack_block_save(database, &block);
+        below = block.first;
     }
 }
 
@@ -71,7 +90,7 @@ static bool mark_text(void *texts, uint64_t id, struct pl_bytes *text)
     return true;
 }
 
-/* Reading a record tells which texts it uses. */
+/* Reading a record tells which texts it uses. SQLite lets the current row be deleted. */
 static void sweep_records(struct pl_database *database, bool of_frames, struct used *used)
 {
     const struct pl_text_numbers numbers = {.text_of = mark_text, .self = &used->texts};

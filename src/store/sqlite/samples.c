@@ -2,9 +2,9 @@
 
 #include "base/string_pool.h"
 #include "model/profile.h"
+#include "store/sqlite/checksum.h"
 
 enum {
-    CHECKSUM_SIZE = sizeof(uint32_t),
     STEP_BITS = 56, /* So many can be read with one load, wherever in a byte they start. */
 };
 
@@ -12,7 +12,11 @@ enum {
 typedef uint32_t kind;
 
 struct kinds {
-    kind count, context, gap, rank, values[PL_METRIC_LIMIT];
+    kind count, context, gap, rank, unit;
+    struct column {
+        uint64_t unit; /* Most values are multiples of it. */
+        kind multiple, rest;
+    } columns[PL_METRIC_LIMIT];
 };
 
 static unsigned length_of(uint64_t number)
@@ -33,11 +37,6 @@ static void adapt(kind *of, uint64_t number)
 static uint64_t low_bits(uint64_t bits, unsigned count)
 {
     return bits & ((UINT64_C(1) << count) - 1);
-}
-
-uint32_t pl_stored_samples_checksum(struct pl_bytes body)
-{
-    return (uint32_t)pl_hash_bytes(body);
 }
 
 void pl_stored_samples_fini(struct pl_stored_samples *samples)
@@ -79,10 +78,13 @@ static void put_tuple(struct writer *writer, struct pl_bytes tuple)
         uint64_t value = pl_bytes_uint_at(tuple, i * sizeof(value), sizeof(value));
         bool is_new = value && value != last;
         put_bits(writer, is_new, 1);
-        if (is_new)
-            put_number(writer, &writer->kinds.values[i], value);
-        else
+        struct column *column = &writer->kinds.columns[i];
+        if (is_new) {
+            put_number(writer, &column->multiple, value / column->unit);
+            put_number(writer, &column->rest, value % column->unit);
+        } else {
             put_bits(writer, value != 0, 1);
+        }
         last = value ? value : last;
     }
 }
@@ -95,6 +97,29 @@ static int by_use(const void *left, const void *right)
 {
     const struct use *a = left, *b = right;
     return a->count != b->count ? PL_ORDER(b->count, a->count) : PL_ORDER(a->tuple, b->tuple);
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* From the tuples that repeat, so that a stray value doesn't spoil it. */
+static void put_units(struct writer *writer, const struct pl_strings *distinct, const struct use *uses, size_t width)
+{
+    for (size_t i = 0; i < width; i++) {
+        uint64_t unit = 0;
+        for (size_t rank = 0; rank < distinct->table.count && uses[rank].count > 1; rank++)
+            unit = common_divisor(
+                unit, pl_bytes_uint_at(pl_strings_get(distinct, uses[rank].tuple + 1), i * sizeof(unit), sizeof(unit)));
+        writer->kinds.columns[i].unit = unit ? unit : 1;
+        put_number(writer, &writer->kinds.unit, writer->kinds.columns[i].unit);
+    }
 }
 
 /* Writes the distinct tuples, the commonest first, and gives each row the rank of its own. */
@@ -111,6 +136,7 @@ static void put_tuples(struct writer *writer, const struct pl_stored_samples *sa
     PL_VEC_SORT(&uses, by_use);
     PL_AUTO_FREE uint32_t *rank_of_tuple = pl_alloc(uses.count, sizeof(*rank_of_tuple));
     put_number(writer, &writer->kinds.count, uses.count);
+    put_units(writer, &distinct, uses.items, samples->width);
     for (uint32_t rank = 0; rank < uses.count; rank++) {
         rank_of_tuple[uses.items[rank].tuple] = rank;
         put_tuple(writer, pl_strings_get(&distinct, uses.items[rank].tuple + 1));
@@ -148,8 +174,7 @@ void pl_stored_samples_pack(struct pl_stored_samples *samples, struct pl_buffer 
         }
     }
     put_bits(&writer, 0, 7);
-    pl_buffer_add_uint(out, pl_stored_samples_checksum(pl_buffer_bytes(&writer.bytes)), CHECKSUM_SIZE);
-    pl_buffer_add(out, pl_buffer_bytes(&writer.bytes));
+    pl_add_checked(out, pl_buffer_bytes(&writer.bytes));
     pl_buffer_fini(&writer.bytes);
 }
 
@@ -215,9 +240,13 @@ static void get_tuple(struct reader *reader, struct kinds *kinds, int64_t *value
 {
     int64_t last = 0;
     for (size_t i = 0; i < width; i++) {
-        values[i] = get_bits(reader, 1)   ? (int64_t)get_number(reader, &kinds->values[i])
-                    : get_bits(reader, 1) ? last
-                                          : 0;
+        struct column *column = &kinds->columns[i];
+        if (get_bits(reader, 1)) {
+            uint64_t whole = get_number(reader, &column->multiple) * column->unit;
+            values[i] = (int64_t)(whole + get_number(reader, &column->rest));
+        } else {
+            values[i] = get_bits(reader, 1) ? last : 0;
+        }
         last = values[i] ? values[i] : last;
     }
 }
@@ -240,13 +269,15 @@ static void get_rows(struct reader *reader, struct kinds *kinds, size_t tuple_co
 
 struct pl_error *pl_stored_samples_unpack(struct pl_bytes blob, struct pl_stored_samples *samples)
 {
-    struct reader reader = {pl_bytes_skip(blob, CHECKSUM_SIZE)};
-    reader.failed = pl_bytes_uint_at(blob, 0, CHECKSUM_SIZE) != pl_stored_samples_checksum(reader.bytes);
+    struct reader reader = {0};
+    reader.failed = !pl_take_checked(blob, &reader.bytes);
     struct kinds kinds = {0};
     samples->width = get_number(&reader, &kinds.count);
     reader.failed |= samples->width > PL_METRIC_LIMIT;
     size_t row_count = get_count(&reader, &kinds.count, 2);
     size_t tuple_count = get_count(&reader, &kinds.count, 2 * samples->width);
+    for (size_t i = 0; i < samples->width && !reader.failed; i++)
+        kinds.columns[i].unit = get_number(&reader, &kinds.unit);
     PL_VEC_RESIZE(&samples->tuples, tuple_count * samples->width);
     for (size_t i = 0; i < tuple_count; i++)
         get_tuple(&reader, &kinds, samples->tuples.items + i * samples->width, samples->width);

@@ -33,6 +33,3 @@ static inline const int64_t *pl_stored_values(const struct pl_stored_samples *sa
 void pl_stored_samples_pack(struct pl_stored_samples *samples, struct pl_buffer *out);
 /* Replaces what `samples` held. */
 PL_MUST_USE struct pl_error *pl_stored_samples_unpack(struct pl_bytes blob, struct pl_stored_samples *samples);
-
-/* The blob's first bytes, given the rest. */
-uint32_t pl_stored_samples_checksum(struct pl_bytes body);

@@ -2,16 +2,11 @@
 
 #include <inttypes.h>
 
-/* Stacks are fetched in blocks of neighbours, at a fifth of the cost of one by one. */
-enum {
-    BLOCK_SIZE = 64
-};
+#include "store/sqlite/stack_blocks.h"
 
 struct block {
-    uint32_t in_profile[BLOCK_SIZE]; /* Or 0. */
-    struct {
-        uint64_t parent, frame; /* The frame is 0 if the store has no such stack. */
-    } stored[BLOCK_SIZE];
+    uint32_t in_profile[PL_BLOCK_STACKS]; /* Or 0. */
+    struct pl_stack_block stored;
 };
 
 struct known {
@@ -124,19 +119,13 @@ struct pl_sample pl_stored_context(struct pl_stored_symbols *symbols, uint64_t i
 static struct block *fetch_block(struct pl_stored_symbols *symbols, uint64_t first)
 {
     struct block *block = PL_NEW(struct block);
-    struct pl_rows *rows = PL_SELECT(symbols->database, "SELECT id, parent, frame FROM stacks WHERE id BETWEEN ? AND ?",
-                                     PL_NUMBER(first), PL_NUMBER(first + BLOCK_SIZE - 1));
-    while (pl_rows_next(rows)) {
-        size_t at = pl_rows_number(rows, 0) % BLOCK_SIZE;
-        block->stored[at].parent = pl_rows_number(rows, 1);
-        block->stored[at].frame = pl_rows_number(rows, 2);
-    }
+    pl_stack_block_load(symbols->database, first, &block->stored);
     return block;
 }
 
 static struct block *block_of(struct pl_stored_symbols *symbols, uint64_t id)
 {
-    uint64_t first = id - id % BLOCK_SIZE;
+    uint64_t first = id - id % PL_BLOCK_STACKS;
     if (!symbols->last_block.block || symbols->last_block.id != first) {
         const struct known *known = find(&symbols->blocks, first);
         symbols->last_block =
@@ -149,9 +138,9 @@ uint32_t pl_stored_stack(struct pl_stored_symbols *symbols, uint64_t id)
 {
     uint32_t stack = 0;
     symbols->path.count = 0;
-    while (id && !(stack = block_of(symbols, id)->in_profile[id % BLOCK_SIZE])) {
-        __auto_type stored = block_of(symbols, id)->stored[id % BLOCK_SIZE];
-        if (!stored.frame || stored.parent >= id) {
+    while (id && !(stack = block_of(symbols, id)->in_profile[id % PL_BLOCK_STACKS])) {
+        struct pl_stored_stack stored = block_of(symbols, id)->stored.stacks[id % PL_BLOCK_STACKS];
+        if (!stored.frame) {
             report_missing(symbols, "stack", id);
             return 0;
         }
@@ -161,8 +150,9 @@ uint32_t pl_stored_stack(struct pl_stored_symbols *symbols, uint64_t id)
     while (symbols->path.count) {
         id = symbols->path.items[--symbols->path.count];
         struct block *block = block_of(symbols, id);
-        stack = pl_profile_add_stack(symbols->profile, stack, frame_of(symbols, block->stored[id % BLOCK_SIZE].frame));
-        block->in_profile[id % BLOCK_SIZE] = stack;
+        stack = pl_profile_add_stack(symbols->profile, stack,
+                                     frame_of(symbols, block->stored.stacks[id % PL_BLOCK_STACKS].frame));
+        block->in_profile[id % PL_BLOCK_STACKS] = stack;
     }
     return stack;
 }

@@ -2,6 +2,7 @@
 
 #include "store/parts.h"
 #include "store/sqlite/samples.h"
+#include "store/sqlite/stack_blocks.h"
 
 enum {
     MEMO_SIZE = 1 << 16
@@ -31,6 +32,8 @@ struct job {
     struct pl_text_numbers numbers;
     struct pl_buffer record;
     pl_ids path;
+    struct pl_stack_block last, other; /* The last is saved when it is full, and at the end. */
+    uint64_t first_new_stack, next_stack;
 };
 
 struct pl_store_writer *pl_store_writer_new(void)
@@ -91,19 +94,55 @@ static uint64_t context_id(struct job *job, struct pl_part context)
     return remember(job, CONTEXT, context.hash, id);
 }
 
-/* A new row's id is above all others, so a stack's is above its parent's. */
+static void begin_stacks(struct job *job)
+{
+    pl_stack_block_load(job->database, PL_ASK(job->database, "SELECT max(first) FROM stacks"), &job->last);
+    job->next_stack = job->last.first + 1;
+    for (size_t i = 0; i < PL_BLOCK_STACKS; i++)
+        job->next_stack = job->last.stacks[i].frame ? job->last.first + i + 1 : job->next_stack;
+    job->first_new_stack = job->next_stack;
+    job->other.first = UINT64_MAX;
+}
+
+static uint64_t find_stack(struct job *job, struct pl_stored_stack stack)
+{
+    uint64_t after = stack.parent + 1;
+    if (after == job->next_stack)
+        return 0;
+    struct pl_stack_block *block = after >= job->last.first ? &job->last : &job->other;
+    if (block == &job->other && block->first != after - after % PL_BLOCK_STACKS)
+        pl_stack_block_load(job->database, after, block);
+    if (!memcmp(&block->stacks[after % PL_BLOCK_STACKS], &stack, sizeof(stack)))
+        return after;
+    return PL_ASK(job->database, "SELECT id FROM branches WHERE parent = ? AND frame = ?", PL_NUMBER(stack.parent),
+                  PL_NUMBER(stack.frame));
+}
+
+static uint64_t add_stack(struct job *job, struct pl_stored_stack stack)
+{
+    uint64_t id = job->next_stack++;
+    if (id % PL_BLOCK_STACKS == 0) {
+        pl_stack_block_save(job->database, &job->last);
+        job->last = (struct pl_stack_block){id};
+    }
+    job->last.stacks[id % PL_BLOCK_STACKS] = stack;
+    if (pl_stack_is_branch(id, stack.parent))
+        PL_CHANGE(job->database, "INSERT INTO branches VALUES (?, ?, ?)", PL_NUMBER(stack.parent),
+                  PL_NUMBER(stack.frame), PL_NUMBER(id));
+    return id;
+}
+
 static uint64_t stack_id(struct job *job, uint32_t stack)
 {
     const struct pl_stack *stacks = job->parts->profile->stacks.items;
     uint64_t id = 0;
     for (; stack && !(id = recall(job, STACK, job->parts->stack_hashes[stack])); stack = stacks[stack].parent)
         PL_VEC_PUSH(&job->path, stack);
-    for (bool is_new = false; job->path.count;) {
+    while (job->path.count) {
         stack = job->path.items[--job->path.count];
-        struct pl_value parent = PL_NUMBER(id), frame = PL_NUMBER(frame_id(job, stacks[stack].frame));
-        id = is_new ? 0 : PL_ASK(job->database, "SELECT id FROM stacks WHERE parent = ? AND frame = ?", parent, frame);
-        is_new = !id;
-        id = id ? id : PL_INSERT(job->database, "INSERT INTO stacks (parent, frame) VALUES (?, ?)", parent, frame);
+        struct pl_stored_stack stored = {id, frame_id(job, stacks[stack].frame)};
+        id = find_stack(job, stored);
+        id = id ? id : add_stack(job, stored);
         remember(job, STACK, job->parts->stack_hashes[stack], id);
     }
     return id;
@@ -123,11 +162,14 @@ static void pack_rows(struct job *job, struct pl_buffer *out)
 {
     const struct pl_parts *parts = job->parts;
     struct pl_stored_samples samples = {.width = parts->profile->metrics.count, .tuples = {parts->values.items}};
+    begin_stacks(job);
     for (uint32_t i = 0; i < parts->rows.count; i++) {
         struct pl_stored_row row = {context_id(job, parts->contexts.items[parts->rows.items[i].context]), .tuple = i};
         row.stack = stack_id(job, parts->stacks.items[parts->rows.items[i].stack].id);
         PL_VEC_PUSH(&samples.rows, row);
     }
+    if (job->next_stack != job->first_new_stack)
+        pl_stack_block_save(job->database, &job->last);
     pl_stored_samples_pack(&samples, out);
     free(samples.rows.items);
 }
