@@ -2,7 +2,7 @@
 
 enum {
     EXACT_ROWS = 100,
-    GRAINS_IN_SAMPLE = 4,
+    GRAINS_IN_SAMPLE = 2,
 };
 
 static uint64_t hash_of(struct pl_bytes bytes)

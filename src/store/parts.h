@@ -32,7 +32,7 @@ struct pl_parts {
 /* Borrows the profile, which must be valid.
  *
  * The low digits of samples' CPU time say nothing, and would be most of a store. So where over 100 rows have any, each
- * moves by less than a quarter of the mean sample, to a multiple of that. Their sum stays exact, and so does the rest.
+ * moves by less than half of the mean sample, to a multiple of that. Their sum stays exact, and so does the rest.
  */
 struct pl_parts *pl_parts_of(const struct pl_profile *profile);
 void pl_parts_free(struct pl_parts *parts); /* Accepts NULL. */

@@ -79,9 +79,9 @@ static struct pl_error *set_up(struct pl_database *database, bool is_new)
 {
     for (int tries = 1;; tries++) {
         if (is_new)
-            pl_database_run(database, "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL");
+            pl_database_run(database, "PRAGMA page_size = 512; PRAGMA auto_vacuum = INCREMENTAL");
         pl_database_run(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                                  "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 1048576");
+                                  "PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 1048576");
         uint64_t began_ns = pl_now_ns();
         struct pl_error *err = pl_database_finish(database);
         if (!err || err->number != EBUSY || tries == SET_UP_TRIES)
