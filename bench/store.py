@@ -1,7 +1,7 @@
 """The embedded store's size and speed, over a simulated day of a busy service.
 
-service.py is recorded for a minute at 4,000 Hz, which gives as many samples as about half an hour at 100 Hz. Each of
-the day's 5,760 flushes is 1,500 samples drawn afresh from those, with their weights scaled to 100 Hz.
+service.py is recorded at a high rate until there are 100,000 samples, as many as 17 minutes give at 100 Hz. Each of
+the day's 5,760 flushes is 1,500 samples drawn afresh from those, with their weights scaled to a mean of 10 ms.
 
 That day has a closed tail: no stack that the recording lacks. A real one would go on finding new stacks, so a second
 day has an open tail. There, a stack that was seen once stands for a family of stacks that were never seen. They differ
@@ -23,14 +23,20 @@ from pathlib import Path
 from harness import BENCH, BUILD, PLATEAU, run, seconds, show
 
 
-def record(path: Path, duration: int) -> None:
+def record(path: Path, samples: int) -> None:
     service = [sys.executable, str(BENCH / "service.py")]
     with subprocess.Popen(service, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as shop:
         assert shop.stdout
         with subprocess.Popen([*service, shop.stdout.readline()], stderr=subprocess.DEVNULL) as client:
             try:
-                options = ["--mode", "cpu", "-F", "4000", "-d", str(duration), "-o", str(path)]
-                run([PLATEAU, "record", *options, "-p", str(shop.pid)])
+                parts: list[str] = []
+                while samples > 0:
+                    parts.append(f"{path}.{len(parts)}")
+                    run(
+                        [PLATEAU, "record", "--mode", "cpu", "-F", "4000", "-d", "10", "-o", parts[-1], f"-p{shop.pid}"]
+                    )
+                    samples -= json.loads(run([PLATEAU, "info", "--json", parts[-1]]))["samples"]
+                run([PLATEAU, "convert", *parts, "--to", "plateau", "-o", str(path)])
             finally:
                 client.kill()
                 shop.kill()
@@ -39,7 +45,7 @@ def record(path: Path, duration: int) -> None:
 def measure(recording: Path, store: Path, tail: str, rounds: int) -> None:
     day = json.loads(run([str(BUILD / "bench" / "store_day"), str(recording), str(store), tail]))
     with closing(sqlite3.connect(store)) as database:
-        (paths,) = database.execute("SELECT count(*) FROM stacks").fetchone()
+        (paths,) = database.execute("SELECT max(first) FROM stacks").fetchone()
     size, flushes = store.stat().st_size, day["flushes"]
     if tail == "closed":
         print(
@@ -47,7 +53,7 @@ def measure(recording: Path, store: Path, tail: str, rounds: int) -> None:
             f"stacks grow as samples^{day['growth']:.2f}"
         )
     print(
-        f"A day with its tail {tail}: {size / 1e6:.1f} MB, {paths:,} call paths. A flush has "
+        f"A day with its tail {tail}: {size / 1e6:.1f} MB, about {paths:,} call paths. A flush has "
         f"{day['rows'] / flushes:,.0f} stacks, takes {size / flushes:,.0f} bytes against pprof's "
         f"{day['pprof_bytes'] / flushes:,.0f}, and {day['write_ns'] / flushes / 1e6:.1f} ms of CPU to write"
     )
@@ -68,14 +74,14 @@ def measure(recording: Path, store: Path, tail: str, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=60, help="how long to record")
+    parser.add_argument("--samples", type=int, default=100_000, help="how many to record")
     parser.add_argument("--recording", type=Path, help="draw from this recording of service.py instead")
     arguments = parser.parse_args()
     run(["ninja", "-C", str(BUILD), "bench/store_day"])
     with tempfile.TemporaryDirectory() as name:
         recording = arguments.recording or Path(name) / "shop.plateau"
         if not arguments.recording:
-            record(recording, arguments.seconds)
+            record(recording, arguments.samples)
         for tail in "closed", "open":
             measure(recording, Path(name) / f"{tail}.db", tail, arguments.rounds)
 

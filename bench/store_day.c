@@ -23,8 +23,9 @@ struct source {
     uint32_t *seen;    /* By stack: how many samples have it. */
     uint32_t *no_rows; /* By string: zeros. */
     size_t stacks, singles;
-    double growth;      /* Distinct stacks go as this power of the samples. */
-    double late_frames; /* How far a stack that is first seen late goes beyond all earlier ones. */
+    double weight_scale; /* What makes the mean sample's CPU time one period. */
+    double growth;       /* Distinct stacks go as this power of the samples. */
+    double late_frames;  /* How far a stack that is first seen late goes beyond all earlier ones. */
 };
 
 static void check(struct pl_error *err)
@@ -39,10 +40,13 @@ static void study(struct source *source)
 {
     const struct pl_profile *profile = source->profile;
     const int64_t *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES)->values;
+    double cpu_ns = 0;
     for (uint32_t i = 0; i < profile->samples.count; i++) {
+        cpu_ns += counts[i] ? (double)pl_profile_find_metric(profile, PL_METRIC_CPU)->values[i] : 0;
         for (int64_t n = 0; n < counts[i]; n++)
             PL_VEC_PUSH(&source->draws, i);
     }
+    source->weight_scale = (double)PL_SECOND / RATE_HZ * (double)source->draws.count / cpu_ns;
     source->seen = pl_alloc(profile->stacks.count, sizeof(uint32_t));
     source->no_rows = pl_alloc(pl_strings_count(&profile->strings), sizeof(uint32_t));
     PL_AUTO_FREE bool *is_reached = pl_alloc(profile->stacks.count, sizeof(bool));
@@ -135,7 +139,8 @@ static struct pl_profile *draw_flush(const struct source *source, bool is_open, 
         if (row == flush->samples.count)
             pl_profile_add_sample(flush, sample);
         flush->metrics.items[samples].values[row]++;
-        flush->metrics.items[cpu].values[row] += cpu_ns[drawn] * from->run.rate_hz / (counts[drawn] * RATE_HZ);
+        flush->metrics.items[cpu].values[row] +=
+            llround((double)cpu_ns[drawn] / (double)counts[drawn] * source->weight_scale);
     }
     PL_TABLE_FINI(&rows);
     flush->run = (struct pl_run){.rate_hz = RATE_HZ, .duration_ns = FLUSH_SECONDS * PL_SECOND};
