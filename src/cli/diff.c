@@ -14,6 +14,8 @@ enum {
     DEFAULT_ROWS = 20
 };
 
+const char *const pl_diff_bases[] = {[PL_BASIS_ABSOLUTE] = "absolute", [PL_BASIS_SHARE] = "share", "auto", NULL};
+
 struct inputs {
     PL_VEC(const char *) paths[PL_SIDES];
     PL_VEC(struct pl_profile *) profiles;
@@ -87,8 +89,7 @@ static struct pl_error *read_limit(const struct pl_arguments *arguments, double 
 
 struct pl_error *pl_diff_request_read(const struct pl_arguments *arguments, struct pl_diff_request *out)
 {
-    static const char *const bases[] = {[PL_BASIS_ABSOLUTE] = "absolute", [PL_BASIS_SHARE] = "share", "auto", NULL};
-    const size_t automatic = PL_COUNT(bases) - 2;
+    const size_t automatic = PL_COUNT(pl_diff_bases) - 2;
     bool json = pl_arguments_text(arguments, "json");
     if (json && pl_arguments_text(arguments, "markdown"))
         return pl_error_new(PL_ERR_USAGE, "give only one of --json and --markdown");
@@ -96,7 +97,7 @@ struct pl_error *pl_diff_request_read(const struct pl_arguments *arguments, stru
     int64_t rows = json ? 0 : DEFAULT_ROWS;
     size_t basis = automatic;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
-    PL_TRY(pl_arguments_choice(arguments, "basis", bases, &basis));
+    PL_TRY(pl_arguments_choice(arguments, "basis", pl_diff_bases, &basis));
     struct pl_diff_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO),
                                   .basis_was_chosen = basis != automatic};
     *out = (struct pl_diff_request){arguments, style, basis == automatic ? PL_BASIS_SHARE : basis, -1};
@@ -174,7 +175,8 @@ const struct pl_command pl_command_diff = {
         (const struct pl_option[]){
             {"base", 0, PL_ARGUMENT_FILES, "runs from before the change, one in each file"},
             {"new", 0, PL_ARGUMENT_FILES, "runs from after it"},
-            {"basis", 0, "BASIS", "absolute, share, or auto (default): absolute for whole runs of a command"},
+            {"basis", 0, "BASIS", "absolute, share, or auto (default): absolute for whole runs of a command",
+             pl_diff_bases},
             PL_OPTIONS_DIFF,
             {"output", 'o', "FILE", "also draw the differential flame graph: a page, or a picture if it ends in .svg"},
             PL_OPTION_OPEN,

@@ -12,6 +12,8 @@
     {"title", 0, "TEXT", "the flame graph's heading"}
 /* clang-format on */
 
+extern const char *const pl_diff_bases[]; /* The choices of --basis. */
+
 /* What those ask for, with "basis", "output", "open" and "json". */
 struct pl_diff_request {
     const struct pl_arguments *arguments;

@@ -191,7 +191,7 @@ const struct pl_command pl_command_query = {
             {"base-since", 0, "T", "the base starts then"},
             {"base-until", 0, "T", "the base ends then"},
             {"base-shift", 0, "LENGTH", "the base is the same period this much earlier, as in 7d"},
-            {"basis", 0, "BASIS", "compare absolute cost for each second recorded (default), or share"},
+            {"basis", 0, "BASIS", "compare absolute cost for each second recorded (default), or share", pl_diff_bases},
             PL_OPTIONS_DIFF,
             PL_OPTION_OPEN,
             {"metric", 0, "NAME", "what to chart or compare: cpu, samples, inuse_space, ..."},
