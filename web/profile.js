@@ -179,7 +179,8 @@ export class Profile {
       const countDraws = () => {
         if (!measure) return this.#drawsIn(metric.name, values);
         const space = metric.unit === "bytes" ? undefined : this.#filtered(`${measure}_space`, choice, range);
-        return heapDraws(this.data.heapInterval, values, space);
+        const lasting = measure === "inuse" ? values.map((value, i) => (self[this.step[i]] ? value : 0)) : values;
+        return heapDraws(this.data.heapInterval, lasting, space);
       };
       this.#last = { key, costs: new Costs(this.calls, metric, self, countDraws, counted) };
     }

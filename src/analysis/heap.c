@@ -83,7 +83,8 @@ struct pl_error *pl_heap_hide_allocators(struct pl_profile *profile)
     return NULL;
 }
 
-static void copy_values(struct pl_profile *profile, const char *name, const char *from_name)
+/* A stack whose changes cancel has no part in the result, nor in its margins. */
+static void copy_changes(struct pl_profile *profile, const char *name, const char *from_name)
 {
     const struct pl_metric *found = pl_profile_find_metric(profile, name),
                            *from = pl_profile_find_metric(profile, from_name);
@@ -91,14 +92,17 @@ static void copy_values(struct pl_profile *profile, const char *name, const char
         return;
     struct pl_metric *metric = &profile->metrics.items[found - profile->metrics.items];
     metric->unfiltered_total = 0; /* This is no part of that. */
+    PL_AUTO_FREE int64_t *sums = pl_alloc(profile->stacks.count, sizeof(*sums));
     for (size_t i = 0; i < profile->samples.count; i++)
-        metric->values[i] = from->values[i];
+        sums[profile->samples.stack[i]] += from->values[i];
+    for (size_t i = 0; i < profile->samples.count; i++)
+        metric->values[i] = sums[profile->samples.stack[i]] ? from->values[i] : 0;
 }
 
 void pl_heap_use_changes(struct pl_profile *profile)
 {
-    copy_values(profile, PL_METRIC_INUSE_SPACE, PL_METRIC_NET_SPACE);
-    copy_values(profile, PL_METRIC_INUSE_OBJECTS, PL_METRIC_NET_OBJECTS);
+    copy_changes(profile, PL_METRIC_INUSE_SPACE, PL_METRIC_NET_SPACE);
+    copy_changes(profile, PL_METRIC_INUSE_OBJECTS, PL_METRIC_NET_OBJECTS);
 }
 
 bool pl_heap_metrics_find(const struct pl_profile *profile, struct pl_heap_metrics *out)

@@ -1,4 +1,4 @@
-"""`record --mode heap`, always as an ordinary user to whom perf events, ptrace and process_vm_readv are refused."""
+"""`record --mode heap`, mostly as an ordinary user to whom perf events, ptrace and process_vm_readv are refused."""
 
 import json
 import math
@@ -193,9 +193,9 @@ def test_new_and_delete_count_once_over_any_allocator(heap, workshop, how):
     assert profile.done.stdout.strip() == (allocator or "glibc")
 
 
-def test_an_allocator_in_the_recorders_own_environment_stays_behind_the_library(heap):
+def test_an_allocator_in_the_recorders_own_environment_stays_behind_the_library(plateau):
     environment = os.environ | {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    done = heap.record("printenv", "LD_PRELOAD", options=EXACT, env=environment).done
+    done = run(plateau, "record", *EXACT, "--", "printenv", "LD_PRELOAD", env=environment)
     assert done.stdout.strip().endswith("/libplateau-heap.so:libm.so.6")
 
 
