@@ -8,6 +8,7 @@ project(
 )
 
 cc = meson.get_compiler('c')
+cpu = host_machine.cpu_family()
 python = find_program('python3')
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -87,7 +88,7 @@ shared_library(
   'plateau-preload',
   preload_sources,
   c_args: ['-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
-  link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + preload_versions],
+  link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions', preload_version_args],
   link_depends: preload_versions,
   dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
   include_directories: headers,

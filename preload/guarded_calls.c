@@ -19,9 +19,11 @@ static struct {
 static any_call *find_condition_call(const char *name)
 {
     void *found = dlsym(RTLD_NEXT, name);
-    return found == dlvsym(RTLD_NEXT, name, PL_FIRST_GLIBC_VERSION)
-               ? dlvsym(RTLD_NEXT, name, PL_CONDITION_GLIBC_VERSION)
-               : found;
+#ifdef PL_CONDITION_GLIBC_VERSION
+    if (found == dlvsym(RTLD_NEXT, name, PL_FIRST_GLIBC_VERSION))
+        return dlvsym(RTLD_NEXT, name, PL_CONDITION_GLIBC_VERSION);
+#endif
+    return found;
 }
 
 static any_call *find_call(const char *name)
@@ -44,17 +46,21 @@ void pl_guarded_calls_find_all(void)
     long pl_guarded_##name(long a, long b, long c, long d, long e, long f) \
     { \
         any_call *call = next.name ? next.name : find(#name); \
-        struct pl_thread *thread = pl_pace_enter_call(__builtin_dwarf_cfa()); \
+        struct pl_thread *thread = pl_pace_enter_call(PL_THIS_FRAME(), a); \
         long result = call(a, b, c, d, e, f); \
         pl_pace_leave_call(thread, may_wait); \
         return result; \
     }
 #define WAIT_WRAPPER(name) WRAPPER(name, #name, find_call, true)
 #define TRANSFER_WRAPPER(name) WRAPPER(name, #name, find_call, false)
+#ifdef PL_CONDITION_GLIBC_VERSION
 /* Older functions of these names take another kind of condition, so only callers of the newer may come here. */
 #define CONDITION_WRAPPER(name) \
     WRAPPER(name, "__" #name, find_condition_call, true) \
     __asm__(".symver __" #name ", " #name "@" PL_CONDITION_GLIBC_VERSION);
+#else
+#define CONDITION_WRAPPER WAIT_WRAPPER
+#endif
 
 PL_GUARDED_WAITS(WAIT_WRAPPER)
 PL_GUARDED_TRANSFERS(TRANSFER_WRAPPER)

@@ -98,7 +98,7 @@ PL_EXPORT long syscall(long sysno, ...)
         return -1;
     }
     if (sysno != SYS_rt_sigaction || (int)a != PL_OUR_SIGNAL || !installed) {
-        struct pl_thread *thread = pl_pace_enter_call(__builtin_dwarf_cfa());
+        struct pl_thread *thread = pl_pace_enter_call(PL_THIS_FRAME(), a);
         long result = pl_next.syscall(sysno, a, b, c, d, e, f);
         pl_pace_leave_call(thread, true);
         return result;

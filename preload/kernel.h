@@ -19,54 +19,32 @@
 #define PL_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
     pl_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-static inline long pl_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
+enum {
+    PL_SA_RESTORER = 0x04000000,
+    PL_PAGE_SIZE = 4 << 10, /* At least. */
+};
 
-static inline void pl_copy(void *into, const void *from, size_t size)
-{
-    __asm__ volatile("rep movsb" : "+D"(into), "+S"(from), "+c"(size) : : "memory");
-}
+#if defined(__x86_64__)
+#include "x86_64.h"
+#else
+#include "aarch64.h"
+#endif
 
-static inline uint64_t pl_context_sp(const ucontext_t *context)
-{
-    return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
-}
-
-static inline uint64_t pl_context_fp(const ucontext_t *context)
-{
-    return (uint64_t)context->uc_mcontext.gregs[REG_RBP];
-}
-
-/* Of the frame with this canonical frame address. */
+/* Of the frame that PL_THIS_FRAME() gave. */
 static inline uint64_t pl_return_address_at(uint64_t frame)
 {
     return ((const uint64_t *)frame)[-1];
 }
 
-/* The instruction leaves copies of the return address and the flags. A jump through rcx does only the first. */
-static inline bool pl_context_follows_syscall(const ucontext_t *context)
-{
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] && registers[REG_R11] == registers[REG_EFL];
-}
-
-enum {
-    PL_SYSCALL_SIZE = 2
+struct pl_system_call {
+    uint32_t number;
+    uint64_t arguments[6];
 };
 
-/* The kernel, or we, have wound the thread back to make its call again. */
-static inline bool pl_context_repeats_syscall(const ucontext_t *context)
-{
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] + PL_SYSCALL_SIZE && registers[REG_R11] == registers[REG_EFL];
-}
+/* For a context that follows a system call, whose result has replaced part of it. `first_argument` may be NULL. Returns
+ * false if it isn't sure. */
+bool pl_context_find_call(const ucontext_t *context, const uint64_t *first_argument, struct pl_system_call *out);
+void pl_context_repeat_call(ucontext_t *context, const struct pl_system_call *call);
 
 /* What rt_sigaction takes, which isn't libc's struct sigaction. */
 struct pl_kernel_action {
@@ -75,15 +53,6 @@ struct pl_kernel_action {
     void (*restorer)(void);
     uint64_t mask;
 };
-
-enum {
-    PL_SA_RESTORER = 0x04000000,
-    PL_PAGE_SIZE = 4 << 10,
-};
-
-/* As in versions.map. */
-#define PL_FIRST_GLIBC_VERSION "GLIBC_2.2.5"
-#define PL_CONDITION_GLIBC_VERSION "GLIBC_2.3.2"
 
 void pl_signal_return(void); /* A restorer. */
 

@@ -15,7 +15,7 @@ preload_sources = files(
   'signal_stack.c',
   'start.c',
   'timers.c',
-  'x86_64.c',
+  cpu + '.c',
   '../src/capture/signal/program.c',
 )
 preload_versions = meson.current_source_dir() / 'versions.map'
@@ -33,3 +33,4 @@ heap_sources = files(
   'next.c',
   '../src/capture/signal/program.c',
 )
+preload_version_args = cpu == 'x86_64' ? ['-Wl,--version-script=' + preload_versions] : []

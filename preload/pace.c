@@ -112,18 +112,29 @@ static bool is_caller(const struct pl_thread *thread)
     return thread->tid == PL_SYSCALL(gettid) && thread->timer >= 0;
 }
 
-struct pl_thread *pl_pace_enter_call(const void *frame)
+struct pl_thread *pl_pace_enter_call(const void *frame, long first_argument)
 {
     struct pl_thread *thread = pl_current_thread;
     if (!thread || thread->guest || is_in_call(thread, (uint64_t)frame))
         return NULL;
     thread->pace.return_address = pl_return_address_at((uint64_t)frame);
+    thread->pace.first_argument = (uint64_t)first_argument;
     thread->pace.in_call = (uint64_t)frame;
     atomic_signal_fence(memory_order_seq_cst);
     thread->pace.rhythm.calls++;
     if (thread->pace.may_be_running && is_caller(thread))
         set_fine_timer(&thread->pace, 0);
     return thread;
+}
+
+const uint64_t *pl_pace_first_argument(const ucontext_t *context)
+{
+    /* A call from a handler that has interrupted the guarded one is a whole signal frame away. */
+    struct pl_thread *thread = pl_current_thread;
+    uint64_t sp = pl_context_sp(context);
+    return thread && is_in_call(thread, sp) && thread->pace.in_call - sp < PL_KERNEL_CONTEXT_SIZE
+               ? &thread->pace.first_argument
+               : NULL;
 }
 
 /* The time ran out inside the call, so the sample belongs there, and not to the code that follows. */

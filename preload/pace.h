@@ -6,6 +6,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 #include "rhythm.h"
@@ -20,6 +21,7 @@ struct pl_pace {
     volatile sig_atomic_t is_summoned;    /* The thread has sent itself the signal, which has yet to arrive. */
     volatile uint64_t in_call;            /* Where the frame of the guarded call that it is in begins, or 0. */
     volatile uint64_t return_address;     /* That call's. */
+    uint64_t first_argument;              /* Likewise. */
     bool is_barred;          /* The fine timer has interrupted a call that we don't guard, or can't be had. */
     uint64_t rests_until_ns; /* The CPU time before which the fine timer isn't to be used again. */
     uint64_t due_ns;         /* The CPU time of the next sample; 0 while samples go by ticks. */
@@ -28,7 +30,10 @@ struct pl_pace {
 /* For the handler, at either of the thread's timers. */
 void pl_pace_on_timer(struct pl_thread *thread, int timer, ucontext_t *context);
 
-/* Around a guarded call. The first takes the wrapper's canonical frame address, and returns what the second takes. They
+/* Around a guarded call. The first takes the wrapper's PL_THIS_FRAME(), and returns what the second takes. They
  * leave errno alone. */
-struct pl_thread *pl_pace_enter_call(const void *frame);
+struct pl_thread *pl_pace_enter_call(const void *frame, long first_argument);
 void pl_pace_leave_call(struct pl_thread *thread, bool may_wait);
+
+/* For the handler: that of the guarded call whose system call the context follows, or NULL. */
+const uint64_t *pl_pace_first_argument(const ucontext_t *context);

@@ -4,46 +4,25 @@
 
 #include "handler.h"
 #include "kernel.h"
+#include "pace.h"
 
 enum {
-    MOVE_TO_EAX = 0xb8,
-    MOVE_SIZE = 5,
-    MOVE_DISTANCE_LIMIT = 16,
     EPOLL_PWAIT2 = 441, /* Older headers lack it. */
 };
 
-static const uint8_t clear_eax[] = {0x31, 0xc0};
-
-/* The wait's own mask, if the call has this number; or NULL. */
-static const uint64_t *mask_of(uint32_t number, const greg_t *registers)
+/* The wait's own mask, or NULL. */
+static const uint64_t *mask_of(const struct pl_system_call *call)
 {
-    greg_t mask = 0, size = 0;
-    if (number == SYS_rt_sigsuspend) {
-        mask = registers[REG_RDI];
-        size = registers[REG_RSI];
-    } else if (number == SYS_ppoll) {
-        mask = registers[REG_R10];
-        size = registers[REG_R8];
-    } else if (number == SYS_epoll_pwait || number == EPOLL_PWAIT2) {
-        mask = registers[REG_R8];
-        size = registers[REG_R9];
-    } else if (number == SYS_pselect6 && registers[REG_R9]) {
-        mask = ((const greg_t *)registers[REG_R9])[0];
-        size = ((const greg_t *)registers[REG_R9])[1];
-    }
-    return size == sizeof(uint64_t) ? (const uint64_t *)mask : NULL;
-}
-
-/* The result has replaced the call's number, but the instruction that loaded it is usually just before. */
-static uint32_t number_before(const uint8_t *after_call, size_t distance_limit)
-{
-    size_t in_page = (uint64_t)after_call % PL_PAGE_SIZE;
-    for (size_t back = PL_SYSCALL_SIZE + MOVE_SIZE; back <= distance_limit && back <= in_page; back++) {
-        const uint8_t *move = after_call - back;
-        if (move[0] == MOVE_TO_EAX && !move[3] && !move[4])
-            return (uint32_t)(move[1] | move[2] << 8);
-    }
-    return UINT32_MAX;
+    const uint64_t *mask_and_size = NULL;
+    if (call->number == SYS_rt_sigsuspend)
+        mask_and_size = &call->arguments[0];
+    else if (call->number == SYS_ppoll)
+        mask_and_size = &call->arguments[3];
+    else if (call->number == SYS_epoll_pwait || call->number == EPOLL_PWAIT2)
+        mask_and_size = &call->arguments[4];
+    else if (call->number == SYS_pselect6)
+        mask_and_size = (const uint64_t *)call->arguments[5];
+    return mask_and_size && mask_and_size[1] == sizeof(uint64_t) ? (const uint64_t *)mask_and_size[0] : NULL;
 }
 
 static bool any_has_handler(uint64_t signals)
@@ -57,34 +36,38 @@ static bool any_has_handler(uint64_t signals)
     return false;
 }
 
-static void repeat(greg_t *registers, uint32_t number)
+static bool has_ended_call(const ucontext_t *context)
 {
-    registers[REG_RAX] = number;
-    registers[REG_RIP] -= PL_SYSCALL_SIZE;
+    return pl_context_result(context) == -EINTR && pl_context_follows_syscall(context);
 }
 
 void pl_repair_masked_wait(ucontext_t *context)
 {
-    greg_t *registers = context->uc_mcontext.gregs;
     uint64_t pending = 0;
-    if (registers[REG_RAX] != -EINTR || !pl_context_follows_syscall(context))
+    if (!has_ended_call(context))
         return;
     PL_SYSCALL(rt_sigpending, &pending, sizeof(pending));
     pending &= context->uc_sigmask.__val[0];
-    uint32_t number = pending ? number_before((const uint8_t *)registers[REG_RIP], MOVE_DISTANCE_LIMIT) : UINT32_MAX;
-    const uint64_t *mask = mask_of(number, registers);
+    struct pl_system_call call;
+    if (!pending || !pl_context_find_call(context, pl_pace_first_argument(context), &call))
+        return;
+    const uint64_t *mask = mask_of(&call);
     if (mask && any_has_handler(pending & ~*mask))
-        repeat(registers, number);
+        pl_context_repeat_call(context, &call);
 }
 
 static bool is_plain_wait(uint32_t number)
 {
-    static const uint32_t numbers[] = {SYS_poll,         SYS_select,          SYS_nanosleep,     SYS_clock_nanosleep,
-                                       SYS_futex,        SYS_epoll_wait,      SYS_accept,        SYS_accept4,
-                                       SYS_recvfrom,     SYS_recvmsg,         SYS_sendto,        SYS_sendmsg,
-                                       SYS_pause,        SYS_rt_sigtimedwait, SYS_semtimedop,    SYS_msgrcv,
-                                       SYS_io_getevents, SYS_io_uring_enter,  SYS_rt_sigsuspend, SYS_ppoll,
-                                       SYS_pselect6,     SYS_epoll_pwait,     EPOLL_PWAIT2};
+    /* clang-format off */
+    static const uint32_t numbers[] = {
+#ifdef SYS_poll /* Newer CPUs have only the successors of these. */
+        SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause,
+#endif
+        SYS_read, SYS_write, SYS_nanosleep, SYS_clock_nanosleep, SYS_futex, SYS_accept, SYS_accept4, SYS_recvfrom,
+        SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_rt_sigtimedwait, SYS_semtimedop, SYS_msgrcv, SYS_io_getevents,
+        SYS_io_uring_enter, SYS_rt_sigsuspend, SYS_ppoll, SYS_pselect6, SYS_epoll_pwait, EPOLL_PWAIT2,
+    };
+    /* clang-format on */
     for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
         if (numbers[i] == number)
             return true;
@@ -92,29 +75,16 @@ static bool is_plain_wait(uint32_t number)
     return false;
 }
 
-/* UINT32_MAX if it isn't sure. A 0 or a 1 may be loaded for any reason, so those count only right before the call. */
-static uint32_t wait_before(const uint8_t *after_call)
-{
-    const uint8_t *clear = after_call - PL_SYSCALL_SIZE - sizeof(clear_eax);
-    if ((uint64_t)after_call % PL_PAGE_SIZE >= PL_SYSCALL_SIZE + sizeof(clear_eax) && clear[0] == clear_eax[0] &&
-        clear[1] == clear_eax[1])
-        return SYS_read;
-    if (number_before(after_call, PL_SYSCALL_SIZE + MOVE_SIZE) == SYS_write)
-        return SYS_write;
-    uint32_t number = number_before(after_call, MOVE_DISTANCE_LIMIT);
-    return is_plain_wait(number) ? number : UINT32_MAX;
-}
-
 bool pl_repair_unguarded_wait(ucontext_t *context)
 {
-    greg_t *registers = context->uc_mcontext.gregs;
     uint64_t pending = 0;
-    if (registers[REG_RAX] != -EINTR || !pl_context_follows_syscall(context))
+    if (!has_ended_call(context))
         return false;
     PL_SYSCALL(rt_sigpending, &pending, sizeof(pending));
-    uint32_t number = wait_before((const uint8_t *)registers[REG_RIP]);
+    struct pl_system_call call;
     /* A signal of the program's would have ended it anyway. */
-    if (number != UINT32_MAX && !any_has_handler(pending & ~context->uc_sigmask.__val[0] & ~PL_OUR_SIGNAL_BIT))
-        repeat(registers, number);
+    if (pl_context_find_call(context, NULL, &call) && is_plain_wait(call.number) &&
+        !any_has_handler(pending & ~context->uc_sigmask.__val[0] & ~PL_OUR_SIGNAL_BIT))
+        pl_context_repeat_call(context, &call);
     return true;
 }

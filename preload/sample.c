@@ -40,10 +40,10 @@ static void add_stack(struct copy *copy, uint64_t sp, struct pl_stack_bounds bou
 static const ucontext_t *find_entry(const stack_t *alternate, uint64_t sp)
 {
     uint64_t top = (uint64_t)alternate->ss_sp + alternate->ss_size;
-    for (uint64_t at = (top - offsetof(ucontext_t, uc_sigmask)) & -UINT64_C(16); at >= sp; at -= 16) {
+    for (uint64_t at = (top - PL_KERNEL_CONTEXT_SIZE) & -UINT64_C(16); at >= sp; at -= 16) {
         const ucontext_t *context = (const ucontext_t *)at;
         if (context->uc_stack.ss_sp == alternate->ss_sp && context->uc_stack.ss_size == alternate->ss_size &&
-            (uint64_t)context->uc_mcontext.fpregs - at < top - at)
+            pl_context_is_plausible(context, top - at))
             return context;
     }
     return NULL;
@@ -75,7 +75,7 @@ static void add_stacks(struct copy *copy, const ucontext_t *context)
         if (!context)
             return;
     }
-    add_stack(copy, pl_context_sp(context), copy->known);
+    add_stack(copy, pl_context_sp(context) - (pl_go_is_present() ? PL_LIVE_BELOW_SP : 0), copy->known);
     uint64_t fp = pl_go_is_present() ? find_goroutine(copy, pl_context_fp(context)) : 0;
     if (fp > GO_FRAME_SIZE)
         add_stack(copy, fp - GO_FRAME_SIZE, copy->known);
@@ -91,8 +91,8 @@ void pl_sample_take(struct pl_thread *thread, uint64_t span_ns, const ucontext_t
     note->span_us = (uint32_t)(span_ns / 1000);
     copy.head = (struct pl_sample_head *)(note + 1);
     copy.writer.first->size += sizeof(*copy.head);
-    pl_copy(copy.head->registers, context->uc_mcontext.gregs, sizeof(gregset_t));
-    copy.head->in_syscall = pl_context_follows_syscall(context);
+    pl_copy(copy.head->registers, &context->uc_mcontext, sizeof(gregset_t));
+    copy.head->in_syscall = pl_context_is_surely_in_syscall(context);
     add_stacks(&copy, context);
     for (size_t i = copy.segment_count; i < PL_SEGMENT_LIMIT; i++)
         copy.head->segments[i] = (struct pl_segment){0};

@@ -11,7 +11,6 @@ enum {
     STACK_SIZE = 256 << 10,
     /* A smaller stack may not hold our frame on top of one of the program's. Ours then serves in its place. */
     LEAST_SAFE_SIZE = 16 << 10,
-    LEAST_KERNEL_SIZE = 2 << 10,
 };
 
 static __thread stack_t ours;
@@ -19,12 +18,12 @@ static __thread stack_t theirs; /* What the program believes is set, while ours 
 
 static void *map_stack(void)
 {
-    long address = PL_SYSCALL(mmap, NULL, PL_PAGE_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
+    long address = PL_SYSCALL(mmap, NULL, PL_LARGEST_PAGE_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1);
     if (address < 0)
         return NULL;
-    PL_SYSCALL(mprotect, address, PL_PAGE_SIZE, PROT_NONE);
-    return (char *)address + PL_PAGE_SIZE;
+    PL_SYSCALL(mprotect, address, PL_LARGEST_PAGE_SIZE, PROT_NONE);
+    return (char *)address + PL_LARGEST_PAGE_SIZE;
 }
 
 bool pl_signal_stack_install(void **memory)
@@ -51,7 +50,7 @@ PL_EXPORT int sigaltstack(const stack_t *ss, stack_t *oss)
 {
     bool ours_serves = ss && ours.ss_sp &&
                        (ss->ss_flags == SS_DISABLE ||
-                        (!ss->ss_flags && ss->ss_size >= LEAST_KERNEL_SIZE && ss->ss_size < LEAST_SAFE_SIZE));
+                        (!ss->ss_flags && ss->ss_size >= PL_LEAST_SIGNAL_STACK_SIZE && ss->ss_size < LEAST_SAFE_SIZE));
     stack_t before = {0};
     long result = PL_SYSCALL(sigaltstack, ours_serves ? &ours : ss, &before);
     if (result) {

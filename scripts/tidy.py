@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 FLAGS = {".c": ["-std=gnu17", "-D_GNU_SOURCE", '-DPL_VERSION="0"', "-Isrc"], ".cpp": ["-std=gnu++17"]}
+AARCH64 = "--target=aarch64-linux-gnu"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plateau-tidy"
 
 
@@ -31,13 +32,14 @@ def flags_of(source: Path) -> list[str]:
         folders = [include, include / "linux"]
     elif source.parent == Path("tests/targets/python"):
         folders = sorted(Path("/usr/include").glob("python3.*"))[-1:]
-    return FLAGS[source.suffix] + [f"-isystem{folder}" for folder in folders]
+    target = [AARCH64] if "aarch64" in str(source) else []
+    return FLAGS[source.suffix] + target + [f"-isystem{folder}" for folder in folders]
 
 
 def mark_of(source: Path, version: str) -> Path | None:
     """The file that exists if these very inputs have passed; None if they can't be listed."""
     flags = flags_of(source)
-    rule = subprocess.run(["cc", "-M", *flags, source], capture_output=True, text=True)
+    rule = subprocess.run(["clang" if AARCH64 in flags else "cc", "-M", *flags, source], capture_output=True, text=True)
     inputs = [word for word in rule.stdout.split()[1:] if word != "\\"]
     if rule.returncode or not all(map(os.path.isfile, inputs)):
         return None

@@ -1,4 +1,6 @@
-found = run_command('find', '.', '-name', '*.c', '!', '-path', './cli/main.c', check: true)
+# A file that is named for a CPU is for that one alone. So are the readers of the JVM and of V8.
+foreign = cpu == 'x86_64' ? '.*/aarch64[^/]*' : '.*/x86_64[^/]*\\|./runtime/\\(hotspot\\|v8\\)/.*'
+found = run_command('find', '.', '-name', '*.c', '!', '-path', './cli/main.c', '!', '-regex', foreign, check: true)
 sources = files(found.stdout().split())
 
 web_page = custom_target(

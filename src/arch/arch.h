@@ -1,5 +1,6 @@
 /* Everything that depends on the CPU. A port supplies a header of constants like x86_64.h, and these
- * functions. Registers go by their DWARF numbers. */
+ * functions. The build takes only those files named for a CPU that are for its own. Registers go by their DWARF
+ * numbers. */
 #pragma once
 
 #include "base/bytes.h"
@@ -7,9 +8,14 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64.h"
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#include "arch/aarch64.h"
 #else
 #error "plateau has no port to this CPU"
 #endif
+
+#define PL_REG_BIT(reg) ((pl_register_set)1 << (reg))
+#define PL_REG_ALL (~(pl_register_set)0)
 
 struct pl_registers {
     uint64_t value[PL_REG_COUNT];
@@ -42,14 +48,14 @@ uint64_t pl_arch_stack_pointer(const pl_thread_state *state);
 
 /* ---- Machine code, for where unwind tables are missing. `code` runs from the address to its segment's end. */
 
-/* A frame pointer points at this record, and the caller's stack pointer is just above it. */
+/* A frame pointer points at this record, and on x86-64 the caller's stack pointer is just above it. */
 struct pl_frame_record {
     uint64_t frame_pointer, return_address;
 };
 
 /* Whether this is the start of the code that returns from a signal handler. */
 bool pl_arch_is_signal_return(struct pl_bytes code);
-/* There: how far above the stack pointer the interrupted code's register is kept. */
+/* Where a ucontext_t keeps the interrupted code's register. */
 unsigned pl_arch_signal_context_offset(unsigned reg);
 
 /* Whether this is where a function started by makecontext(3) returns to. */
@@ -64,13 +70,13 @@ enum pl_frame_stage {
     PL_FRAME_PUSHED, /* The frame record is at the stack pointer, but the frame pointer isn't set yet. */
 };
 
-/* What the next instruction says about its function's frame. */
+/* What the next instruction says about its function's frame. Only for CPUs without a link register. */
 enum pl_frame_stage pl_arch_frame_stage(struct pl_bytes code);
 /* How many times `code` sets up a frame pointer. */
 unsigned pl_arch_count_frame_setups(struct pl_bytes code);
 
 /* For the whole of a function that sets up a frame pointer: yields the room that its prologue makes below the saved
- * registers, and returns whether that is all that it ever takes. */
+ * registers (with a link register, below the frame record), and returns whether that is all that it ever takes. */
 bool pl_arch_frame_size(struct pl_bytes function, uint64_t *size);
 
 enum pl_call_kind {
@@ -85,6 +91,10 @@ enum pl_call_kind pl_arch_call_before(struct pl_bytes code_before, int64_t *dist
 /* How many bytes the stubs have pushed by the time `offset` in a procedure linkage table is reached. */
 unsigned pl_arch_plt_pushed(struct pl_bytes table, uint64_t offset);
 
-/* Finds the first jump through the global offset table in `stubs`, which lie at `elf_addr`. Yields the
- * table's slot, and the offset just past the jump. */
-bool pl_arch_plt_next_jump(struct pl_bytes stubs, uint64_t elf_addr, uint64_t *slot_addr, size_t *end);
+struct pl_plt_stub {
+    uint64_t slot_addr;           /* In the global offset table. */
+    size_t start, size, jump_end; /* In the bytes that were searched. */
+};
+
+/* Finds the first jump through the global offset table at or after `from` in `stubs`, which lie at `elf_addr`. */
+bool pl_arch_plt_next_stub(struct pl_bytes stubs, uint64_t elf_addr, size_t from, struct pl_plt_stub *out);

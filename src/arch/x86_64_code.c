@@ -143,12 +143,20 @@ unsigned pl_arch_plt_pushed(struct pl_bytes table, uint64_t offset)
     return pushed;
 }
 
-bool pl_arch_plt_next_jump(struct pl_bytes stubs, uint64_t elf_addr, uint64_t *slot_addr, size_t *end)
+bool pl_arch_plt_next_stub(struct pl_bytes stubs, uint64_t elf_addr, size_t from, struct pl_plt_stub *out)
 {
-    struct pl_bytes jump = find(stubs, PL_LITERAL(JMP_RIP_RELATIVE));
+    enum {
+        STUB_ALIGNMENT = 8,
+        STUB_SIZE = 16
+    };
+    struct pl_bytes jump = find(pl_bytes_skip(stubs, from), PL_LITERAL(JMP_RIP_RELATIVE));
     if (jump.size < 6)
         return false;
-    *end = stubs.size - jump.size + 6;
-    *slot_addr = elf_addr + *end + (uint64_t)(int32_t)pl_bytes_uint_at(jump, 2, 4);
+    /* Stubs are 16 bytes long, but for those that are a bare jump, 8 bytes after the one before. */
+    size_t end = stubs.size - jump.size + 6, start = (end - 1) & -(size_t)STUB_SIZE;
+    if (start < from)
+        start = (end - 1) & -(size_t)STUB_ALIGNMENT;
+    *out = (struct pl_plt_stub){elf_addr + end + (uint64_t)(int32_t)pl_bytes_uint_at(jump, 2, 4), start,
+                                pl_bytes_take(pl_bytes_skip(stubs, start), STUB_SIZE).size, end};
     return true;
 }

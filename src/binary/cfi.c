@@ -93,7 +93,9 @@ static struct pl_cfi_place read_register(Dwarf_Frame *frame, int reg, pl_cfi_ops
 bool pl_cfi_find(struct pl_cfi *cfi, uint64_t elf_addr, struct pl_cfi_row *row, pl_cfi_ops *ops)
 {
     PL_AUTO_FREE Dwarf_Frame *frame = find_frame(cfi, elf_addr);
-    if (!frame || dwarf_frame_info(frame, NULL, NULL, &row->signal_frame) != PL_REG_RA)
+    int column = frame ? dwarf_frame_info(frame, NULL, NULL, &row->signal_frame) : -1;
+    /* A function that keeps its return address in another register than the link register may just name that one. */
+    if (column != PL_REG_RA && !(PL_ARCH_HAS_LINK_REGISTER && column >= 0 && column < PL_REG_SP))
         return false;
     row->cfa = read_cfa(frame, ops);
     for (int reg = 0; reg < PL_REG_COUNT; reg++) {
@@ -107,6 +109,9 @@ bool pl_cfi_find(struct pl_cfi *cfi, uint64_t elf_addr, struct pl_cfi_row *row, 
         }
         row->registers[reg] = place;
     }
+    if (column != PL_REG_RA)
+        row->registers[PL_REG_RA] =
+            row->registers[column].kind <= PL_CFI_UNDEFINED ? in_register((uint64_t)column, 0) : row->registers[column];
     /* elfutils reports an untouched rbx as undefined. The ABI says that such registers keep their values. */
     for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) {
         if (row->registers[pl_arch_preserved[i]].kind == PL_CFI_UNDEFINED)

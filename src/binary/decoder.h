@@ -1,4 +1,4 @@
-/* x86-64 machine code to text, through Capstone, which is loaded only when a decoder is opened. */
+/* This CPU's machine code to text, through Capstone, which is loaded only when a decoder is opened. */
 #pragma once
 
 #include "base/bytes.h"
@@ -6,7 +6,7 @@
 
 struct pl_decoded {
     uint32_t size;
-    const char *mnemonic, *operands; /* In Intel's syntax. Valid until the next instruction is decoded. */
+    const char *mnemonic, *operands; /* In the maker's syntax. Valid until the next instruction is decoded. */
     uint64_t target_addr;            /* Where a direct call or jump leads, or 0. */
     uint64_t slot_addr;              /* Where an indirect one reads its target, if that is a fixed place; or 0. */
 };

@@ -202,24 +202,11 @@ static void add_slots(const struct pl_symtab *table, const struct exports *expor
 
 static void add_stubs_of(struct pl_symtab *table, struct pl_elf_part stubs, const slot_list *slots)
 {
-    enum {
-        STUB_ALIGNMENT = 8,
-        STUB_SIZE = 16
-    };
-    size_t done = 0, end;
-    uint64_t slot_addr;
-    for (; pl_arch_plt_next_jump(pl_bytes_skip(stubs.bytes, done), stubs.elf_addr + done, &slot_addr, &end);
-         done += end) {
-        size_t rank = PL_VEC_RANK(slots, elf_addr, slot_addr);
-        if (!rank || slots->items[rank - 1].elf_addr != slot_addr)
-            continue;
-        /* Stubs are 16 bytes long, but for those that are a bare jump, 8 bytes after the one before. */
-        size_t last_byte = done + end - 1, start = last_byte & -(size_t)STUB_SIZE;
-        if (start < done)
-            start = last_byte & -(size_t)STUB_ALIGNMENT;
-        size_t size = PL_MIN((size_t)STUB_SIZE, stubs.bytes.size - start);
-        PL_VEC_PUSH(&table->symbols,
-                    (struct pl_symbol){stubs.elf_addr + start, size, slots->items[rank - 1].name, .stub = true});
+    for (struct pl_plt_stub stub = {0}; pl_arch_plt_next_stub(stubs.bytes, stubs.elf_addr, stub.jump_end, &stub);) {
+        size_t rank = PL_VEC_RANK(slots, elf_addr, stub.slot_addr);
+        if (rank && slots->items[rank - 1].elf_addr == stub.slot_addr)
+            PL_VEC_PUSH(&table->symbols, (struct pl_symbol){stubs.elf_addr + stub.start, stub.size,
+                                                            slots->items[rank - 1].name, .stub = true});
     }
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,23 +75,6 @@ pid_t pl_ptrace_message(pid_t tid)
 {
     unsigned long message;
     return ptrace(PTRACE_GETEVENTMSG, tid, 0L, &message) ? 0 : (pid_t)message;
-}
-
-bool pl_ptrace_get_state(pid_t tid, pl_thread_state *state, bool *native)
-{
-    struct iovec into = {state, sizeof(*state)};
-    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &into))
-        return false;
-    *native = into.iov_len == sizeof(*state);
-    if (!*native)
-        memset(state, 0, sizeof(*state));
-    return true;
-}
-
-bool pl_ptrace_set_state(pid_t tid, const pl_thread_state *state)
-{
-    struct iovec from = {(void *)state, sizeof(*state)};
-    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &from);
 }
 
 void pl_ptrace_resume(const struct pl_stop *stop, bool to_syscall)

@@ -37,6 +37,9 @@ bool pl_ptrace_peek(pid_t tid, struct pl_stop *out);
 pid_t pl_ptrace_message(pid_t tid); /* 0 on failure. */
 /* False if the thread is gone. `*native` is false for a 32-bit thread, whose state is then zeroed. */
 bool pl_ptrace_get_state(pid_t tid, pl_thread_state *state, bool *native);
+/* Only under PL_ARCH_RESTARTS_BEFORE_STOP, at a stop for a signal or an interrupt: adds the argument that the result of
+ * the thread's system call has replaced. After a signal handler's return it is that of another call. */
+bool pl_ptrace_recall_arguments(pid_t tid, pl_thread_state *state);
 bool pl_ptrace_set_state(pid_t tid, const pl_thread_state *state);
 
 /* Lets a stopped thread do what it would have done untraced. With `to_syscall` it stops again at the next entry

@@ -60,8 +60,11 @@ static bool is_one_of(const char *name, const char *first, const char *second)
 static struct pl_rule go_rule(const struct pl_go_frame *frame)
 {
     struct pl_rule rule = plain_frame(frame->size);
-    if (frame->size) /* Every Go frame starts with a frame record. */
-        rule.saved[0] = -(int16_t)sizeof(struct pl_frame_record);
+    /* Every Go frame starts with a frame record; or with a link register, ends in the middle of one. */
+    if (PL_ARCH_HAS_LINK_REGISTER)
+        rule.return_address = (pl_frame_offset)-rule.cfa_offset;
+    if (frame->size)
+        rule.saved[0] = (pl_frame_offset)(rule.return_address - (int)sizeof(uint64_t));
     if (frame->switches_stack && strcmp(frame->function, "runtime.clone") != 0 && strcmp(frame->function, "gogo") != 0)
         rule.kind = frame->size ? PL_RULE_STACK_SWITCH : PL_RULE_BARE_STACK_SWITCH;
     else if (frame->switches_stack) /* These leave for good: there may be no way back. */
@@ -76,9 +79,9 @@ static struct pl_rule go_rule(const struct pl_go_frame *frame)
     return rule;
 }
 
-static bool fits_offset(struct pl_cfi_place place, int16_t *offset)
+static bool fits_offset(struct pl_cfi_place place, pl_frame_offset *offset)
 {
-    *offset = (int16_t)(place.kind == PL_CFI_AT_CFA ? place.offset : 0);
+    *offset = (pl_frame_offset)(place.kind == PL_CFI_AT_CFA ? place.offset : 0);
     return place.kind == PL_CFI_SAME || (*offset && *offset == place.offset);
 }
 
@@ -88,7 +91,8 @@ static bool reduce_row(const struct pl_cfi_row *row, struct pl_rule *rule)
         (struct pl_rule){.kind = PL_RULE_OFFSETS, .cfa_register = row->cfa.reg, .cfa_offset = (int32_t)row->cfa.offset};
     bool fits = !row->signal_frame && row->cfa.kind == PL_CFI_REGISTER && rule->cfa_offset == row->cfa.offset &&
                 row->registers[PL_REG_SP].kind <= PL_CFI_UNDEFINED &&
-                fits_offset(row->registers[PL_REG_RA], &rule->return_address) && rule->return_address;
+                fits_offset(row->registers[PL_REG_RA], &rule->return_address) &&
+                (rule->return_address || PL_ARCH_HAS_LINK_REGISTER);
     for (size_t i = 0; fits && i < PL_REG_PRESERVED_COUNT; i++)
         fits = fits_offset(row->registers[pl_arch_preserved[i]], &rule->saved[i]);
     return fits;
@@ -116,6 +120,19 @@ static bool in_signal_return(const struct pl_elf *elf, uint64_t elf_addr)
     return false;
 }
 
+/* Code whose address was planted as a return address. */
+static bool find_planted(const struct pl_elf *elf, uint64_t elf_addr, struct pl_rule *rule)
+{
+    if (in_signal_return(elf, elf_addr)) {
+        *rule = (struct pl_rule){.kind = PL_RULE_SIGNAL, .flags = PL_RULE_CALLER_INTERRUPTED | PL_RULE_NEVER_CALLS};
+        return true;
+    }
+    int64_t distance;
+    *rule = (struct pl_rule){.kind = PL_RULE_ROOT, .flags = PL_RULE_NEVER_CALLS};
+    return pl_arch_is_context_start(pl_elf_bytes_from(elf, elf_addr + 1)) &&
+           !(PL_ARCH_HAS_LINK_REGISTER && pl_arch_call_before(pl_elf_bytes_before(elf, elf_addr + 1), &distance));
+}
+
 static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
 {
     if (!pl_elf_is_native(rules->elf))
@@ -123,14 +140,16 @@ static struct pl_rule work_out(struct pl_rules *rules, uint64_t elf_addr)
 
     struct pl_go_frame go_frame;
     struct pl_cfi_row row;
+    struct pl_rule planted;
+    /* On AArch64 the tables for these are another function's, or leave out the frame that was interrupted. */
+    if (PL_ARCH_HAS_LINK_REGISTER && find_planted(rules->elf, elf_addr, &planted))
+        return planted;
     bool in_go = rules->go && pl_go_table_frame(rules->go, elf_addr, &go_frame);
     if (!in_go && pl_cfi_find(rules->cfi, elf_addr, &row, &rules->ops))
         return table_rule(rules, &row);
-    if (in_signal_return(rules->elf, elf_addr))
-        return (struct pl_rule){.kind = PL_RULE_SIGNAL, .flags = PL_RULE_CALLER_INTERRUPTED | PL_RULE_NEVER_CALLS};
+    if (find_planted(rules->elf, elf_addr, &planted))
+        return planted;
 
-    if (pl_arch_is_context_start(pl_elf_bytes_from(rules->elf, elf_addr + 1)))
-        return (struct pl_rule){.kind = PL_RULE_ROOT, .flags = PL_RULE_NEVER_CALLS};
     uint64_t entry = pl_elf_entry(rules->elf);
     if (entry && (in_go ? elf_addr == entry : elf_addr - entry < ENTRY_CODE_SIZE))
         return (struct pl_rule){.kind = PL_RULE_ROOT};
@@ -164,6 +183,8 @@ const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, 
         if (rules->cache.count >= CACHE_LIMIT)
             forget(rules);
         struct pl_rule rule = work_out(rules, elf_addr);
+        if (PL_ARCH_HAS_LINK_REGISTER && pl_elf_is_native(rules->elf))
+            pl_rule_check_against_code(rules->elf, elf_addr, &rule);
         rule.elf_addr = elf_addr;
         id = PL_TABLE_INTERN_KEY(&rules->cache, rule, sizeof(rule.elf_addr));
     }

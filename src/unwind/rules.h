@@ -25,8 +25,8 @@ struct pl_rule {
     uint64_t elf_addr;
     int32_t cfa_offset; /* For PL_RULE_ROW, the row's index. */
     uint8_t kind, flags, cfa_register;
-    int16_t return_address;                /* Offsets from the canonical frame address. */
-    int16_t saved[PL_REG_PRESERVED_COUNT]; /* In the order of pl_arch_preserved; 0 if unchanged. */
+    pl_frame_offset return_address; /* Offsets from the canonical frame address; 0 for the link register. */
+    pl_frame_offset saved[PL_REG_PRESERVED_COUNT]; /* In the order of pl_arch_preserved; 0 if unchanged. */
 };
 
 enum {
@@ -52,6 +52,9 @@ void pl_rules_free(struct pl_rules *rules); /* Accepts NULL. */
 
 /* The function that holds the address, as the unwind tables bound it; or zeros. */
 struct pl_extent pl_rules_function(struct pl_rules *rules, uint64_t elf_addr);
+
+/* With a link register: puts right, or supplies, the rule for an instruction at which a thread was interrupted. */
+void pl_rule_check_against_code(const struct pl_elf *elf, uint64_t elf_addr, struct pl_rule *rule);
 
 const struct pl_rule *pl_rules_fetch(struct pl_rules *rules, uint64_t elf_addr, size_t slot);
 

@@ -40,7 +40,7 @@ static bool resolve(const struct pl_cfi_machine *machine, const struct pl_rules 
     return pl_walk_word(walk, slot_addr, value);
 }
 
-static void replace_registers(struct pl_walk *walk, const uint64_t value[PL_REG_COUNT], uint32_t known)
+static void replace_registers(struct pl_walk *walk, const uint64_t value[PL_REG_COUNT], pl_register_set known)
 {
     memcpy(walk->value, value, sizeof(walk->value));
     memset(walk->saved_at, 0, sizeof(walk->saved_at));
@@ -55,29 +55,30 @@ enum pl_walk_result pl_step_by_row(struct pl_walk *walk, const struct pl_rules *
         return PL_WALK_BAD_FRAME;
     machine.cfa = cfa;
 
-    uint32_t known = 0;
+    pl_register_set known = 0;
     for (unsigned reg = 0; reg < PL_REG_COUNT; reg++)
-        known |= (uint32_t)resolve(&machine, rules, row->registers[reg], reg, &value[reg]) << reg;
+        known |= (pl_register_set)resolve(&machine, rules, row->registers[reg], reg, &value[reg]) << reg;
     if (row->registers[PL_REG_SP].kind <= PL_CFI_UNDEFINED) {
         value[PL_REG_SP] = cfa;
-        known |= 1U << PL_REG_SP;
+        known |= PL_REG_BIT(PL_REG_SP);
     }
     if (!(known >> PL_REG_RA & known >> PL_REG_SP & 1))
         return PL_WALK_BAD_FRAME;
     if (value[PL_REG_RA] == walk->value[PL_REG_PC] && row->registers[PL_REG_RA].kind == PL_CFI_SAME)
         return PL_WALK_BAD_FRAME; /* It would be its own caller, up to the limit on depth. */
-    value[PL_REG_PC] = value[PL_REG_RA];
-    replace_registers(walk, value, known | 1U << PL_REG_PC);
+    value[PL_REG_PC] = pl_arch_strip_signature(value[PL_REG_RA]);
+    known &= ~PL_REG_BIT(PL_REG_RA); /* The call has overwritten the caller's link register. */
+    replace_registers(walk, value, known | PL_REG_BIT(PL_REG_PC));
     return PL_WALK_ON;
 }
 
 enum pl_walk_result pl_step_over_signal(struct pl_walk *walk)
 {
-    uint64_t value[PL_REG_COUNT];
+    uint64_t value[PL_REG_COUNT], context = walk->value[PL_REG_SP] + PL_ARCH_SIGNAL_CONTEXT_AT;
     for (unsigned reg = 0; reg < PL_REG_COUNT; reg++) {
-        if (!pl_walk_word(walk, walk->value[PL_REG_SP] + pl_arch_signal_context_offset(reg), &value[reg]))
+        if (!pl_walk_word(walk, context + pl_arch_signal_context_offset(reg), &value[reg]))
             return PL_WALK_BAD_FRAME;
     }
-    replace_registers(walk, value, UINT32_MAX);
+    replace_registers(walk, value, PL_REG_ALL);
     return PL_WALK_ON;
 }

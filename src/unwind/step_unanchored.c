@@ -34,40 +34,28 @@ static enum call call_before(const struct search *search, struct pl_walk *walk)
     if (!range || !range->rules)
         return range ? CALL_BY_POINTER : NO_CALL;
     const struct pl_elf *elf = range->rules->elf;
-    uint64_t elf_addr = return_address - range->bias, slot_addr;
+    uint64_t elf_addr = return_address - range->bias;
     int64_t distance;
     enum pl_call_kind kind = pl_arch_call_before(pl_elf_bytes_before(elf, elf_addr), &distance);
     if (kind != PL_CALL_DIRECT)
         return kind == PL_CALL_INDIRECT || pl_rules_find(range->rules, elf_addr - 1)->flags & PL_RULE_NEVER_CALLS
                    ? CALL_BY_POINTER
                    : NO_CALL;
-    uint64_t stub = elf_addr + (uint64_t)distance, target = stub + range->bias;
-    size_t end;
-    if (pl_elf_stubs_at(elf, stub).bytes.size &&
-        pl_arch_plt_next_jump(pl_elf_bytes_from(elf, stub), stub, &slot_addr, &end))
-        pl_memory_read(walk->input->memory, slot_addr + range->bias, &target, sizeof(target));
-    return target == search->function ? CALL_OF_OURS : CALL_OF_OTHER;
-}
-
-/* Trials share the walk's window, and may move it. */
-static void share_window(struct pl_walk *to, const struct pl_walk *from)
-{
-    to->window = from->window;
-    to->window_addr = from->window_addr;
+    return pl_walk_callee(walk, return_address) == search->function ? CALL_OF_OURS : CALL_OF_OTHER;
 }
 
 static enum call try_frame_pointer(const struct search *search, uint64_t fp, struct pl_walk *trial)
 {
     *trial = *search->walk;
     trial->value[PL_REG_FP] = fp;
-    trial->known |= 1U << PL_REG_FP;
+    trial->known |= PL_REG_BIT(PL_REG_FP);
     bool stepped = pl_step_by_rule(trial, search->range, &search->rule) == PL_WALK_ON;
     /* A function that realigns its stack finds its caller through a saved pointer, and any pointer to a caller would
      * pass for that. But it too has a frame record, with a copy of the return address. */
     uint64_t copy;
     stepped = stepped && pl_walk_word(trial, fp + offsetof(struct pl_frame_record, return_address), &copy) &&
-              copy == trial->value[PL_REG_PC] && trial->value[PL_REG_SP] > fp;
-    share_window(search->walk, trial);
+              pl_arch_strip_signature(copy) == trial->value[PL_REG_PC] && trial->value[PL_REG_SP] > fp;
+    pl_walk_share_window(search->walk, trial);
     return stepped ? call_before(search, trial) : NO_CALL;
 }
 
@@ -89,7 +77,7 @@ static bool leads_to_root(const struct search *search, struct pl_walk trial, str
             result = PL_WALK_BAD_FRAME;
     }
     trial.unwinder->frames.count = frames;
-    share_window(search->walk, &trial);
+    pl_walk_share_window(search->walk, &trial);
     return result <= PL_WALK_ROOT;
 }
 
@@ -124,7 +112,7 @@ enum pl_walk_result pl_step_unanchored(struct pl_walk *walk, const struct pl_cod
     uint64_t size = 0;
     bool is_fixed = pl_arch_frame_size(code, &size);
     int64_t lowest_saved = -(int64_t)sizeof(struct pl_frame_record);
-    for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++)
+    for (size_t i = 0; i < PL_REG_PRESERVED_COUNT && !PL_ARCH_HAS_LINK_REGISTER; i++)
         lowest_saved = PL_MIN(lowest_saved, search.rule.saved[i]);
     uint64_t lowest_fp = walk->value[PL_REG_SP] + size + (uint64_t)-lowest_saved - sizeof(struct pl_frame_record);
 
@@ -134,7 +122,7 @@ enum pl_walk_result pl_step_unanchored(struct pl_walk *walk, const struct pl_cod
         found = try_frame_pointer(&search, lowest_fp + pushed, &trial) != NO_CALL;
     if (!found && !search_frame(&search, lowest_fp, ours, &trial))
         return PL_WALK_NO_RULE;
-    share_window(&trial, walk);
+    pl_walk_share_window(&trial, walk);
     *walk = trial;
     return PL_WALK_ON;
 }

@@ -55,8 +55,21 @@ bool pl_walk_follows_call(const struct pl_walk *walk, uint64_t return_address)
 
 static bool read_record(struct pl_walk *walk, uint64_t proc_addr, struct pl_frame_record *record)
 {
-    return pl_walk_word(walk, proc_addr + offsetof(struct pl_frame_record, frame_pointer), &record->frame_pointer) &&
-           pl_walk_word(walk, proc_addr + offsetof(struct pl_frame_record, return_address), &record->return_address);
+    if (!pl_walk_word(walk, proc_addr + offsetof(struct pl_frame_record, frame_pointer), &record->frame_pointer) ||
+        !pl_walk_word(walk, proc_addr + offsetof(struct pl_frame_record, return_address), &record->return_address))
+        return false;
+    record->return_address = pl_arch_strip_signature(record->return_address);
+    return true;
+}
+
+/* Where a call leaves the return address. */
+static bool read_bare_return(struct pl_walk *walk, uint64_t *value)
+{
+    if (PL_ARCH_HAS_LINK_REGISTER ? !pl_walk_register(walk, PL_REG_RA, value)
+                                  : !pl_walk_word(walk, walk->value[PL_REG_SP], value))
+        return false;
+    *value = pl_arch_strip_signature(*value);
+    return true;
 }
 
 static enum pl_walk_result leave_by_record(struct pl_walk *walk, uint64_t proc_addr)
@@ -65,6 +78,7 @@ static enum pl_walk_result leave_by_record(struct pl_walk *walk, uint64_t proc_a
     if (!read_record(walk, proc_addr, &record))
         return PL_WALK_NO_RULE;
     pl_walk_move(walk, record.return_address, proc_addr + sizeof(record), record.frame_pointer);
+    walk->lacks_sp = PL_ARCH_HAS_LINK_REGISTER;
     return PL_WALK_ON;
 }
 
@@ -73,6 +87,7 @@ static enum pl_walk_result leave_bare(struct pl_walk *walk, uint64_t return_addr
 {
     walk->value[PL_REG_PC] = return_address;
     walk->value[PL_REG_SP] += PL_ARCH_CALL_PUSHES;
+    walk->lacks_sp = PL_ARCH_HAS_LINK_REGISTER; /* It may have made room all the same. */
     return PL_WALK_ON;
 }
 
@@ -101,8 +116,8 @@ static enum evidence examine_frame_pointer(struct pl_walk *walk, const struct pl
 static bool is_frameless_made_code(struct pl_walk *walk, const struct pl_code_range *range, enum evidence framed,
                                    uint64_t *top)
 {
-    return framed != CALLS_SOMETHING && pl_walk_word(walk, walk->value[PL_REG_SP], top) &&
-           examine(walk, range, *top) == CALLS_SOMETHING;
+    return framed != CALLS_SOMETHING && read_bare_return(walk, top) && examine(walk, range, *top) == CALLS_SOMETHING &&
+           !(PL_ARCH_HAS_LINK_REGISTER && pl_code_map_find(walk->input->code, *top) == range);
 }
 
 enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_code_range *range)
@@ -110,8 +125,12 @@ enum pl_walk_result pl_step_undescribed(struct pl_walk *walk, const struct pl_co
     walk->unwinder->stray_addr = 0;
     enum evidence framed = examine_frame_pointer(walk, range);
     uint64_t top = 0;
-    /* Only a function that was interrupted can be caught without its frame. */
-    if (walk->interrupted && range->rules) {
+    /* Only a function that was interrupted can be caught without its frame. A link register goes on holding the return
+     * address of a call that is over, so it counts only if it follows a call of this very function. */
+    if (PL_ARCH_HAS_LINK_REGISTER && walk->interrupted && range->rules && read_bare_return(walk, &top) &&
+        examine(walk, range, top) == CALLS_FRAMELESS)
+        return leave_bare(walk, top);
+    if (!PL_ARCH_HAS_LINK_REGISTER && walk->interrupted && range->rules) {
         const struct pl_elf *elf = range->rules->elf;
         uint64_t elf_addr = walk->value[PL_REG_PC] - range->bias, sp = walk->value[PL_REG_SP];
         if (walk->unwinder->frames.count == 1 &&

@@ -20,13 +20,16 @@ __attribute__((always_inline)) static inline enum pl_walk_result step_by_offsets
     if (rule->cfa_register != PL_REG_SP && !pl_walk_register(walk, rule->cfa_register, &cfa))
         return PL_WALK_BAD_FRAME;
     cfa += (uint64_t)rule->cfa_offset;
-    if (!pl_walk_word(walk, cfa + (uint64_t)rule->return_address, &walk->value[PL_REG_PC]))
+    if (PL_ARCH_HAS_LINK_REGISTER && !rule->return_address
+            ? !walk->interrupted || !pl_walk_register(walk, PL_REG_RA, &walk->value[PL_REG_PC])
+            : !pl_walk_word(walk, cfa + (uint64_t)rule->return_address, &walk->value[PL_REG_PC]))
         return PL_WALK_BAD_FRAME;
+    walk->value[PL_REG_PC] = pl_arch_strip_signature(walk->value[PL_REG_PC]);
 
     if (__builtin_expect(walk->interrupted, 0)) {
-        uint32_t preserved = 1U << PL_REG_SP | 1U << PL_REG_PC;
+        pl_register_set preserved = PL_REG_BIT(PL_REG_SP) | PL_REG_BIT(PL_REG_PC);
         for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++) {
-            preserved |= 1U << pl_arch_preserved[i];
+            preserved |= PL_REG_BIT(pl_arch_preserved[i]);
             if (rule->saved[i] && !pl_walk_was_popped(walk, cfa + (uint64_t)rule->saved[i]))
                 walk->saved_at[i] = cfa + (uint64_t)rule->saved[i];
         }
@@ -54,7 +57,7 @@ static enum pl_walk_result step_unusually(struct pl_walk *walk, const struct pl_
     case PL_RULE_SIGNAL:
         return pl_step_over_signal(walk);
     case PL_RULE_STACK_SWITCH:
-        return pl_step_over_switch(walk);
+        return pl_step_over_switch(walk, rule);
     case PL_RULE_BARE_STACK_SWITCH:
         return pl_step_over_bare_switch(walk);
     default:
@@ -87,8 +90,11 @@ take_frame(struct pl_walk *walk, const struct pl_code_range **last_range, bool b
     PL_VEC_PUSH(&walk->unwinder->frames, (struct pl_unwound_frame){elf_addr, range->module, range->tag});
 
     walk->missed_memory = false;
-    enum pl_walk_result result =
-        rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
+    enum pl_walk_result result;
+    if (PL_ARCH_HAS_LINK_REGISTER && (walk->interrupted || walk->lacks_sp || flags & PL_RULE_CALLER_INTERRUPTED))
+        result = pl_step_linked(walk, range, rule);
+    else
+        result = rule->kind == PL_RULE_OFFSETS ? step_by_offsets(walk, rule) : step_unusually(walk, range, rule);
     uint64_t fp;
     if (__builtin_expect(result > PL_WALK_ROOT, 0) && walk->input->lacks_registers && range->rules &&
         !pl_walk_register(walk, PL_REG_FP, &fp))
@@ -105,16 +111,18 @@ enum pl_walk_result pl_walk_take_frame(struct pl_walk *walk)
 
 enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwind_input *input)
 {
-    struct pl_walk walk = {.input = input, .unwinder = unwinder, .known = UINT32_MAX, .interrupted = true};
+    struct pl_walk walk = {.input = input, .unwinder = unwinder, .known = PL_REG_ALL, .interrupted = true};
     memcpy(walk.value, input->registers->value, sizeof(walk.value));
     if (input->lacks_registers)
-        walk.known = 1U << PL_REG_SP | 1U << PL_REG_PC;
+        walk.known = PL_REG_BIT(PL_REG_SP) | PL_REG_BIT(PL_REG_PC);
     walk.window_addr = walk.value[PL_REG_SP] - (input->memory ? PL_ARCH_RED_ZONE : 0);
     walk.window = input->stack;
     unwinder->frames.count = unwinder->window.size = unwinder->stray_addr = 0;
 
     const struct pl_code_range *range = NULL;
-    bool back_one = input->in_syscall;
+    bool back_one = input->in_syscall && !PL_ARCH_HAS_LINK_REGISTER;
+    if (PL_ARCH_HAS_LINK_REGISTER && input->in_syscall)
+        pl_walk_back_to_syscall(&walk);
     for (unsigned stack_changes = 0; unwinder->frames.count < PL_UNWIND_DEPTH_LIMIT; back_one = !walk.interrupted) {
         uint64_t sp = walk.value[PL_REG_SP];
         enum pl_walk_result result;

@@ -1,6 +1,8 @@
 /* A walk's registers and memory. */
 #include "unwind/walk.h"
 
+#include "binary/elf.h"
+
 enum {
     FIRST_READ = 8 << 10,
     PAGE_SIZE_LEAST = 4 << 10,
@@ -56,6 +58,23 @@ bool pl_walk_register(struct pl_walk *walk, unsigned reg, uint64_t *value)
     return walk->known >> reg & 1;
 }
 
+uint64_t pl_walk_callee(const struct pl_walk *walk, uint64_t return_address)
+{
+    const struct pl_code_range *range = pl_code_map_find(walk->input->code, return_address - 1);
+    if (!range || !range->rules)
+        return 0;
+    const struct pl_elf *elf = range->rules->elf;
+    int64_t distance;
+    if (pl_arch_call_before(pl_elf_bytes_before(elf, return_address - range->bias), &distance) != PL_CALL_DIRECT)
+        return 0;
+    uint64_t target = return_address + (uint64_t)distance, elf_addr = target - range->bias;
+    struct pl_plt_stub stub;
+    if (walk->input->memory && pl_elf_stubs_at(elf, elf_addr).bytes.size &&
+        pl_arch_plt_next_stub(pl_elf_bytes_from(elf, elf_addr), elf_addr, 0, &stub))
+        pl_memory_read(walk->input->memory, stub.slot_addr + range->bias, &target, sizeof(target));
+    return target;
+}
+
 bool pl_walk_is_interrupted(const struct pl_walk *walk)
 {
     return walk->interrupted;
@@ -68,9 +87,10 @@ void pl_walk_emit(struct pl_walk *walk, struct pl_unwound_frame frame)
 
 void pl_walk_move(struct pl_walk *walk, uint64_t return_address, uint64_t sp, uint64_t fp)
 {
-    walk->value[PL_REG_PC] = return_address;
+    walk->value[PL_REG_PC] = pl_arch_strip_signature(return_address);
     walk->value[PL_REG_SP] = sp;
     walk->value[PL_REG_FP] = fp;
-    walk->known = 1U << PL_REG_PC | 1U << PL_REG_SP | 1U << PL_REG_FP;
+    walk->known = PL_REG_BIT(PL_REG_PC) | PL_REG_BIT(PL_REG_SP) | PL_REG_BIT(PL_REG_FP);
+    walk->lacks_sp = false;
     memset(walk->saved_at, 0, sizeof(walk->saved_at));
 }

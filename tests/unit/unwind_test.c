@@ -95,10 +95,16 @@ TEST(the_latest_mapping_holds_each_address)
 
 TEST(plt_stubs_push_as_they_go)
 {
+#if defined(__x86_64__)
     /* lld's first stub, and one of the others. */
     struct pl_bytes table =
         PL_LITERAL("\xff\x35\0\0\0\0\xff\x25\0\0\0\0\x0f\x1f\x40\0\xff\x25\0\0\0\0\x68\0\0\0\0\xe9\0\0\0\0");
     static const unsigned cases[][2] = {{0, 8}, {6, 16}, {16, 0}, {22, 0}, {27, 8}};
+#else
+    /* The first two instructions of the first stub. */
+    struct pl_bytes table = PL_LITERAL("\xf0\x7b\xbf\xa9\x10\0\0\x90");
+    static const unsigned cases[][2] = {{0, 0}, {4, 16}, {16, 16}, {32, 0}, {44, 0}};
+#endif
     for (size_t i = 0; i < PL_COUNT(cases); i++)
         assert_int_equal(pl_arch_plt_pushed(table, cases[i][0]), cases[i][1]);
 }

@@ -29,7 +29,7 @@ static bool parse_sample(struct pl_note *note, struct pl_bytes sample)
     }
     for (size_t i = 0; i < PL_SEGMENT_LIMIT; i++)
         note->stacks[i].bytes = pl_cursor_bytes(&in, sizes[i]);
-    return !in.failed && note->stacks[0].proc_addr == note->registers.value[PL_REG_SP];
+    return !in.failed && note->registers.value[PL_REG_SP] - note->stacks[0].proc_addr <= PL_ARCH_RED_ZONE;
 }
 
 static bool parse_body(struct pl_note *note)

@@ -101,7 +101,7 @@ struct pl_note_head {
 };
 
 struct pl_sample_head {
-    gregset_t registers;
+    gregset_t registers; /* That much of the start of the mcontext_t. */
     uint64_t in_syscall;
     /* The first is the stack in use. Others are those that it was entered from. */
     struct pl_segment {

@@ -12,12 +12,14 @@ struct pl_restart {
     enum {
         PL_RESTART_NONE,
         PL_RESTART_WAIT,
-        PL_RESTART_TRANSFER
+        PL_RESTART_TRANSFER,
+        PL_RESTART_HANDLER /* Only under PL_ARCH_RESTARTS_BEFORE_STOP. */
     } kind;
     bool entered;             /* The thread is inside the repeated call. */
     pl_thread_state original; /* As the first call left it. */
     uint64_t deadline_ns;     /* When the wait runs out; the tracer must interrupt the thread then. */
     uint64_t transferred;
+    unsigned handlers, stops_left; /* Signal handlers yet to return, and how long that is waited for. */
 };
 
 /* Call at every stop; it may change the thread. `began_ns` is a time by which its system call had begun. Returns

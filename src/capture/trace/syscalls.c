@@ -136,6 +136,11 @@ static const struct transfer *find_transfer(const pl_thread_state *state)
     return NULL;
 }
 
+bool pl_syscall_is_transfer(const pl_thread_state *state)
+{
+    return find_transfer(state);
+}
+
 struct piece {
     uint64_t proc_addr, size;
 };

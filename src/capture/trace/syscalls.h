@@ -14,6 +14,7 @@ bool pl_syscall_is_wait(const pl_thread_state *state);
 uint64_t pl_syscall_timeout_ns(struct pl_thread_id thread, const pl_thread_state *state);
 int64_t pl_syscall_timeout_result(const pl_thread_state *state);
 
+bool pl_syscall_is_transfer(const pl_thread_state *state);
 /* Whether it moved fewer bytes than asked, and is of a kind that goes on until all are moved. */
 bool pl_syscall_stopped_short(pid_t tid, const pl_thread_state *state);
 /* Turns such a call into one, about to be made, for its next piece after `done` bytes. False if there is none. */
