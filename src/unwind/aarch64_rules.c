@@ -22,8 +22,25 @@ static bool find_frame(struct pl_bytes segment, size_t offset, const struct pl_r
     return rule->kind == PL_RULE_OFFSETS || outlook != PL_OUTLOOK_UNKNOWN || so_far.return_address;
 }
 
+/* The tables of glibc's lazy binding leave out what the first stub has pushed, and so put the return address above the
+ * frame. */
+static void enclose_return_address(struct pl_bytes code, struct pl_rule *rule)
+{
+    /* At its landing pad, before stp x8, x9, [sp, #-208]!, they say nothing yet. */
+    if (!rule->cfa_offset && pl_bytes_uint_at(code, PL_A64_SIZE, PL_A64_SIZE) == 0xa9b327e8)
+        rule->return_address = sizeof(uint64_t);
+    pl_frame_offset missing = rule->return_address + (pl_frame_offset)sizeof(uint64_t);
+    if (rule->kind != PL_RULE_OFFSETS || rule->return_address != sizeof(uint64_t) ||
+        __builtin_add_overflow(rule->cfa_offset, missing, &rule->cfa_offset))
+        return;
+    rule->return_address -= missing;
+    for (size_t i = 0; i < PL_REG_PRESERVED_COUNT; i++)
+        rule->saved[i] = rule->saved[i] ? (pl_frame_offset)((int64_t)rule->saved[i] - missing) : 0;
+}
+
 void pl_rule_check_against_code(const struct pl_elf *elf, uint64_t elf_addr, struct pl_rule *rule)
 {
+    enclose_return_address(pl_elf_bytes_from(elf, elf_addr), rule);
     /* A caller's address is inside an instruction, and the tables do hold at calls. */
     if (elf_addr % PL_A64_SIZE || rule->flags || (rule->kind != PL_RULE_OFFSETS && rule->kind != PL_RULE_NONE) ||
         pl_elf_stubs_at(elf, elf_addr).bytes.size)

@@ -27,7 +27,11 @@ NOINLINE static void in_plt(void)
 /* All prologue and epilogue. */
 NOINLINE static void pushes_and_pops(void)
 {
+#if defined(__aarch64__)
+    __asm__ volatile("" : : : "x19", "x20", "x21", "x22", "x30");
+#else
     __asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+#endif
 }
 
 /* Its frame's size varies, so only the frame pointer, which its callees save and restore, leads to its caller. */
@@ -98,8 +102,13 @@ NOINLINE static void in_coroutine(void)
 void hides_its_caller(void (*callee)(void));
 __asm__(".pushsection .text\n"
         ".type hides_its_caller, @function\n"
+#if defined(__aarch64__)
+        ".balign 4\nhides_its_caller:\n"
+        "stp x29, x30, [sp, #-16]!; mov x29, #0; blr x0; ldp x29, x30, [sp], #16; ret\n"
+#else
         "hides_its_caller:\n"
         "push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret\n"
+#endif
         ".size hides_its_caller, . - hides_its_caller\n"
         ".popsection");
 

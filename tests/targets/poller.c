@@ -76,11 +76,19 @@ NOINLINE static void wait_in_libc(long turn)
 static void wait_bare(void)
 {
     struct timespec span = {0, 10000000};
+#if defined(__aarch64__)
+    register long result __asm__("x0");
+    __asm__ volatile("mov x0, %1; mov x1, #0; mov x8, %2; svc #0"
+                     : "=&r"(result)
+                     : "r"(&span), "i"(SYS_nanosleep)
+                     : "x1", "x8", "memory");
+#else
     long result;
     __asm__ volatile("mov %3, %%eax; syscall"
                      : "=a"(result)
                      : "D"(&span), "S"(0L), "i"(SYS_nanosleep)
                      : "rcx", "r11", "memory");
+#endif
     CHECK(!result);
 }
 

@@ -44,10 +44,16 @@ static inline double unqueued_seconds(void)
     }
 }
 
+#if defined(__aarch64__)
+#define MULTIPLY "mul %0, %0, %0"
+#else
+#define MULTIPLY "imul %0, %0"
+#endif
+
 /* These are macros, so that the time is the using function's own, on the line that uses them. */
 #define SPIN_TURNS(turns) \
     for (long turn_ = 0; turn_ < (turns); turn_++) \
-    __asm__ volatile("imul %0, %0; imul %0, %0" : : "r"(0L))
+    __asm__ volatile(MULTIPLY "; " MULTIPLY : : "r"(0L))
 #define FOR_CPU_SECONDS(seconds) for (double until_ = cpu_seconds() + (seconds); cpu_seconds() < until_;)
 #define SPIN(seconds) \
     FOR_CPU_SECONDS (seconds) \

@@ -1,6 +1,7 @@
 /* Lets a program unwind itself. */
 #pragma once
 
+#include <stdio.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -11,10 +12,28 @@ struct own_code {
     struct pl_space space;
 };
 
+static inline void own_code_add(void *self, const struct pl_mapping *mapping)
+{
+    struct own_code *own = self;
+    pl_space_add(&own->space, own->modules, getpid(), mapping);
+}
+
+/* By this path, qemu-user lists the program's mappings instead of its own. */
+static inline void own_code_reload(struct own_code *own)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    PL_AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    if (maps && getdelim(&text, &size, 0, maps) > 0)
+        pl_maps_parse(text, own_code_add, own);
+    if (maps)
+        fclose(maps);
+}
+
 static inline void own_code_init(struct own_code *own)
 {
     *own = (struct own_code){.modules = pl_modules_new()};
-    pl_space_reload(&own->space, own->modules, getpid());
+    own_code_reload(own);
 }
 
 static inline void own_code_fini(struct own_code *own)
