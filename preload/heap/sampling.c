@@ -116,7 +116,7 @@ __attribute__((noinline)) static void report(const ucontext_t *context, void *bl
     bool is_held = version != judged_version || pl_channel_holds();
     *allocation = (struct pl_allocation_head){(uint64_t)block, size, is_held};
     *sample = (struct pl_sample_head){0};
-    pl_copy(sample->registers, context->uc_mcontext.gregs, sizeof(sample->registers));
+    pl_copy(sample->registers, &context->uc_mcontext, sizeof(sample->registers));
     sample->segments[0] = (struct pl_segment){pl_context_sp(context), add_stack(&writer, pl_context_sp(context))};
     pl_writer_finish(&writer);
     if (is_held && pl_channel_flush())
