@@ -39,6 +39,7 @@ def owner_of(bracket: str, header: str) -> str | None:
 def preload_faults() -> list[str]:
     """The library that runs in targets may use libc, its own files, and these few, which call nothing else."""
     shared = {"arch/arch.h", "base/random.h", "capture/signal/program.h", "capture/signal/protocol.h"}
+    shared |= {"arch/aarch64_encoding.h"}
     return [
         f"{path.relative_to(ROOT)}: preload may not use {header}"
         for path in sorted((ROOT / "preload").glob("*.[ch]"))
