@@ -1,17 +1,12 @@
 /* A stopped thread's registers, and the system call that the kernel has forgotten by then (do_signal() in its
  * arch/arm64/kernel/signal.c). */
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #include "arch/aarch64_encoding.h"
-#include "os/proc.h"
 #include "os/ptrace.h"
 #include "os/remote.h"
-
-static bool set_kernels_number(pid_t tid, int number)
-{
-    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof(number)});
-}
 
 static void find_syscall(pid_t tid, pl_thread_state *state)
 {
@@ -39,26 +34,30 @@ bool pl_ptrace_get_state(pid_t tid, pl_thread_state *state, bool *native)
     return true;
 }
 
-/* The kernel keeps the argument until the thread's next call, and /proc shows it for a thread that is in one. If we die
- * between the two changes, the thread is merely left as it was on its way out of the call. */
+/* The kernel keeps the argument until the thread's next call. It shows that at a stop of the kind that seccomp makes,
+ * and tells the kind by a siginfo that a tracer may set. Putting the call's number back, and asking /proc, would do
+ * only on kernels from before 2026: later ones then overwrite the argument. */
 bool pl_ptrace_recall_arguments(pid_t tid, pl_thread_state *state)
 {
-    PL_AUTO_BUFFER text = {0};
-    if (!set_kernels_number(tid, (int)state->syscall_number))
+    siginfo_t real;
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0L, &real))
         return false;
-    bool has_text = pl_proc_read(tid, "syscall", &text);
-    set_kernels_number(tid, -1);
-    char *rest = NULL;
-    if (!has_text || strtol((const char *)text.data, &rest, 10) != state->syscall_number)
+    siginfo_t of_seccomp = real;
+    of_seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    struct __ptrace_syscall_info call = {0};
+    if (ptrace(PTRACE_SETSIGINFO, tid, 0L, &of_seccomp))
         return false;
-    state->first_argument = strtoull(rest, NULL, 16);
-    return true;
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+    ptrace(PTRACE_SETSIGINFO, tid, 0L, &real);
+    state->first_argument = call.seccomp.args[0];
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 bool pl_ptrace_set_state(pid_t tid, const pl_thread_state *state)
 {
-    /* Or the kernel would take the first argument for a result. */
-    if (state->is_wound_back && !set_kernels_number(tid, -1))
+    int none = -1; /* Or the kernel would take the first argument for a result. */
+    if (state->is_wound_back &&
+        ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &(struct iovec){&none, sizeof(none)}))
         return false;
     return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS,
                    &(struct iovec){(void *)&state->user, sizeof(state->user)});

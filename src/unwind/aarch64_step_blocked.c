@@ -39,10 +39,35 @@ static struct function function_at(const struct pl_walk *walk, uint64_t proc_add
     return (struct function){extent.end ? range : NULL, {extent.start + range->bias, extent.end + range->bias}};
 }
 
+/* Where no table says, a function that makes calls ends before the next one sets up its frame. */
+static struct function function_from(const struct pl_walk *walk, uint64_t start)
+{
+    struct function function = function_at(walk, start);
+    if (function.range)
+        return function.extent.start == start ? function : (struct function){0};
+    const struct pl_code_range *range = pl_code_map_find(walk->input->code, start);
+    if (!range || !range->rules || pl_elf_stubs_at(range->rules->elf, start - range->bias).bytes.size)
+        return function;
+    struct pl_bytes code =
+        pl_bytes_take(pl_elf_bytes_from(range->rules->elf, start - range->bias), FUNCTION_SIZE_LIMIT);
+    size_t size = 0;
+    for (unsigned setups = 0; size < code.size; size += PL_A64_SIZE) {
+        setups += pl_arch_count_frame_setups(pl_bytes_take(pl_bytes_skip(code, size), PL_A64_SIZE));
+        if (setups > 1)
+            break;
+    }
+    return (struct function){range, {start, start + size}};
+}
+
+static struct pl_bytes code_of(struct function function)
+{
+    struct pl_bytes code = pl_elf_bytes_from(function.range->rules->elf, function.extent.start - function.range->bias);
+    return pl_bytes_take(code, PL_MIN(function.extent.end - function.extent.start, (uint64_t)FUNCTION_SIZE_LIMIT));
+}
+
 static struct sites find_sites(const struct pl_walk *walk, struct function caller, uint64_t callee)
 {
-    struct pl_bytes code = pl_elf_bytes_from(caller.range->rules->elf, caller.extent.start - caller.range->bias);
-    code = pl_bytes_take(code, PL_MIN(caller.extent.end - caller.extent.start, (uint64_t)FUNCTION_SIZE_LIMIT));
+    struct pl_bytes code = code_of(caller);
     struct sites direct = {0}, indirect = {0};
     for (size_t at = 0; at < code.size; at += PL_A64_SIZE) {
         uint32_t word = (uint32_t)pl_bytes_uint_at(code, at, PL_A64_SIZE);
@@ -53,6 +78,18 @@ static struct sites find_sites(const struct pl_walk *walk, struct function calle
             sites->return_address = return_address;
     }
     return direct.count ? direct : indirect;
+}
+
+/* A caller that is described by its frame pointer gets the one that the word implies, if its prologue agrees. */
+static bool supply_frame_pointer(struct pl_walk *trial, struct function caller, uint64_t slot_addr)
+{
+    const struct pl_rule *rule = pl_rules_find(caller.range->rules, trial->value[PL_REG_PC] - 1 - caller.range->bias);
+    if (rule->kind != PL_RULE_NONE && (rule->kind != PL_RULE_OFFSETS || rule->cfa_register != PL_REG_FP))
+        return true;
+    uint64_t fp = slot_addr - offsetof(struct pl_frame_record, return_address), size;
+    trial->value[PL_REG_FP] = fp;
+    trial->known |= PL_REG_BIT(PL_REG_FP);
+    return !pl_arch_frame_size(code_of(caller), &size) || trial->value[PL_REG_SP] + size == fp;
 }
 
 static bool leads_to_root(struct pl_walk trial, struct pl_walk *walk, uint64_t first_return, uint64_t slot_addr)
@@ -88,8 +125,8 @@ enum pl_walk_result pl_step_to_hidden_caller(struct pl_walk *walk, const struct 
                                                   trials < TRIAL_LIMIT && pl_walk_word(walk, slot_addr, &word);
          slot_addr += sizeof(word)) {
         uint64_t return_address = pl_arch_strip_signature(word), start = pl_walk_callee(walk, return_address);
-        struct function caller = start ? function_at(walk, start) : (struct function){0};
-        if (!caller.range || caller.extent.start != start)
+        struct function caller = start ? function_from(walk, start) : (struct function){0};
+        if (!caller.range)
             continue;
         trials++;
         struct sites sites = find_sites(walk, caller, ours.extent.start);
@@ -99,7 +136,7 @@ enum pl_walk_result pl_step_to_hidden_caller(struct pl_walk *walk, const struct 
         if (!sites.count || pl_step_by_rule(&trial, range, rule) != PL_WALK_ON)
             continue;
         trial.interrupted = false;
-        if (leads_to_root(trial, walk, return_address, slot_addr)) {
+        if (supply_frame_pointer(&trial, caller, slot_addr) && leads_to_root(trial, walk, return_address, slot_addr)) {
             pl_walk_share_window(&trial, walk);
             *walk = trial;
             return take_caller(walk, caller, sites);

@@ -34,8 +34,9 @@ static struct trap {
 } traps[TRAP_LIMIT];
 static size_t trap_count;
 
-static uint64_t truth[DEPTH_LIMIT]; /* Return addresses, outermost first. */
-static size_t depth, base_depth;    /* The second counts the frames around the first call. */
+static uint64_t truth[DEPTH_LIMIT];   /* Return addresses, outermost first. */
+static uint64_t callees[DEPTH_LIMIT]; /* Where each of those calls arrived, past any stub. */
+static size_t depth, base_depth;      /* The second counts the frames around the first call. */
 static uint64_t previous_pc;
 
 static struct {
@@ -81,8 +82,7 @@ static bool is_at(struct pl_unwound_frame frame, uint64_t proc_addr, bool may_be
     const struct pl_code_range *range = pl_code_map_find(&own.space.code, proc_addr);
     uint64_t elf_addr = proc_addr - range->bias;
     return frame.module == range->module &&
-           (elf_addr - frame.elf_addr <= 1 ||
-            (may_be_start && frame.elf_addr == pl_rules_function(range->rules, elf_addr - 1).start));
+           (elf_addr - frame.elf_addr <= 1 || (may_be_start && frame.elf_addr + range->bias == callees[depth - 2]));
 }
 
 static void check(const char *way, uint64_t pc, struct pl_unwind_input input)
@@ -142,7 +142,8 @@ static void plant_successors(const mcontext_t *machine, uint32_t word)
     if (word >> 26 == 0x25 || (is_by_register && (word >> 21 & 7) == 1))
         truth[depth++] = pc + 4;
     if (is_return || (word == SVC && machine->regs[8] == SYS_rt_sigreturn)) {
-        if (--depth)
+        callees[--depth] = 0;
+        if (depth)
             plant(truth[depth]);
     } else if (is_by_register) {
         plant(machine->regs[word >> 5 & 31]);
@@ -170,6 +171,9 @@ static void on_trap(int number, siginfo_t *info, void *context)
         truth[depth++] = previous_pc + 4;
     if (machine->pc == handler || !depth)
         truth[depth++] = machine->regs[30];
+    const struct pl_code_range *range = pl_code_map_find(&own.space.code, machine->pc);
+    if (!callees[depth - 1] && !pl_elf_stubs_at(range->rules->elf, machine->pc - range->bias).bytes.size)
+        callees[depth - 1] = machine->pc;
     previous_pc = machine->pc;
     uint32_t word = *(const uint32_t *)machine->pc;
     check_all_ways(context, word);

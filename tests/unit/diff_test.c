@@ -299,8 +299,11 @@ TEST(namesakes_are_one_beside_a_profile_of_bare_names)
                    "step 30>31;");
 }
 
-int main(void)
+/* An argument picks tests by a pattern. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_change_is_seldom_flagged),
         cmocka_unit_test(a_fifth_that_gets_a_fifth_slower_is_found),
