@@ -170,6 +170,7 @@ COMPLETIONS = {
     "plateau convert --to spe": "edscope",
     "plateau top -n 5 --by mo": "dule",
     "plateau top ser": "ver.plateau",
+    "plateau top a\\ f": "ile",
     "plateau top sym": "bols/",
     "plateau top symbols/": "inner.plateau",
     "plateau diff --base=ser": "ver.plateau",
@@ -194,7 +195,7 @@ def test_completion(shell, from_clone, folder):
     # Without the last, fish starts to read every manual page.
     for name in "symbols", "bin", "data/fish/generated_completions", ".cache/fish/generated_completions":
         Path(name).mkdir(parents=True)
-    for name in "server.plateau", "symbols/inner.plateau", "bin/uniquely-named-program":
+    for name in "server.plateau", "a file", "symbols/inner.plateau", "bin/uniquely-named-program":
         Path(name).touch(0o755)
     Path("prefix").symlink_to(from_clone)
     environment = {
