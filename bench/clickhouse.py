@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 FINDER = Path(__file__).resolve().parents[1] / "scripts" / "clickhouse"
-PASSWORD = "pa55:w0rd"  # Of the users `agent` and `reader`.
+PASSWORD = "pa55:w0rd"  # Of every user but `default`.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 CONFIG = """<yandex>
@@ -24,10 +24,15 @@ CONFIG = """<yandex>
     <path>{folder}/</path>
     <mark_cache_size>268435456</mark_cache_size>
     <merge_tree><old_parts_lifetime>5</old_parts_lifetime></merge_tree>
+    <compression><case><min_part_size>1000000</min_part_size><method>zstd</method></case></compression>
     <timezone>UTC</timezone>
     <users_config>config.xml</users_config>
     <profiles>
         <default><background_pool_size>4</background_pool_size></default>
+        <agent/>
+        <hasty>
+            <max_rows_to_group_by>3</max_rows_to_group_by><group_by_overflow_mode>any</group_by_overflow_mode>
+        </hasty>
         <reader><readonly>2</readonly><skip_unavailable_shards>1</skip_unavailable_shards></reader>
     </profiles>
     <users>{users}</users>
@@ -40,13 +45,9 @@ CONFIG = """<yandex>
     </remote_servers>
 </yandex>"""
 USERS = "".join(
-    f"<{name}><password>{password}</password><profile>{profile}</profile><quota>default</quota>"
+    f"<{name}><password>{password}</password><profile>{name}</profile><quota>default</quota>"
     f"<networks><ip>127.0.0.0/8</ip></networks></{name}>"
-    for name, password, profile in [
-        ("default", "", "default"),
-        ("agent", PASSWORD, "default"),
-        ("reader", PASSWORD, "reader"),
-    ]
+    for name, password in {"default": "", "agent": PASSWORD, "reader": PASSWORD, "hasty": PASSWORD}.items()
 )
 
 

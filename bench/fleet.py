@@ -12,7 +12,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import clickhouse
@@ -20,12 +19,13 @@ from harness import BUILD, PLATEAU, run, show
 
 FLUSH_SECONDS = 15
 WRITERS = 8
+SERVICE = "--label", "service=s3"
 # Each agent sees one busy core at 100 Hz, in one of ten services.
 AGENT = ["services=10", "stacks=20000", "samples=1500", "start=1750032000"]
 
 
-def note(what: str, figure: str) -> None:
-    print(f"{what:<48}{figure:>12}", flush=True)
+def note(what: str, figure: str, more: str = "") -> None:
+    print(f"{what:<48}{figure:>12}   {more}".rstrip(), flush=True)
 
 
 def cpu_seconds(pids: list[int]) -> float:
@@ -83,6 +83,8 @@ def write(cluster: Cluster, agents: int, rounds: int) -> Counter[str]:
         show("later: flushes a second", f"{rate:.0f}", f"at least {needed:.0f}", rate >= needed)
         note("  servers' CPU for a flush", f"{cpu / flushes * 1000:.1f} ms")
         note("  an agent's, with the simulation", f"{(cpu_seconds(pids) - before) / flushes * 1000:.1f} ms")
+    held_up = cluster.total("SELECT sum(value) FROM system.events WHERE event IN ('DelayedInserts', 'RejectedInserts')")
+    note("inserts that waited for merges", str(held_up))
     return written
 
 
@@ -98,27 +100,40 @@ def show_size(cluster: Cluster, flushes: int) -> None:
     )
 
 
+def show_query(cluster: Cluster, what: str, *options: str) -> None:
+    elapsed, cpu = cluster.measure(lambda: run([PLATEAU, "query", "--store", cluster.url, *options]))
+    note(f"  {what}", f"{elapsed:.2f} s", f"servers' CPU {cpu:.2f} s")
+
+
 def show_queries(cluster: Cluster, written: Counter[str]) -> None:
-    """Straight after the writes, with whatever is not merged yet."""
-    questions = {
-        "one host's profile": ["--label", "service=s3", "--label", "host=h3", "-o", "host.plateau"],
-        "one service's profile": ["--label", "service=s3", "-o", "service.plateau"],
-        "the fleet's profile": ["-o", "fleet.plateau"],
-        "a function over time, in a service": ["--label", "service=s3", "--function", "shop::Handler::step_8"],
-        "the fleet's labels": ["--labels"],
-    }
-    for what, options in questions.items():
-        command = [PLATEAU, "query", "--store", cluster.url, *options]
-        elapsed, cpu = cluster.measure(partial(run, command))
-        note(what, f"{elapsed:.2f} s")
-        note("  servers' CPU", f"{cpu:.2f} s")
+    print(f"the whole fleet, {written['flushes']} flushes, straight after the writes:")
+    show_query(cluster, "its labels", "--labels")
+    show_query(cluster, "its profile", "-o", "fleet.plateau")
     found = json.loads(run([PLATEAU, "top", "--json", "--metric", "cpu", "fleet.plateau"]))["total"]
     show("CPU time read, less that written", f"{found - written['cpu']} ns", "0", found == written["cpu"])
 
 
+def show_an_hour(cluster: Cluster, flushes_each: int) -> None:
+    """The servers copy one service's flushes until they fill an hour, which is quicker than writing them."""
+    copies, length_ns = max(3600 // FLUSH_SECONDS // flushes_each, 1), flushes_each * FLUSH_SECONDS * 10**9
+    for server in cluster.servers:
+        server.ask(
+            f"INSERT INTO plateau.flushes SELECT day, expiry, service, series, start_ns + copy * {length_ns}, "
+            f"end_ns + copy * {length_ns}, id + copy, tag_keys, tag_values, layout, stacks, contexts, amounts "
+            f"FROM plateau.flushes ARRAY JOIN arraySlice(range({copies}), 2) AS copy WHERE tag_values[2] = 's3' "
+            "SETTINGS max_block_size = 8"
+        )
+        server.ask("OPTIMIZE TABLE plateau.flushes FINAL")
+    flushes = cluster.total("SELECT count() FROM plateau.flushes WHERE tag_values[2] = 's3'")
+    print(f"an hour of one service, {flushes} flushes:")
+    show_query(cluster, "one host's profile", *SERVICE, "--label", "host=h3", "-o", "host.plateau")
+    show_query(cluster, "its profile", *SERVICE, "-o", "service.plateau")
+    show_query(cluster, "a function over time", *SERVICE, "--function", "shop::Handler::step_8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="flushes from each agent, after its first")
+    parser.add_argument("--rounds", type=int, default=3, help="flushes from each agent, after its first")
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--folder", help="where the servers keep their files, instead of in memory")
     options = parser.parse_args()
@@ -130,6 +145,7 @@ def main() -> None:
         written = write(cluster, options.agents, options.rounds)
         show_queries(cluster, written)
         show_size(cluster, written["flushes"])
+        show_an_hour(cluster, 1 + options.rounds)
 
 
 if __name__ == "__main__":

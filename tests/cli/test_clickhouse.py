@@ -63,6 +63,10 @@ def write(store, **settings):
     return sum_of(run(*fleet_command(store, **settings)).stdout)
 
 
+def as_user(name, password=clickhouse.PASSWORD):
+    return {"env": os.environ | {"PLATEAU_CLICKHOUSE_USER": name, "PLATEAU_CLICKHOUSE_PASSWORD": password}}
+
+
 def refusal_of_write(store, **options):
     return run(*fleet_command(store, tries=1), status=1, **options).stderr
 
@@ -161,6 +165,10 @@ def test_threads_are_told_apart_by_name(plateau, query, twins):
     assert [(row["name"] == "worker", row["total"]) for row in rows] == [(True, 1920), (False, 480)]
 
 
+def test_a_users_limits_fail_a_query_instead_of_cutting_it(query, twins):
+    assert "Limit for rows to GROUP BY" in query(twins[0], "-o", "out", status=1, **as_user("hasty")).stderr
+
+
 def test_any_shard_gives_the_whole_answer(shards, url, database, totals):
     written = write(url, agents=2)
     while "0" in [shard.ask(f"SELECT count() FROM {database}.flushes") for shard in shards]:
@@ -242,7 +250,6 @@ def test_a_killed_shard_loses_and_doubles_nothing(shards, url, database, totals,
     # The one that is killed is the one with more agents, so it has some.
     written = write(url, agents=6, start=MIDNIGHT - 15)
     spared, victim = sorted(shards, key=lambda shard: int(shard.ask(f"SELECT count() FROM {database}.flushes")))
-    reader = os.environ | {"PLATEAU_CLICKHOUSE_USER": "reader", "PLATEAU_CLICKHOUSE_PASSWORD": clickhouse.PASSWORD}
     with Path("errors").open("w") as errors, started(*fleet_command(url, agents=6, rounds=8), stderr=errors) as fleet:
         print("\n" * 5, file=fleet.stdin, flush=True)
         rounds = fleet.stdout.readline()
@@ -252,9 +259,12 @@ def test_a_killed_shard_loses_and_doubles_nothing(shards, url, database, totals,
             wait_until(lambda: victim.address in Path("errors").read_text(), "a write has failed")
             for question in ["-o", "part.plateau"], ["--labels"], ["--chart"]:
                 # This user's own settings say to skip a shard that is down.
-                done = query(f"http://{spared.address}/?database={database}", *question, status=1, env=reader)
+                done = query(f"http://{spared.address}/?database={database}", *question, status=1, **as_user("reader"))
                 assert "needs every shard" in done.stderr
                 assert not done.stdout and not Path("part.plateau").exists()
+            # An agent of the other shard can start and write meanwhile.
+            for host in spared.ask(f"SELECT tag_values[1] FROM {database}.flushes LIMIT 1").split():
+                written += write(url, first=host.removeprefix("h"), start=MIDNIGHT - 30, tries=1)
         finally:
             victim.start()
             victim.wait()
@@ -353,11 +363,8 @@ def test_a_later_schema_is_left_alone(shards, database, query):
 
 
 def test_credentials(plateau, url, query):
-    def as_user(name, password):
-        return {"env": os.environ | {"PLATEAU_CLICKHOUSE_USER": name, "PLATEAU_CLICKHOUSE_PASSWORD": password}}
-
-    run(*fleet_command(url), **as_user("agent", clickhouse.PASSWORD))
-    query(url, "-o", "out", **as_user("reader", clickhouse.PASSWORD))
+    run(*fleet_command(url), **as_user("agent"))
+    query(url, "-o", "out", **as_user("reader"))
     complaints = [refusal_of_write(url, **as_user("agent", "hunter2"))]
     for store in url.replace("//", "//me:hunter2@"), f"{url}&password=hunter2", url.replace("//", "//me:hunter2/x@"):
         complaints.append(query(store, status=2).stderr)

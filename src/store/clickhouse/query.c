@@ -4,9 +4,12 @@
 
 #include "store/clickhouse/symbols.h"
 
-/* A shard that is down must fail the query, whatever the user's profile says, but one that is busy must not. A block
- * of flushes is far larger than the server expects of that many rows. */
-#define SETTINGS "&skip_unavailable_shards=0&connect_timeout_with_failover_ms=3000&max_block_size=256"
+/* Whatever the user's profile says, a shard that is down or a limit that is reached must fail the query; but a busy
+ * shard must not. A block of flushes is far larger than the server expects of that many rows. */
+#define SETTINGS \
+    "&skip_unavailable_shards=0&read_overflow_mode=throw&timeout_overflow_mode=throw&group_by_overflow_mode=throw" \
+    "&set_overflow_mode=throw&sort_overflow_mode=throw&result_overflow_mode=throw" \
+    "&connect_timeout_with_failover_ms=10000&max_block_size=256"
 
 /* Entries of the selected flushes, summed in groups. */
 struct sum {
@@ -63,6 +66,7 @@ static void write_conditions(struct query *query)
 static struct pl_error *start(struct query *query, struct pl_ch_server *server, const struct pl_selection *selection)
 {
     struct pl_ch_schema schema;
+    query->selection = selection;
     server->settings = SETTINGS;
     PL_TRY(pl_ch_schema_read(server, &schema));
     if (!schema.exists || (*server->location->cluster && !schema.is_distributed))
@@ -70,7 +74,6 @@ static struct pl_error *start(struct query *query, struct pl_ch_server *server, 
                             "%s: no agent has written to the database %s%s%s; check the URL against the agents'",
                             server->address, server->location->database, schema.exists ? " as the cluster " : "",
                             schema.exists ? server->location->cluster : "");
-    query->selection = selection;
     write_conditions(query);
     query->table = schema.is_distributed ? "all_flushes" : "flushes";
     query->symbols.server = server;
