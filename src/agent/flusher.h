@@ -8,13 +8,14 @@ struct pl_flusher {
     struct pl_recording *recording;
     struct pl_outbox *outbox;
     struct pl_tags tags;
-    uint64_t every_ns;
+    const struct pl_log *log;
+    uint64_t every_ns; /* The recording's `flush_ns`. */
 
     /* These start as 0. */
-    uint64_t due_ns;          /* Of the recording's duration. */
-    uint64_t flushed_ns;      /* Likewise. */
-    uint64_t clock_offset_ns; /* What makes a time in the recording one since 1970. */
-    uint64_t flushed_lost;
+    uint64_t flushed_ns, flushed_lost; /* Of the recording's run. */
+    uint64_t told_lost;
+    uint64_t first_offset_ns; /* Between the calendar's clock and ours. */
+    int64_t shift_ns;         /* How far that has moved. */
 };
 
 /* Call after each pl_recording_service(). */

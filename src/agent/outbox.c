@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/backlog.h"
@@ -184,24 +185,18 @@ static char *default_spool_stem(const struct pl_outbox *outbox)
         return pl_sprintf("%.*s/spool-%016" PRIx64, (int)strcspn(of_unit, ":"), of_unit, key);
     if (of_user && *of_user == '/')
         return pl_sprintf("%s/plateau/spool-%016" PRIx64, of_user, key);
-    if (home && *home == '/' && !access(home, W_OK))
+    struct stat status; /* Under sudo it may be another user's. */
+    if (home && *home == '/' && !stat(home, &status) && status.st_uid == geteuid() && !access(home, W_OK))
         return pl_sprintf("%s/.local/state/plateau/spool-%016" PRIx64, home, key);
     return pl_sprintf("/var/tmp/plateau-spool-%u-%016" PRIx64, geteuid(), key);
 }
 
-static struct pl_error *open_all(struct pl_outbox *outbox)
+static struct pl_error *open_spool(struct pl_outbox *outbox)
 {
-    const struct pl_outbox_options *options = outbox->options;
-    if (options->spool)
-        PL_TRY(pl_spool_open(options->spool, &outbox->spool));
-    for (size_t i = 0; i < outbox->count; i++) {
-        outbox->couriers[i] = (struct courier){outbox, i};
-        PL_TRY(open_courier(outbox, &outbox->couriers[i]));
-    }
-    if (!options->spool) {
-        PL_AUTO_FREE char *stem = default_spool_stem(outbox);
-        outbox->spool = pl_spool_open_any(stem);
-    }
+    if (outbox->options->spool)
+        return pl_spool_open(outbox->options->spool, &outbox->spool);
+    PL_AUTO_FREE char *stem = default_spool_stem(outbox);
+    outbox->spool = pl_spool_open_any(stem);
     return NULL;
 }
 
@@ -215,7 +210,11 @@ struct pl_error *pl_outbox_open(const struct pl_outbox_options *options, struct 
                                  .has_work = PTHREAD_COND_INITIALIZER,
                                  .has_news = PTHREAD_COND_INITIALIZER,
                                  .random = {pl_clock_ns(CLOCK_REALTIME)}};
-    struct pl_error *err = open_all(outbox);
+    struct pl_error *err = NULL;
+    for (size_t i = 0; !err && i < outbox->count; i++) {
+        outbox->couriers[i] = (struct courier){outbox, i};
+        err = open_courier(outbox, &outbox->couriers[i]);
+    }
     if (err)
         pl_outbox_close(outbox);
     else
@@ -226,6 +225,7 @@ struct pl_error *pl_outbox_open(const struct pl_outbox_options *options, struct 
 struct pl_error *pl_outbox_start(struct pl_outbox *outbox)
 {
     const struct pl_outbox_options *options = outbox->options;
+    PL_TRY(open_spool(outbox));
     outbox->backlog = pl_backlog_new(
         &(struct pl_backlog_options){outbox->spool, options->spool_size, options->store.log, options->verbose});
     for (size_t i = 0; i < outbox->count; i++)

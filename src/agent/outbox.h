@@ -22,8 +22,9 @@ struct pl_outbox_options {
 
 struct pl_outbox;
 
-/* Opens the destinations and the spool, but starts no thread. Borrows `options`. */
+/* Opens the destinations. Borrows `options`. */
 PL_MUST_USE struct pl_error *pl_outbox_open(const struct pl_outbox_options *options, struct pl_outbox **out);
+/* Takes the spool, and starts the threads. Fork nothing afterwards: a child would hold the lock when we are killed. */
 PL_MUST_USE struct pl_error *pl_outbox_start(struct pl_outbox *outbox);
 
 void pl_outbox_post(struct pl_outbox *outbox, const struct pl_flush *flush);

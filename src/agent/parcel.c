@@ -3,10 +3,6 @@
 #include "base/cursor.h"
 #include "format/format.h"
 
-#define MAGIC \
-    "\x89" \
-    "FLUSH1\n"
-
 static void add_string(struct pl_buffer *out, const char *text)
 {
     pl_buffer_add(out, pl_bytes_of(text, strlen(text) + 1));
@@ -23,7 +19,7 @@ struct pl_error *pl_parcel_pack(const struct pl_flush *flush, struct pl_buffer *
     PL_AUTO(pl_output) profile = pl_output_in_memory();
     PL_TRY(pl_format_native.write(&(struct pl_write){flush->profile, .output = profile}));
 
-    pl_buffer_add(out, PL_LITERAL(MAGIC));
+    pl_buffer_add(out, PL_LITERAL(PL_PARCEL_MAGIC));
     pl_buffer_add_uint(out, pl_hash_bytes(pl_buffer_bytes(&head)), 8);
     pl_buffer_add_uint(out, head.size, 4);
     pl_buffer_add(out, pl_buffer_bytes(&head));
@@ -48,7 +44,7 @@ static bool read_head(struct pl_bytes head, struct pl_parcel *parcel)
 struct pl_error *pl_parcel_unpack(struct pl_bytes bytes, struct pl_parcel *out)
 {
     struct pl_cursor in = pl_cursor_over(bytes);
-    bool is_ours = pl_bytes_equal(pl_cursor_bytes(&in, strlen(MAGIC)), PL_LITERAL(MAGIC));
+    bool is_ours = pl_bytes_equal(pl_cursor_bytes(&in, strlen(PL_PARCEL_MAGIC)), PL_LITERAL(PL_PARCEL_MAGIC));
     uint64_t check = pl_cursor_uint(&in, 8);
     struct pl_bytes head = pl_cursor_bytes(&in, pl_cursor_uint(&in, 4)), rest = pl_bytes_skip(bytes, in.offset);
     if (!is_ours || in.failed || check != pl_hash_bytes(head) || !read_head(head, out) ||

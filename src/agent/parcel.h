@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "store/store.h"
 
+#define PL_PARCEL_MAGIC "\211FLUSH1\n"
+
 PL_MUST_USE struct pl_error *pl_parcel_pack(const struct pl_flush *flush, struct pl_buffer *out);
 
 struct pl_parcel {

@@ -36,7 +36,8 @@ static int make_folders(const char *path)
 static struct pl_error *take(struct pl_spool *spool, const char *path, bool may_make)
 {
     int number = may_make ? make_folders(path) : 0;
-    PL_AUTO_CLOSE int folder = number ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (spool->stem ? O_NOFOLLOW : 0); /* It may be in /var/tmp. */
+    PL_AUTO_CLOSE int folder = number ? -1 : open(path, flags);
     struct stat status;
     if (folder < 0 || fstat(folder, &status))
         return pl_error_advise(pl_error_system(number ? number : errno, "can't use %s as the spool", path),

@@ -40,6 +40,18 @@ static bool add_contents(struct pl_buffer *image, const struct section *section)
                             image);
 }
 
+uint64_t pl_debug_unpacked_size(const struct pl_elf *elf)
+{
+    uint64_t size = 0;
+    bool any_packed = false;
+    for (size_t i = 0; i < PL_COUNT(needed); i++) {
+        struct section section = find_section(elf, needed[i]);
+        size += PL_MIN(section.packing.ch_size, (uint64_t)UINT32_MAX * 256);
+        any_packed |= section.packing.ch_type != 0;
+    }
+    return any_packed ? size : 0;
+}
+
 struct pl_elf *pl_debug_unpack(const struct pl_elf *elf)
 {
     struct section sections[PL_COUNT(needed)];

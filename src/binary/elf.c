@@ -181,6 +181,12 @@ void pl_elf_release(const struct pl_elf *elf, struct pl_bytes bytes)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
+/* But for the section headers, which libelf changes in place when it decompresses. */
+void pl_elf_release_all(const struct pl_elf *elf)
+{
+    pl_elf_release(elf, elf->header.e_shoff ? pl_bytes_take(elf->image, elf->header.e_shoff) : elf->image);
+}
+
 bool pl_elf_is_native(const struct pl_elf *elf)
 {
     return elf->header.e_machine == PL_ARCH_ELF_MACHINE && elf->header.e_ident[EI_CLASS] == ELFCLASS64 &&

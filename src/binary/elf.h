@@ -25,6 +25,7 @@ struct pl_bytes pl_elf_image(const struct pl_elf *elf);
 struct pl_bytes pl_elf_build_id(const struct pl_elf *elf); /* Empty if it has none. */
 /* Gives back the memory behind some of the file's bytes. They are read again if they are used again. */
 void pl_elf_release(const struct pl_elf *elf, struct pl_bytes bytes);
+void pl_elf_release_all(const struct pl_elf *elf);
 bool pl_elf_is_native(const struct pl_elf *elf); /* Whether it is for this CPU and word size. */
 uint64_t pl_elf_entry(const struct pl_elf *elf);
 

@@ -33,7 +33,9 @@ struct pl_engine_options {
     const char *event;      /* NULL, or what to sample on in place of CPU time; samples then weigh so many of it. */
     uint64_t heap_interval; /* 0, or the mean bytes between samples of allocations, in place of time. */
     bool read_only;         /* No flag of a language runtime is to be set. */
-    uint64_t batch_ns;      /* How often samples are handed over; 0 is the usual. */
+    /* 0; or for a recording without end, the time between its flushes. It then forgets what is no longer in use, and
+     * wakes less often. */
+    uint64_t flush_ns;
     const struct pl_log *log;
 
     /* With an event. */

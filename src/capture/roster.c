@@ -10,10 +10,13 @@
 #include "os/proc.h"
 
 #define LIST_EVERY_NS (50 * PL_MS)
+#define ENDLESS_LIST_EVERY_NS (500 * PL_MS)
 enum {
     LISTING_COSTS_ONE_IN = 100, /* Of a CPU, at most: with many threads, listings are further apart. */
+    ENDLESS_LISTING_COSTS_ONE_IN = 1000,
     RETRY_EVERY_ROUNDS = 10,
     NAMED_REFUSAL_LIMIT = 5,
+    COUNTED_REFUSAL_LIMIT = 10000,
     WASTED_TAKE_LIMIT = 64,
     ENDING_ROUNDS = 2,
 };
@@ -279,7 +282,7 @@ static void refuse(struct pl_roster *roster, struct pl_thread_id id, int number)
         return;
     bool is_again = find(roster, id.tid);
     add(roster, id, REFUSED)->retry_round = roster->round + (is_again ? RETRY_EVERY_ROUNDS : 1);
-    if (is_again || roster->round <= 1)
+    if ((is_again || roster->round <= 1) && roster->refusals.count < COUNTED_REFUSAL_LIMIT)
         PL_TABLE_INTERN_KEY(&roster->refusals, ((struct refusal){id.pid, number}), sizeof(pid_t));
 }
 
@@ -326,7 +329,9 @@ static void go_round(struct pl_roster *roster)
         if (is_to_be_taken(roster, (pid_t)roster->listed.items[i]))
             take(roster, (pid_t)roster->listed.items[i]);
     }
-    roster->next_ns = pl_now_ns() + PL_MAX(LIST_EVERY_NS, cost_ns * LISTING_COSTS_ONE_IN);
+    uint64_t gap_ns = PL_MAX(LIST_EVERY_NS, cost_ns * LISTING_COSTS_ONE_IN);
+    uint64_t endless_gap_ns = PL_MAX(ENDLESS_LIST_EVERY_NS, cost_ns * ENDLESS_LISTING_COSTS_ONE_IN);
+    roster->next_ns = pl_now_ns() + PL_MAX(gap_ns, PL_MIN(endless_gap_ns, roster->options->flush_ns));
 }
 
 static void tell_of_refusals(struct pl_roster *roster)
@@ -401,8 +406,8 @@ void pl_roster_close(struct pl_roster *roster)
     if (!roster)
         return;
     if (roster->refusals_told && roster->refusals.count > roster->refusals_told)
-        pl_log(roster->options->log, PL_LOG_WARNING, "%zu processes in all were left out; root may record them",
-               roster->refusals.count);
+        pl_log(roster->options->log, PL_LOG_WARNING, "%zu%s processes in all were left out; root may record them",
+               roster->refusals.count, roster->refusals.count == COUNTED_REFUSAL_LIMIT ? " or more" : "");
     for (size_t i = 0; i < roster->members.count; i++)
         free(roster->members.items[i].object);
     free(roster->members.items);

@@ -1,23 +1,22 @@
-#include <errno.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
 #include "agent/flusher.h"
+#include "agent/journal.h"
+#include "agent/labels.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/record.h"
-#include "cli/target.h"
-#include "os/descriptors.h"
-#include "os/proc.h"
+#include "cli/sampling.h"
 
 #define DEFAULT_FLUSH_NS (15 * PL_SECOND)
 #define LEAST_FLUSH_NS PL_MS
-#define DEFAULT_KEEP_NS (30 * 24 * 3600 * PL_SECOND)
+#define DEFAULT_KEEP_NS (PL_SECOND * 3600 * 24 * 30)
 enum {
     DEFAULT_RATE_HZ = 97,
     DEFAULT_KEEP_SIZE = 1 << 30,
+    DEFAULT_UNPACK_LIMIT = 4 << 20,
     DEFAULT_SPOOL_SIZE = 256 << 20
 };
 
@@ -27,21 +26,12 @@ struct agent {
     struct pl_recording_options options;
     struct pl_outbox_options delivery;
     PL_VEC(struct pl_destination) destinations;
-    PL_VEC(struct pl_tag) tags;
-    struct pl_strings texts; /* Of the tags. */
+    struct pl_labels labels;
 
+    struct pl_journal journal;
     struct pl_target target;
     struct pl_flusher flusher;
 };
-
-/* Progress is for terminals, and a journal would keep every line of it. */
-static void write_log(void *self, enum pl_log_level level, const char *message)
-{
-    if (level != PL_LOG_PROGRESS)
-        pl_console.write(self, level, message);
-}
-
-static const struct pl_log journal = {write_log, NULL};
 
 static struct pl_error *read_size(const struct pl_arguments *arguments, const char *name, uint64_t *out)
 {
@@ -63,39 +53,10 @@ static struct pl_error *read_size(const struct pl_arguments *arguments, const ch
     return NULL;
 }
 
-/* A later value takes the place of an earlier one, and an empty one removes it. */
-static void set_tag(struct agent *agent, struct pl_bytes key, struct pl_bytes value)
+static struct pl_error *read_labels(const struct pl_arguments *arguments, struct agent *agent)
 {
-    struct pl_tag tag = {pl_strings_text(&agent->texts, pl_strings_intern(&agent->texts, key)),
-                         pl_strings_text(&agent->texts, pl_strings_intern(&agent->texts, value))};
-    size_t kept = 0;
-    for (size_t i = 0; i < agent->tags.count; i++) {
-        if (agent->tags.items[i].key != tag.key)
-            agent->tags.items[kept++] = agent->tags.items[i];
-    }
-    agent->tags.count = kept;
-    if (value.size)
-        PL_VEC_PUSH(&agent->tags, tag);
-}
-
-static int by_key(const void *a, const void *b)
-{
-    return strcmp(((const struct pl_tag *)a)->key, ((const struct pl_tag *)b)->key);
-}
-
-static struct pl_error *read_tags(const struct pl_arguments *arguments, struct agent *agent)
-{
-    char name[256] = "";
-    gethostname(name, sizeof(name) - 1);
-    set_tag(agent, PL_LITERAL(PL_TAG_HOST), pl_bytes_text(name));
     const struct pl_engine_options *capture = &agent->options.capture;
-    PL_AUTO_FREE char *cgroup = capture->cgroup ? realpath(capture->cgroup, NULL) : NULL;
-    if (!capture->pid || !pl_proc_thread_name(capture->pid, name))
-        *name = 0;
-    set_tag(agent, PL_LITERAL(PL_TAG_SERVICE),
-            pl_text_basename(pl_bytes_text(cgroup        ? cgroup
-                                           : agent->argv ? agent->argv[0]
-                                                         : name)));
+    pl_labels_set_defaults(&agent->labels, capture->cgroup, capture->pid, agent->argv ? agent->argv[0] : NULL);
     for (size_t i = 0; i < arguments->words.count; i++) {
         const struct pl_word *word = &arguments->words.items[i];
         if (word->is_operand || strcmp(word->option->name, "label") != 0)
@@ -103,15 +64,10 @@ static struct pl_error *read_tags(const struct pl_arguments *arguments, struct a
         size_t key_size = strcspn(word->text, "=");
         if (!key_size || !word->text[key_size])
             return pl_error_new(PL_ERR_USAGE, "--label takes KEY=VALUE, not \"%s\"", word->text);
-        set_tag(agent, pl_bytes_of(word->text, key_size), pl_bytes_text(word->text + key_size + 1));
+        pl_labels_set(&agent->labels, pl_bytes_of(word->text, key_size), pl_bytes_text(word->text + key_size + 1));
     }
-    PL_VEC_SORT(&agent->tags, by_key);
-    agent->flusher.tags = (struct pl_tags){agent->tags.items, agent->tags.count};
-    agent->delivery.service = "";
-    for (size_t i = 0; i < agent->tags.count; i++) {
-        if (!strcmp(agent->tags.items[i].key, PL_TAG_SERVICE))
-            agent->delivery.service = agent->tags.items[i].value;
-    }
+    agent->flusher.tags = (struct pl_tags){agent->labels.tags.items, agent->labels.tags.count};
+    agent->delivery.service = pl_labels_get(&agent->labels, PL_TAG_SERVICE);
     return NULL;
 }
 
@@ -129,7 +85,7 @@ static struct pl_error *read_delivery(const struct pl_arguments *arguments, stru
     *delivery = (struct pl_outbox_options){
         .destinations = agent->destinations.items,
         .destination_count = agent->destinations.count,
-        .store = {.log = &journal, .for_writing = true, .keep_ns = DEFAULT_KEEP_NS, .keep_size = DEFAULT_KEEP_SIZE},
+        .store = {.log = &pl_console, .for_writing = true, .keep_ns = DEFAULT_KEEP_NS, .keep_size = DEFAULT_KEEP_SIZE},
         .spool = pl_arguments_text(arguments, "spool"),
         .spool_size = DEFAULT_SPOOL_SIZE,
         .flush_ns = DEFAULT_FLUSH_NS,
@@ -143,43 +99,35 @@ static struct pl_error *read_delivery(const struct pl_arguments *arguments, stru
     return read_size(arguments, "spool-size", &delivery->spool_size);
 }
 
+static const char *const mode_names[] = {"cpu", "time", "heap", NULL};
+
 static struct pl_error *read_capture(const struct pl_arguments *arguments, struct agent *agent)
 {
-    int64_t rate_hz = DEFAULT_RATE_HZ, pid = 0;
-    size_t mode = 0, engine = 0;
-    PL_TRY(pl_arguments_integer(arguments, "rate", 1, PL_RATE_LIMIT_HZ, &rate_hz));
-    PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
-    PL_TRY(pl_arguments_choice(arguments, "mode", (const char *[]){"cpu", "time", NULL}, &mode));
-    PL_TRY(
-        pl_arguments_choice(arguments, "engine", (const char *[]){"auto", "perf", "ptrace", "signal", NULL}, &engine));
-    const char *cgroup = pl_arguments_text(arguments, "cgroup");
-    agent->argv = arguments->operand_count ? arguments->operands : NULL;
-    if (!!pid + !!cgroup + !!agent->argv != 1)
-        return pl_error_new(PL_ERR_USAGE, "give one of a command after --, a process with -p, and --cgroup");
-    uint64_t flush_ns = agent->flusher.every_ns = agent->delivery.flush_ns;
-    agent->options = (struct pl_recording_options){
-        .engine = engine ? pl_engine_at(engine - 1) : NULL,
-        .capture = {.pid = (pid_t)pid,
-                    .cgroup = cgroup,
-                    .launched = agent->argv,
-                    .rate_hz = (uint32_t)rate_hz,
-                    .with_waits = mode,
-                    .read_only = cgroup,
-                    .batch_ns = flush_ns / (1 + (flush_ns - 1) / (250 * PL_MS)),
-                    .log = &journal},
-        .debug_folders = agent->debug_folders = pl_files_debug_folders(arguments),
-    };
-    return NULL;
+    static const struct pl_mode cpu_mode = {"cpu"}, time_mode = {"time", .with_waits = true};
+    const struct pl_mode *const modes[] = {&cpu_mode, &time_mode, &pl_mode_heap};
+    size_t index = 0;
+    PL_TRY(pl_arguments_choice(arguments, "mode", mode_names, &index));
+    agent->argv = pl_sampling_command(arguments);
+    struct pl_recording_options *options = &agent->options;
+    PL_TRY(pl_sampling_read(arguments, modes[index], DEFAULT_RATE_HZ, options));
+    options->capture.flush_ns = agent->flusher.every_ns = agent->delivery.flush_ns;
+    pl_journal_init(&agent->journal, &pl_console);
+    options->capture.log = agent->flusher.log = &agent->journal.log;
+    options->unpack_limit = DEFAULT_UNPACK_LIMIT;
+    PL_TRY(read_size(arguments, "unpack-limit", &options->unpack_limit));
+    options->debug_folders = agent->debug_folders = pl_files_debug_folders(arguments);
+    return modes[index]->configure ? modes[index]->configure(arguments, agent->argv, options) : NULL;
 }
 
 static bool is_credential(const char *variable)
 {
     PL_AUTO_FREE char *name = pl_strndup(variable, strcspn(variable, "="));
-    return !fnmatch("PLATEAU_*@(USER|PASSWORD|TOKEN)?(_FILE)", name, FNM_EXTMATCH);
+    return !fnmatch("@(PLATEAU_*|OTEL_EXPORTER_OTLP_PROFILES_)@(USER|PASSWORD|TOKEN|HEADERS)?(_FILE)", name,
+                    FNM_EXTMATCH);
 }
 
-/* The command is forked while our credentials are out of the environment. */
-static struct pl_error *prepare_command(struct agent *agent)
+/* A command is forked while our credentials are out of the environment. */
+static struct pl_error *find_target(struct agent *agent)
 {
     char **ours = environ;
     PL_VEC(char *) theirs = {0};
@@ -189,19 +137,19 @@ static struct pl_error *prepare_command(struct agent *agent)
     }
     PL_VEC_PUSH(&theirs, NULL);
     environ = theirs.items;
-    struct pl_error *err = pl_target_prepare(&agent->target, agent->argv);
+    struct pl_error *err = pl_sampling_find_target(&agent->options.capture, agent->argv, &agent->target);
     environ = ours;
     free(theirs.items);
     return err;
 }
 
+/* Until the target ends, or we are asked to. A command decides for itself what a signal means. */
 static struct pl_error *supervise(struct agent *agent)
 {
     for (;;) {
-        enum pl_target_news news =
-            pl_target_watch(&agent->target, PL_MIN(PL_RECORDING_SERVICE_NS, agent->options.capture.batch_ns / 2));
+        enum pl_target_news news = pl_target_watch(&agent->target, pl_recording_service_ns(agent->flusher.recording));
         if (news == PL_TARGET_REMOVED)
-            pl_log(&journal, PL_LOG_NOTE, "the cgroup has been removed");
+            pl_log(&pl_console, PL_LOG_NOTE, "the cgroup has been removed");
         if (news != PL_TARGET_RUNS && (news != PL_TARGET_INTERRUPTED || !agent->argv))
             return NULL;
         PL_TRY(pl_recording_service(agent->flusher.recording));
@@ -209,38 +157,32 @@ static struct pl_error *supervise(struct agent *agent)
     }
 }
 
-static int status_of_launch_failure(const struct pl_error *err)
+static void announce(const struct agent *agent)
 {
-    return err->number == ENOENT ? PL_EXIT_NOT_FOUND : PL_EXIT_CANNOT_RUN;
+    PL_AUTO_BUFFER text = {0};
+    for (size_t i = 0; i < agent->flusher.tags.count; i++)
+        pl_buffer_printf(&text, " %s=%s", agent->flusher.tags.items[i].key, agent->flusher.tags.items[i].value);
+    pl_log(&pl_console, PL_LOG_NOTE, "profiling with the %s engine, and flushing every %g s:%s",
+           pl_recording_engine_name(agent->flusher.recording), (double)agent->flusher.every_ns / 1e9,
+           pl_buffer_text(&text));
 }
 
 static struct pl_error *record(struct agent *agent, int *status)
 {
-    struct pl_engine_options *capture = &agent->options.capture;
-    capture->pid = agent->target.pid;
-    if (agent->argv) {
-        capture->launch = &agent->target.launch;
-        capture->program = agent->argv[0];
-    }
-    agent->options.command = agent->target.description;
-    pl_descriptors_raise_limit();
     PL_AUTO(pl_recording) recording = NULL;
-    PL_TRY(pl_recording_start(&agent->options, &recording));
+    PL_TRY(pl_sampling_start(&agent->target, &agent->options, &recording));
     agent->flusher.recording = recording;
     PL_TRY(pl_outbox_start(agent->flusher.outbox));
-    struct pl_error *err = pl_target_release(&agent->target);
-    if (err) {
-        *status = status_of_launch_failure(err);
-        return err;
-    }
-    pl_log(&journal, PL_LOG_NOTE, "profiling %s with the %s engine", agent->delivery.service,
-           pl_recording_engine_name(recording));
+    PL_TRY(pl_sampling_release(&agent->target, status));
+    announce(agent);
     PL_TRY(supervise(agent));
     pl_recording_stop(recording);
-    *status = agent->argv ? pl_target_reap(&agent->target) : PL_EXIT_DONE;
-    if (agent->argv)
+    if (agent->options.capture.launched) {
+        pl_target_reap(&agent->target);
         pl_recording_set_cpu(recording, agent->target.cpu_ns);
+    }
     pl_flusher_finish(&agent->flusher);
+    *status = agent->argv ? pl_target_reap(&agent->target) : PL_EXIT_DONE;
     return NULL;
 }
 
@@ -248,23 +190,17 @@ static struct pl_error *run_agent(const struct pl_arguments *arguments, struct a
 {
     PL_TRY(read_delivery(arguments, agent));
     PL_TRY(read_capture(arguments, agent));
-    PL_TRY(read_tags(arguments, agent));
-    struct pl_error *err = agent->argv ? pl_launch_check(agent->argv[0]) : NULL;
-    if (err) {
-        *status = status_of_launch_failure(err);
-        return err;
-    }
-    err = pl_outbox_open(&agent->delivery, &agent->flusher.outbox);
+    PL_TRY(read_labels(arguments, agent));
+    PL_TRY(pl_sampling_check_command(agent->argv, status));
+    struct pl_error *err = pl_outbox_open(&agent->delivery, &agent->flusher.outbox);
     if (!err || err->code != PL_ERR_USAGE)
         *status = agent->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
     PL_TRY(err);
-    const struct pl_engine_options *capture = &agent->options.capture;
-    err = agent->argv    ? prepare_command(agent)
-          : capture->pid ? pl_target_attach(&agent->target, capture->pid)
-                         : pl_target_group(&agent->target, capture->cgroup, NULL);
+    err = find_target(agent);
     if (!err)
         err = record(agent, status);
     pl_target_fini(&agent->target);
+    pl_journal_fini(&agent->journal);
     if (!pl_outbox_close(agent->flusher.outbox)) {
         if (err)
             pl_console_say("", err->message);
@@ -279,14 +215,13 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     struct pl_error *err = run_agent(arguments, &agent, status);
     free(agent.debug_folders);
     free(agent.destinations.items);
-    free(agent.tags.items);
-    pl_strings_fini(&agent.texts);
+    pl_labels_fini(&agent.labels);
     return err;
 }
 
 const struct pl_command pl_command_agent = {
     .name = "agent",
-    .usage = "(--store PATH|URL | --push URL)... [OPTIONS] (-- COMMAND... | -p PID | --cgroup DIR)",
+    .usage = "(--store PATH|URL | --push URL)... [OPTIONS] (-- COMMAND... | -p PID | --cgroup DIR | -a)",
     .summary = "profile a service all the time, into a store",
     .examples = "  plateau agent --store profiles.db -- ./server\n"
                 "  plateau agent --store http://clickhouse:8123 --label version=1.4 -p 1234\n"
@@ -299,14 +234,18 @@ const struct pl_command pl_command_agent = {
             {"flush", 0, "SECONDS", "the time between flushes (default 15)"},
             {"pid", 'p', "PID", "attach to a running process"},
             {"cgroup", 0, "DIR", "profile all that is in a cgroup, such as a container or a service"},
+            {"all", 'a', NULL, "profile the whole machine; it takes root or CAP_PERFMON"},
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 97)"},
             {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal", .choice_at = pl_record_engine_name},
-            {"mode", 0, "MODE", "cpu (default), or time for running and waiting",
-             (const char *const[]){"cpu", "time", NULL}},
+            {"mode", 0, "MODE", "cpu (default), time for running and waiting, or heap", mode_names},
+            {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 131072)"},
+            {"read-only", 0, NULL, "set no flag in a JVM, and estimate its inlined methods instead"},
             {"keep", 0, "TIME", "how long the store keeps flushes; 0 is for ever (default 30d)"},
             {"keep-size", 0, "SIZE", "how large an SQLite store may grow; 0 is no limit (default 1G)"},
             {"spool", 0, "DIR", "where flushes wait while a destination is down (default under ~/.local/state)"},
             {"spool-size", 0, "SIZE", "how much may wait there (default 256M)"},
+            {"unpack-limit", 0, "SIZE",
+             "skip compressed debug information larger than this; 0 is no limit (default 4M)"},
             {"verbose", 'v', NULL, "log each flush, with its totals"},
             PL_OPTION_DEBUG_DIR,
             {0},

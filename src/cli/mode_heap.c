@@ -12,8 +12,10 @@ static struct pl_error *configure(const struct pl_arguments *arguments, char *co
     (void)argv;
     if (!options->capture.launched)
         return pl_error_new(
-            PL_ERR_USAGE, "--mode heap loads a library as the program starts, so it can't go with -p, --cgroup or -a; "
-                          "start the program with `plateau record --mode heap -- COMMAND`");
+            PL_ERR_USAGE,
+            "--mode heap loads a library as the program starts, so it can't go with -p, --cgroup or -a; "
+            "start the program with `plateau %s --mode heap -- COMMAND`",
+            arguments->command->name);
     if (pl_arguments_text(arguments, "rate"))
         return pl_error_new(PL_ERR_USAGE, "--mode heap samples by bytes, so it takes --heap-interval and not -F");
     if (options->engine)

@@ -1,6 +1,5 @@
 #include "cli/record.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,11 +11,10 @@
 #include "cli/event.h"
 #include "cli/explain.h"
 #include "cli/files.h"
-#include "cli/mode.h"
+#include "cli/sampling.h"
 #include "cli/target.h"
 #include "format/format.h"
 #include "model/amount.h"
-#include "os/descriptors.h"
 #include "record/recording.h"
 #include "report/info.h"
 
@@ -59,53 +57,9 @@ static struct pl_error *choose_mode(const struct pl_arguments *arguments, const 
     return NULL;
 }
 
-static struct pl_error *choose_engine(const struct pl_arguments *arguments, const struct pl_engine_type **out)
-{
-    PL_VEC(const char *) names = {0};
-    PL_VEC_PUSH(&names, "auto");
-    for (size_t i = 0; pl_engine_at(i); i++)
-        PL_VEC_PUSH(&names, pl_engine_at(i)->name);
-    PL_VEC_PUSH(&names, NULL);
-    size_t index = 0;
-    struct pl_error *err = pl_arguments_choice(arguments, "engine", names.items, &index);
-    free(names.items);
-    *out = index ? pl_engine_at(index - 1) : NULL;
-    return err;
-}
-
-static struct pl_error *choose_target(const struct pl_arguments *arguments, struct session *session)
-{
-    struct pl_engine_options *capture = &session->options.capture;
-    int64_t pid = 0;
-    PL_TRY(pl_arguments_integer(arguments, "pid", 1, INT32_MAX, &pid));
-    capture->pid = (pid_t)pid;
-    capture->cgroup = pl_arguments_text(arguments, "cgroup");
-    capture->whole_machine = pl_arguments_text(arguments, "all");
-    session->argv = arguments->operand_count ? arguments->operands : NULL;
-    int given = !!pid + !!capture->cgroup + capture->whole_machine;
-    capture->launched = !given;
-    if (given > 1)
-        return pl_error_new(PL_ERR_USAGE, "give only one of -p, --cgroup and -a");
-    if (pid && session->argv)
-        return pl_error_new(PL_ERR_USAGE, "give -p or a command, not both");
-    if (!given && !session->argv)
-        return pl_error_new(PL_ERR_USAGE, "give a command after --, or a process with -p");
-
-    const struct pl_engine_type **engine = &session->options.engine;
-    if (capture->whole_machine && !*engine)
-        *engine = &pl_engine_perf;
-    if (capture->whole_machine && *engine != &pl_engine_perf)
-        return pl_error_new(PL_ERR_USAGE, "-a works only with the perf engine");
-    if (capture->cgroup && *engine && *engine != &pl_engine_perf && *engine != &pl_engine_ptrace)
-        return pl_error_new(PL_ERR_USAGE, "--cgroup works only with the perf and ptrace engines");
-    return NULL;
-}
-
 static struct pl_error *read_options(const struct pl_arguments *arguments, struct session *session)
 {
-    int64_t rate_hz = DEFAULT_RATE_HZ;
     const struct pl_mode *mode = NULL;
-    PL_TRY(pl_arguments_integer(arguments, "rate", 1, INT32_MAX, &rate_hz));
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
     PL_TRY(choose_mode(arguments, &mode));
     session->mode = mode;
@@ -115,10 +69,8 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
     if (mode != &pl_mode_instructions &&
         (pl_arguments_text(arguments, "cache-sim") || pl_arguments_text(arguments, "branch-sim")))
         return pl_error_new(PL_ERR_USAGE, "--cache-sim and --branch-sim go only with --mode instructions");
-    if (mode != &pl_mode_heap && pl_arguments_text(arguments, "heap-interval"))
-        return pl_error_new(PL_ERR_USAGE, "--heap-interval goes with --mode heap");
-    PL_TRY(choose_engine(arguments, &session->options.engine));
-    PL_TRY(choose_target(arguments, session));
+    session->argv = pl_sampling_command(arguments);
+    PL_TRY(pl_sampling_read(arguments, mode, DEFAULT_RATE_HZ, &session->options));
     PL_TRY(pl_arguments_integer(arguments, "repeat", 1, RUN_LIMIT, &session->runs));
     if (session->runs && !session->options.capture.launched)
         return pl_error_new(PL_ERR_USAGE, "--repeat runs a command again, so it can't go with -p, --cgroup or -a");
@@ -127,16 +79,6 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
         session->output_name = PL_DEFAULT_PROFILE;
     if (session->argv && !strcmp(session->output_name, "-"))
         return pl_error_new(PL_ERR_USAGE, "standard output is the command's, so -o needs a file");
-
-    if (rate_hz > PL_RATE_LIMIT_HZ)
-        pl_log(&pl_console, PL_LOG_WARNING, "sampling at %d Hz, the most that leaves a program time to run",
-               PL_RATE_LIMIT_HZ);
-    session->options.capture.rate_hz = (uint32_t)PL_MIN(rate_hz, PL_RATE_LIMIT_HZ);
-    session->options.capture.with_waits = mode->with_waits;
-    /* Whoever records a whole group hasn't chosen its JVMs. */
-    session->options.capture.read_only = pl_arguments_text(arguments, "read-only") || session->options.capture.cgroup ||
-                                         session->options.capture.whole_machine;
-    session->options.capture.log = &pl_console;
 
     session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);
     PL_TRY(pl_event_configure(arguments, &session->options));
@@ -229,30 +171,13 @@ static void diagnose(const char *path)
         pl_log(&pl_console, PL_LOG_NOTE, "Next: `plateau explain %s`", path);
 }
 
-static int status_of_launch_failure(const struct pl_error *err)
-{
-    return err->number == ENOENT ? PL_EXIT_NOT_FOUND : PL_EXIT_CANNOT_RUN;
-}
-
 static struct pl_error *begin(struct session *session, int *status)
 {
-    struct pl_output *output = session->options.output;
-    struct pl_engine_options *capture = &session->options.capture;
-    if (!capture->cgroup && !capture->whole_machine)
-        capture->pid = session->target.pid;
-    if (session->argv) {
-        capture->launch = &session->target.launch;
-        capture->program = session->argv[0];
-    }
-    session->options.command = session->target.description;
-    pl_descriptors_raise_limit(); /* The command has been forked, and keeps the old one. */
-    PL_TRY(pl_recording_start(&session->options, &session->recording));
-    PL_TRY(pl_output_publish(output, true));
-    struct pl_error *err = pl_target_release(&session->target);
-    if (err) {
-        *status = status_of_launch_failure(err);
-        pl_output_withdraw(output);
-    }
+    PL_TRY(pl_sampling_start(&session->target, &session->options, &session->recording));
+    PL_TRY(pl_output_publish(session->options.output, true));
+    struct pl_error *err = pl_sampling_release(&session->target, status);
+    if (err)
+        pl_output_withdraw(session->options.output);
     return err;
 }
 
@@ -316,15 +241,6 @@ static struct pl_error *count(struct session *session, int *status)
     return NULL;
 }
 
-static struct pl_error *find_target(struct session *session)
-{
-    const struct pl_engine_options *capture = &session->options.capture;
-    if (capture->launched)
-        return pl_target_prepare(&session->target, session->argv);
-    return capture->pid ? pl_target_attach(&session->target, capture->pid)
-                        : pl_target_group(&session->target, capture->cgroup, session->argv);
-}
-
 /* "base.plateau" becomes "base.MIDDLE.plateau". The caller frees it. */
 static char *name_with(const char *path, const char *middle)
 {
@@ -347,7 +263,8 @@ static struct pl_error *record_run(struct session *session, int *status)
     *status = session->argv ? PL_EXIT_OWN_FAILURE : PL_EXIT_FAILED; /* Until all has gone well. */
     if (session->mode->count)
         return count(session, status);
-    PL_TRY(session->run > 1 ? pl_target_prepare_again(&session->target) : find_target(session));
+    PL_TRY(session->run > 1 ? pl_target_prepare_again(&session->target)
+                            : pl_sampling_find_target(&session->options.capture, session->argv, &session->target));
     PL_AUTO(pl_output) output = NULL;
     PL_TRY(pl_output_open(session->path, &output));
     session->options.output = output;
@@ -387,13 +304,8 @@ static struct pl_error *record_runs(struct session *session, int *status)
 static struct pl_error *run_session(const struct pl_arguments *arguments, struct session *session, int *status)
 {
     PL_TRY(read_options(arguments, session));
-    struct pl_error *err = session->argv ? pl_launch_check(session->argv[0]) : NULL;
-    if (err) {
-        *status = status_of_launch_failure(err);
-        return err;
-    }
-
-    err = session->runs ? record_runs(session, status) : record_run(session, status);
+    PL_TRY(pl_sampling_check_command(session->argv, status));
+    struct pl_error *err = session->runs ? record_runs(session, status) : record_run(session, status);
     if (session->target.argv || !session->mode->count)
         pl_target_fini(&session->target);
     return err;

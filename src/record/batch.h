@@ -48,13 +48,16 @@ struct pl_batch_heap_row {
 
 struct pl_batch {
     struct pl_batch *next;
-    PL_VEC(const struct pl_loaded_module *) modules; /* Those that are new, in order of id. */
-    PL_VEC(const struct pl_runtime_site *) sites;    /* Likewise. */
+    pl_loaded_modules modules;                    /* Those that are new. */
+    PL_VEC(const struct pl_runtime_site *) sites; /* Likewise, in order of id. */
     PL_VEC(struct pl_batch_thread) threads;
     PL_VEC(struct pl_batch_node) nodes;
     PL_VEC(struct pl_batch_sample) samples;
     PL_VEC(struct pl_raw_wait) waits; /* A place is a thread, a node and an end, as a sample has them. */
     PL_VEC(struct pl_batch_heap_row) heap_rows;
+    /* No later batch uses these, and their ids will be given again. The batch owns them. */
+    pl_loaded_modules retired_modules;
+    struct pl_runtime_sites *retired_sites; /* Or NULL. */
     uint64_t lost;
     uint64_t end_ns, cpu_ns; /* When it was handed over, and the targets' CPU time by then. */
 };

@@ -6,7 +6,6 @@
 #include "base/pid_map.h"
 #include "base/random.h"
 #include "record/heap_blocks.h"
-#include "record/heap_sites.h"
 
 /* A process can claim any size. Past this sum its allocations are ignored, so that no total overflows. */
 #define BYTES_LIMIT (INT64_C(1) << 60)
@@ -158,7 +157,7 @@ const struct pl_heap_sink *pl_heap_book_sink(struct pl_heap_book *book)
     return &book->sink;
 }
 
-void pl_heap_book_add_rows(struct pl_heap_book *book, struct pl_batch *batch, bool last)
+static void pin_last_freed(struct pl_heap_book *book)
 {
     for (size_t i = 0; i < book->processes.count; i++) {
         const struct process *process = book->processes.items[i].object;
@@ -167,5 +166,16 @@ void pl_heap_book_add_rows(struct pl_heap_book *book, struct pl_batch *batch, bo
                 pl_heap_sites_pin(book->sites, process->last_freed[j].site);
         }
     }
-    pl_heap_sites_add_rows(book->sites, batch, last);
+}
+
+void pl_heap_book_add_rows(struct pl_heap_book *book, struct pl_batch *batch, enum pl_heap_report report)
+{
+    pin_last_freed(book);
+    pl_heap_sites_add_rows(book->sites, batch, report);
+}
+
+void pl_heap_book_forget(struct pl_heap_book *book, const struct pl_frame_keeper *keeper)
+{
+    pin_last_freed(book);
+    pl_heap_sites_forget(book->sites, keeper);
 }

@@ -206,6 +206,16 @@ static void add_peak(struct pl_heap_sites *sites)
     }
 }
 
+static void add_levels(struct pl_heap_sites *sites)
+{
+    for (size_t i = 0; i < sites->rows.count; i++)
+        sites->rows.items[i].amounts[PL_HEAP_LEFT] = (struct pl_heap_amount){0};
+    for (struct site *site = sites->sites.items; site < sites->sites.items + sites->sites.count; site++) {
+        if (site->in_use.objects)
+            row_of(sites, site)->amounts[PL_HEAP_LEFT] = site->in_use;
+    }
+}
+
 static uint32_t list_thread(struct pl_heap_sites *sites, struct pl_batch *batch, uint32_t id)
 {
     struct thread *thread = &sites->threads.items[id];
@@ -247,10 +257,12 @@ static void sweep(struct pl_heap_sites *sites)
     sites->sweep_at = 2 * sites->sites.index.count + LEAST_SITES_TO_SWEEP;
 }
 
-void pl_heap_sites_add_rows(struct pl_heap_sites *sites, struct pl_batch *batch, bool last)
+void pl_heap_sites_add_rows(struct pl_heap_sites *sites, struct pl_batch *batch, enum pl_heap_report report)
 {
-    if (last)
+    if (report == PL_HEAP_AND_PEAK)
         add_peak(sites);
+    if (report == PL_HEAP_AND_LEVELS)
+        add_levels(sites);
     PL_AUTO_IDS unlisted = {0};
     for (size_t i = 0; i < sites->rows.count; i++) {
         struct pl_batch_heap_row row = sites->rows.items[i];
@@ -263,4 +275,42 @@ void pl_heap_sites_add_rows(struct pl_heap_sites *sites, struct pl_batch *batch,
     begin_slice(sites, pl_now_ns());
     if (sites->sites.index.count >= sites->sweep_at)
         sweep(sites);
+}
+
+/* `new_ids` has those of the nodes that have been carried so far. */
+static uint32_t carry_node(struct pl_heap_sites *sites, const struct node *old, uint32_t *new_ids, uint32_t id,
+                           const struct pl_frame_keeper *keeper)
+{
+    pl_ids *path = &sites->path;
+    for (uint32_t at = id; at && !new_ids[at]; at = old[at - 1].key.parent)
+        PL_VEC_PUSH(path, at);
+    while (path->count) {
+        uint32_t at = path->items[--path->count];
+        struct pl_batch_node key = old[at - 1].key;
+        struct pl_unwound_frame frame = pl_frame_keep(keeper, (struct pl_unwound_frame){key.elf_addr, key.module});
+        struct node node = {{frame.elf_addr, frame.module, new_ids[key.parent]}};
+        new_ids[at] = PL_TABLE_INTERN_KEY(&sites->nodes, node, sizeof(node.key)) + 1;
+    }
+    return new_ids[id];
+}
+
+void pl_heap_sites_forget(struct pl_heap_sites *sites, const struct pl_frame_keeper *keeper)
+{
+    struct pl_heap_sites old = *sites;
+    memset(&sites->threads, 0, sizeof(sites->threads));
+    memset(&sites->nodes, 0, sizeof(sites->nodes));
+    sites->path.count = 0;
+    PL_AUTO_FREE uint32_t *new_ids = pl_alloc(old.nodes.count + 1, sizeof(*new_ids));
+    for (struct site *site = sites->sites.items; site < sites->sites.items + sites->sites.count; site++) {
+        site->peak = sites->peak;
+        site->at_peak = (struct pl_heap_amount){0};
+        if (!site->in_use.objects && !site->is_pinned)
+            continue;
+        struct thread thread = old.threads.items[site->key.thread];
+        site->key.thread = PL_TABLE_INTERN_KEY(&sites->threads, thread, sizeof(thread.key));
+        site->key.node = carry_node(sites, old.nodes.items, new_ids, site->key.node, keeper);
+    }
+    PL_TABLE_FINI(&old.threads);
+    PL_TABLE_FINI(&old.nodes);
+    sweep(sites);
 }

@@ -21,5 +21,14 @@ void pl_heap_sites_change(struct pl_heap_sites *sites, uint32_t id, struct pl_he
 /* Notes that this much was never freed. It is still in use. */
 void pl_heap_sites_leave(struct pl_heap_sites *sites, uint32_t site, struct pl_heap_amount amount);
 
-/* Adds the rows since the last call, with their threads and stacks; the `last` time also those of the peak. */
-void pl_heap_sites_add_rows(struct pl_heap_sites *sites, struct pl_batch *batch, bool last);
+enum pl_heap_report {
+    PL_HEAP_CHANGES,
+    PL_HEAP_AND_PEAK,   /* The last time. */
+    PL_HEAP_AND_LEVELS, /* Each time, in a recording without end: all that is in use counts as left. */
+};
+
+/* Adds the rows since the last call, with their threads and stacks. */
+void pl_heap_sites_add_rows(struct pl_heap_sites *sites, struct pl_batch *batch, enum pl_heap_report report);
+/* Right after that, in a recording without end: drops all but the sites in use or pinned, and their stacks and threads.
+ */
+void pl_heap_sites_forget(struct pl_heap_sites *sites, const struct pl_frame_keeper *keeper);

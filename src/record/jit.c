@@ -75,16 +75,36 @@ bool pl_process_jit_name(struct pl_process_jit *jit, const struct pl_jit_naming 
     return (unnamed ^ jit->unnamed.count) > unnamed; /* It has reached a power of two. */
 }
 
+static void name_late(struct pl_process_jit *jit, struct pl_runtime_sites *sites, size_t first, uint64_t now_ns)
+{
+    if (first < jit->unnamed.count)
+        pl_jit_files_catch_up(jit->files, now_ns);
+    for (size_t i = first; i < jit->unnamed.count; i++) {
+        struct pl_unnamed_code *code = &jit->unnamed.items[i];
+        struct pl_site_description found = pl_jit_files_find(jit->files, code->proc_addr, code->time_ns);
+        if (code->site && found.name.size) {
+            pl_runtime_sites_replace(sites, code->site, found);
+            code->site = 0;
+        }
+    }
+}
+
+void pl_process_jit_retry(struct pl_process_jit *jit, struct pl_runtime_sites *sites, uint64_t since_ns)
+{
+    while (jit->settled < jit->unnamed.count && jit->unnamed.items[jit->settled].time_ns < since_ns)
+        jit->settled++;
+    name_late(jit, sites, jit->settled, pl_now_ns());
+}
+
+void pl_process_jit_forget_sites(struct pl_process_jit *jit)
+{
+    PL_TABLE_CLEAR(&jit->unnamed);
+    jit->settled = 0;
+}
+
 void pl_process_jit_close(struct pl_process_jit *jit, struct pl_runtime_sites *sites)
 {
-    if (jit->unnamed.count)
-        pl_jit_files_catch_up(jit->files, PL_NEVER);
-    for (size_t i = 0; i < jit->unnamed.count; i++) {
-        struct pl_unnamed_code code = jit->unnamed.items[i];
-        struct pl_site_description found = pl_jit_files_find(jit->files, code.proc_addr, code.time_ns);
-        if (found.name.size)
-            pl_runtime_sites_replace(sites, code.site, found);
-    }
+    name_late(jit, sites, 0, PL_NEVER);
     pl_jit_files_free(jit->files);
     PL_TABLE_FINI(&jit->unnamed);
     *jit = (struct pl_process_jit){0};

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "base/clock.h"
 #include "base/string_pool.h"
 #include "base/text.h"
 #include "binary/elf.h"
@@ -13,18 +14,22 @@
 
 enum {
     IMAGE_HEAD_SIZE = 4 << 10,
-    IMAGE_SIZE_LIMIT = 512 << 20
+    IMAGE_SIZE_LIMIT = 512 << 20,
+    IDLE_LIMIT = 64 /* So many modules may stay open in case they run again. */
 };
 
 struct entry {
-    struct pl_loaded_module module;
+    struct pl_loaded_module *module;
     struct pl_elf *elf;
     struct pl_rules *rules;
-    bool is_ours;
+    bool is_ours, is_kept;
+    uint64_t used_ns;
 };
 
 struct pl_modules {
-    PL_VEC(struct entry *) entries;
+    PL_VEC(struct entry *) entries; /* By id; NULL for those in `spare_ids`. */
+    pl_ids spare_ids, new_ids;
+    size_t added_since_sweep;
     struct pl_strings keys;
     pl_ids entry_of_key; /* 0 is none. */
     bool has_ours;
@@ -38,8 +43,29 @@ bool pl_loaded_module_changed(const struct pl_loaded_module *module)
             now.st_mtim.tv_nsec != module->opened.st_mtim.tv_nsec);
 }
 
-/* Takes `fd`, which may be negative. */
-static struct entry *add_entry(struct pl_modules *modules, const char *path, int fd, pid_t tid)
+void pl_loaded_module_free(struct pl_loaded_module *module)
+{
+    if (!module)
+        return;
+    pl_close_cleanup(&module->fd);
+    pl_close_cleanup(&module->root_fd);
+    free(module->path);
+    free(module->build_id);
+    free(module);
+}
+
+static uint32_t place_entry(struct pl_modules *modules, struct entry *entry)
+{
+    uint32_t id = modules->spare_ids.count ? modules->spare_ids.items[--modules->spare_ids.count]
+                                           : (uint32_t)PL_VEC_PUSH(&modules->entries, NULL);
+    modules->entries.items[id] = entry;
+    PL_VEC_PUSH(&modules->new_ids, id);
+    modules->added_since_sweep++;
+    return id;
+}
+
+/* Takes `fd`, which may be negative. Returns the id. */
+static uint32_t add_entry(struct pl_modules *modules, const char *path, int fd, pid_t tid)
 {
     struct entry *entry = PL_NEW(struct entry);
     if (fd >= 0)
@@ -49,18 +75,29 @@ static struct entry *add_entry(struct pl_modules *modules, const char *path, int
         entry->rules = pl_rules_new(entry->elf);
         pl_buffer_add_hex(&build_id, pl_elf_build_id(entry->elf));
     }
-    entry->module = (struct pl_loaded_module){
-        .id = (uint32_t)PL_VEC_PUSH(&modules->entries, entry),
+    entry->module = PL_NEW(struct pl_loaded_module);
+    *entry->module = (struct pl_loaded_module){
+        .id = place_entry(modules, entry),
         .path = pl_strdup(path),
         .build_id = pl_strdup(pl_buffer_text(&build_id)),
         .fd = fd,
         .root_fd = entry->elf ? pl_remote_open_root(tid) : -1,
     };
     if (fd >= 0)
-        fstat(fd, &entry->module.opened);
+        fstat(fd, &entry->module->opened);
     entry->is_ours = pl_bytes_equal(pl_text_basename(pl_bytes_text(path)), PL_LITERAL(PL_PRELOAD_NAME));
     modules->has_ours |= entry->is_ours;
-    return entry;
+    return entry->module->id;
+}
+
+/* Returns its module, which the caller then owns. */
+static struct pl_loaded_module *remove_entry(struct pl_modules *modules, uint32_t id)
+{
+    PL_AUTO_FREE struct entry *entry = PL_MOVE(modules->entries.items[id]);
+    pl_rules_free(entry->rules);
+    pl_elf_close(entry->elf);
+    PL_VEC_PUSH(&modules->spare_ids, id);
+    return entry->module;
 }
 
 struct pl_modules *pl_modules_new(void)
@@ -74,16 +111,12 @@ void pl_modules_free(struct pl_modules *modules)
 {
     if (!modules)
         return;
-    for (size_t i = 0; i < modules->entries.count; i++) {
-        struct entry *entry = modules->entries.items[i];
-        pl_rules_free(entry->rules);
-        pl_elf_close(entry->elf);
-        pl_close_cleanup(&entry->module.fd);
-        pl_close_cleanup(&entry->module.root_fd);
-        free(entry->module.path);
-        free(entry->module.build_id);
-        free(entry);
+    for (uint32_t id = 0; id < modules->entries.count; id++) {
+        if (modules->entries.items[id])
+            pl_loaded_module_free(remove_entry(modules, id));
     }
+    pl_ids_fini(&modules->spare_ids);
+    pl_ids_fini(&modules->new_ids);
     free(modules->entries.items);
     pl_strings_fini(&modules->keys);
     pl_ids_fini(&modules->entry_of_key);
@@ -92,7 +125,74 @@ void pl_modules_free(struct pl_modules *modules)
 
 const struct pl_loaded_module *pl_modules_at(const struct pl_modules *modules, uint32_t id)
 {
-    return id < modules->entries.count ? &modules->entries.items[id]->module : NULL;
+    return id < modules->entries.count && modules->entries.items[id] ? modules->entries.items[id]->module : NULL;
+}
+
+void pl_modules_take_new(struct pl_modules *modules, pl_loaded_modules *out)
+{
+    for (size_t i = 0; i < modules->new_ids.count; i++)
+        PL_VEC_PUSH(out, modules->entries.items[modules->new_ids.items[i]]->module);
+    modules->new_ids.count = 0;
+}
+
+bool pl_modules_are_crowded(const struct pl_modules *modules)
+{
+    return modules->added_since_sweep > IDLE_LIMIT;
+}
+
+void pl_modules_keep(struct pl_modules *modules, uint32_t id)
+{
+    if (pl_modules_at(modules, id))
+        modules->entries.items[id]->is_kept = true;
+}
+
+static void drop_unused_keys(struct pl_modules *modules)
+{
+    struct pl_strings keys = {0};
+    uint32_t *ids = modules->entry_of_key.items;
+    for (uint32_t key = 1; key < modules->entry_of_key.count; key++) {
+        if (ids[key] && modules->entries.items[ids[key]])
+            ids[pl_strings_intern(&keys, pl_strings_get(&modules->keys, key))] = ids[key];
+    }
+    pl_strings_fini(&modules->keys);
+    modules->keys = keys;
+    PL_VEC_RESIZE(&modules->entry_of_key, pl_strings_count(&keys));
+}
+
+struct idle_module {
+    uint64_t used_ns;
+    uint32_t id;
+};
+
+static int by_latest_use(const void *a, const void *b)
+{
+    return PL_ORDER(((const struct idle_module *)b)->used_ns, ((const struct idle_module *)a)->used_ns);
+}
+
+void pl_modules_sweep(struct pl_modules *modules, uint64_t idle_since_ns, pl_loaded_modules *retired)
+{
+    PL_VEC(struct idle_module) idle = {0};
+    uint64_t now_ns = pl_now_ns();
+    for (uint32_t id = PL_KERNEL_MODULE_ID + 1; id < modules->entries.count; id++) {
+        struct entry *entry = modules->entries.items[id];
+        if (!entry)
+            continue;
+        if (entry->is_kept)
+            entry->used_ns = now_ns;
+        else
+            PL_VEC_PUSH(&idle, (struct idle_module){entry->used_ns, id});
+        entry->is_kept = false;
+        if (entry->elf) /* Its rules are cached, so most of its pages won't be needed again. */
+            pl_elf_release_all(entry->elf);
+    }
+    PL_VEC_SORT(&idle, by_latest_use);
+    for (size_t i = 0; i < idle.count; i++) {
+        if (i >= IDLE_LIMIT || idle.items[i].used_ns < idle_since_ns)
+            PL_VEC_PUSH(retired, remove_entry(modules, idle.items[i].id));
+    }
+    free(idle.items);
+    drop_unused_keys(modules);
+    modules->added_since_sweep = 0;
 }
 
 /* Where the id of the module with this path and identity is kept. Valid until the next call. */
@@ -159,7 +259,7 @@ static uint32_t from_file(struct pl_modules *modules, pid_t tid, const struct pl
     /* A file that isn't ELF, such as a JIT's dump, may grow. */
     if (!*slot || (modules->entries.items[*slot]->elf && pl_loaded_module_changed(pl_modules_at(modules, *slot)))) {
         int fd = open_mapped_file(tid, mapping);
-        *slot = fd < 0 ? 0 : add_entry(modules, mapping->path, fd, tid)->module.id;
+        *slot = fd < 0 ? 0 : add_entry(modules, mapping->path, fd, tid);
     }
     return *slot;
 }
@@ -174,7 +274,7 @@ static uint32_t from_memory(struct pl_modules *modules, pid_t tid, const struct 
     uint32_t *slot = slot_for(modules, mapping->path, pl_bytes_of(&head_hash, sizeof(head_hash)));
     PL_AUTO_BUFFER image = {0};
     if (!*slot && copy_loaded(tid, mapping, IMAGE_SIZE_LIMIT, &image))
-        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(pl_buffer_bytes(&image)), tid)->module.id;
+        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(pl_buffer_bytes(&image)), tid);
     return *slot;
 }
 
@@ -184,7 +284,7 @@ static uint32_t from_our_vdso(struct pl_modules *modules, pid_t tid, const struc
     uint32_t *slot = slot_for(modules, mapping->path, PL_LITERAL("ours"));
     if (!*slot) {
         struct pl_bytes image = pl_bytes_of((const void *)getauxval(AT_SYSINFO_EHDR), mapping->end - mapping->start);
-        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(image), tid)->module.id;
+        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(image), tid);
     }
     return *slot;
 }
@@ -193,7 +293,7 @@ static uint32_t without_file(struct pl_modules *modules, const char *path)
 {
     uint32_t *slot = slot_for(modules, path, PL_LITERAL(""));
     if (!*slot)
-        *slot = add_entry(modules, path, -1, 0)->module.id;
+        *slot = add_entry(modules, path, -1, 0);
     return *slot;
 }
 
@@ -209,7 +309,8 @@ struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, c
     }
     if (!id)
         id = without_file(modules, *mapping->path ? mapping->path : "[anonymous]");
-    const struct entry *entry = modules->entries.items[id];
+    struct entry *entry = modules->entries.items[id];
+    entry->used_ns = pl_now_ns();
 
     uint64_t elf_addr = *mapping->path == '/' ? mapping->file_offset : mapping->start;
     if (entry->elf)

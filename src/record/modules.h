@@ -23,14 +23,26 @@ enum {
 /* Whether the file has been written to since it was opened, so that it is no longer the build that ran. */
 bool pl_loaded_module_changed(const struct pl_loaded_module *module);
 
+void pl_loaded_module_free(struct pl_loaded_module *module); /* For one that has been retired. Accepts NULL. */
+typedef PL_VEC(struct pl_loaded_module *) pl_loaded_modules;
+
 /* For one thread only. */
 struct pl_modules;
 
 struct pl_modules *pl_modules_new(void);
 void pl_modules_free(struct pl_modules *modules); /* Accepts NULL. */
 
-/* Valid as long as `modules` is. NULL past the last. */
+/* Valid until it is retired, or `modules` is freed. NULL if no module has that id. */
 const struct pl_loaded_module *pl_modules_at(const struct pl_modules *modules, uint32_t id);
+
+/* Appends those that are new since the last call. */
+void pl_modules_take_new(struct pl_modules *modules, pl_loaded_modules *out);
+
+/* Forgetting. Call the second for all that are in use, and then the third. That appends to `retired`, and hands over,
+ * those that were last in use before `idle_since_ns`, and sooner if they are many. New modules will get their ids. */
+bool pl_modules_are_crowded(const struct pl_modules *modules);
+void pl_modules_keep(struct pl_modules *modules, uint32_t id);
+void pl_modules_sweep(struct pl_modules *modules, uint64_t idle_since_ns, pl_loaded_modules *retired);
 
 /* The code that thread `tid` has in this mapping. */
 struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, const struct pl_mapping *mapping);

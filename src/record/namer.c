@@ -1,11 +1,14 @@
 #include "record/namer.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "binary/elf.h"
 #include "model/builder.h"
 #include "os/remote.h"
+#include "record/ages.h"
 #include "record/bare_names.h"
 #include "record/kernel_names.h"
 #include "source/text.h"
@@ -16,14 +19,31 @@ enum {
 }; /* For the demanglers. */
 
 struct request {
+    enum {
+        NAME,
+        FORGET_MODULE,
+        FORGET_SITES,
+        FORGET_SOURCES,
+        AGE
+    } kind;
     uint32_t frame;
-    const struct pl_loaded_module *module;
+    union {
+        const struct pl_loaded_module *module;
+        struct pl_loaded_module *retired_module;
+        struct pl_runtime_sites *retired_sites;
+    };
     const struct pl_runtime_site *site;
+};
+
+/* Of a table that is loaded on demand, in flushes. */
+struct age {
+    uint32_t idle, loaded;
 };
 
 struct source {
     bool opened, warned;
     struct pl_module_symbols *symbols;
+    struct age age;
 };
 
 struct digested_file {
@@ -36,6 +56,7 @@ struct pl_namer {
     pthread_mutex_t *lock;
     const char *const *debug_folders;
     const struct pl_log *log;
+    uint64_t unpack_limit;
     pthread_t thread;
     atomic_bool cancel_downloads;
 
@@ -48,6 +69,7 @@ struct pl_namer {
     /* The thread's own. */
     PL_VEC(struct source) sources; /* By module id. */
     struct pl_kernel_names kernel;
+    struct age kernel_age;
     struct pl_bare_names bare_names;
     struct pl_debuginfod *debuginfod;
     const struct pl_loaded_module *opening;
@@ -76,7 +98,10 @@ static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const stru
     namer->opening = module;
     struct pl_debug_search search = {module->path,    namer->debug_folders, 1 + (module->root_fd >= 0),
                                      open_debug_file, download_debug_file,  namer};
-    return elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
+    struct pl_module_symbols *symbols = elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
+    if (symbols && namer->unpack_limit)
+        pl_module_symbols_limit_unpacking(symbols, namer->unpack_limit);
+    return symbols;
 }
 
 /* Times can't tell later whether a file is still the text that ran, since every checkout renews them. */
@@ -106,6 +131,7 @@ static void add_digests(struct pl_namer *namer)
 static void look_up(struct pl_namer *namer, const struct pl_loaded_module *module, uint64_t elf_addr)
 {
     if (module->id == PL_KERNEL_MODULE_ID) {
+        namer->kernel_age.idle = 0;
         const char *name = pl_kernel_names_find(&namer->kernel, elf_addr);
         pl_symbol_answer_set(&namer->answer, name ? name : PL_NAME_KERNEL, elf_addr);
         return;
@@ -117,6 +143,7 @@ static void look_up(struct pl_namer *namer, const struct pl_loaded_module *modul
     if (!source->opened && !changed)
         source->symbols = open_symbols(namer, module);
     source->opened = true;
+    source->age.idle = 0;
     if (source->symbols && !changed) {
         pl_module_symbols_find(source->symbols, elf_addr, &namer->answer);
         for (size_t i = 0; i < namer->answer.frames.count; i++)
@@ -151,6 +178,77 @@ static void describe(struct pl_namer *namer, const struct pl_loaded_module *host
     }
 }
 
+static void forget_sources(struct pl_namer *namer)
+{
+    pl_strings_fini(&namer->files_seen);
+    namer->files_seen = (struct pl_strings){0};
+    pl_bare_names_fini(&namer->bare_names);
+    namer->bare_names = (struct pl_bare_names){0};
+}
+
+static void forget_module(struct pl_namer *namer, struct pl_loaded_module *module)
+{
+    if (module->id < namer->sources.count) {
+        pl_module_symbols_close(namer->sources.items[module->id].symbols);
+        namer->sources.items[module->id] = (struct source){0};
+    }
+    pl_loaded_module_free(module);
+}
+
+/* A table that stays in use is dropped too, now and then, since libdw keeps all that it has ever parsed. */
+static bool has_grown_old(struct age *age)
+{
+    if (++age->idle < PL_AGE_IDLE_TABLE && ++age->loaded < PL_AGE_OLD)
+        return false;
+    *age = (struct age){0};
+    return true;
+}
+
+static void grow_older(struct pl_namer *namer)
+{
+    for (size_t i = 0; i < namer->sources.count; i++) {
+        struct source *source = &namer->sources.items[i];
+        if (source->symbols)
+            pl_module_symbols_shed(source->symbols, has_grown_old(&source->age));
+    }
+    if (has_grown_old(&namer->kernel_age)) {
+        pl_kernel_names_fini(&namer->kernel);
+        namer->kernel = (struct pl_kernel_names){0};
+    }
+    malloc_trim(0);
+}
+
+static void do_chore(struct pl_namer *namer, struct request request)
+{
+    if (request.kind == FORGET_MODULE)
+        forget_module(namer, request.retired_module);
+    if (request.kind == FORGET_SITES || request.kind == FORGET_SOURCES) /* Bare names go by the sites' strings. */
+        forget_sources(namer);
+    if (request.kind == FORGET_SITES)
+        pl_runtime_sites_free(request.retired_sites);
+    if (request.kind == AGE)
+        grow_older(namer);
+}
+
+/* It lets go of the lock meanwhile. */
+static void serve(struct pl_namer *namer, struct request request)
+{
+    struct pl_frame frame = namer->profile->frames.items[request.frame];
+    pthread_mutex_unlock(namer->lock);
+    if (request.kind != NAME)
+        do_chore(namer, request);
+    else if (request.site)
+        describe(namer, request.module, request.site);
+    else
+        look_up(namer, request.module, frame.elf_addr);
+    pthread_mutex_lock(namer->lock);
+    if (request.kind != NAME)
+        return;
+    frame.site = pl_symbol_answer_add(&namer->answer, namer->profile, frame.module);
+    namer->profile->frames.items[request.frame] = frame;
+    add_digests(namer);
+}
+
 static void *name_frames(void *self)
 {
     struct pl_namer *namer = self;
@@ -163,17 +261,7 @@ static void *name_frames(void *self)
             pthread_cond_wait(&namer->has_work, namer->lock);
             continue;
         }
-        struct request request = namer->queue.items[namer->done];
-        struct pl_frame frame = namer->profile->frames.items[request.frame];
-        pthread_mutex_unlock(namer->lock);
-        if (request.site)
-            describe(namer, request.module, request.site);
-        else
-            look_up(namer, request.module, frame.elf_addr);
-        pthread_mutex_lock(namer->lock);
-        frame.site = pl_symbol_answer_add(&namer->answer, namer->profile, frame.module);
-        namer->profile->frames.items[request.frame] = frame;
-        add_digests(namer);
+        serve(namer, namer->queue.items[namer->done]);
         namer->done++;
     }
     pthread_mutex_unlock(namer->lock);
@@ -204,11 +292,46 @@ struct pl_error *pl_namer_start(struct pl_profile *profile, pthread_mutex_t *loc
     return NULL;
 }
 
+void pl_namer_limit_unpacking(struct pl_namer *namer, uint64_t limit)
+{
+    namer->unpack_limit = limit;
+}
+
+static void ask(struct pl_namer *namer, struct request request)
+{
+    if (!PL_VEC_PUSH(&namer->queue, request))
+        pthread_cond_signal(&namer->has_work);
+}
+
 void pl_namer_queue(struct pl_namer *namer, uint32_t frame, const struct pl_loaded_module *module,
                     const struct pl_runtime_site *site)
 {
-    if (!PL_VEC_PUSH(&namer->queue, (struct request){frame, module, site}))
-        pthread_cond_signal(&namer->has_work);
+    ask(namer, (struct request){NAME, frame, .module = module, .site = site});
+}
+
+void pl_namer_forget_module(struct pl_namer *namer, struct pl_loaded_module *module)
+{
+    ask(namer, (struct request){FORGET_MODULE, .retired_module = module});
+}
+
+void pl_namer_forget_sites(struct pl_namer *namer, struct pl_runtime_sites *sites)
+{
+    ask(namer, (struct request){FORGET_SITES, .retired_sites = sites});
+}
+
+void pl_namer_forget_sources(struct pl_namer *namer)
+{
+    ask(namer, (struct request){FORGET_SOURCES});
+}
+
+void pl_namer_age(struct pl_namer *namer)
+{
+    ask(namer, (struct request){AGE});
+}
+
+bool pl_namer_is_idle(const struct pl_namer *namer)
+{
+    return !namer->queue.count;
 }
 
 bool pl_namer_wait(struct pl_namer *namer, uint64_t timeout_ns)
@@ -238,16 +361,17 @@ void pl_namer_free(struct pl_namer *namer)
     pthread_mutex_unlock(namer->lock);
     pthread_join(namer->thread, NULL);
 
+    for (size_t i = namer->done; i < namer->queue.count; i++)
+        do_chore(namer, namer->queue.items[i]);
     for (size_t i = 0; i < namer->sources.count; i++)
         pl_module_symbols_close(namer->sources.items[i].symbols);
     free(namer->sources.items);
     free(namer->queue.items);
     free(namer->answer.frames.items);
     pl_buffer_fini(&namer->made_up_name);
-    pl_strings_fini(&namer->files_seen);
+    forget_sources(namer);
     free(namer->digested.items);
     pl_kernel_names_fini(&namer->kernel);
-    pl_bare_names_fini(&namer->bare_names);
     pl_debuginfod_free(namer->debuginfod);
     free(namer);
 }

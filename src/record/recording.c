@@ -4,6 +4,8 @@
 #include "binary/elf.h"
 #include "format/native/writer.h"
 #include "model/builder.h"
+#include "record/cut.h"
+#include "record/frames.h"
 #include "record/heap_rows.h"
 #include "record/mark_labels.h"
 #include "record/namer.h"
@@ -21,16 +23,6 @@ enum {
 };
 #define WRITE_EVERY_NS (350 * PL_MS)
 
-struct known_module {
-    const struct pl_loaded_module *loaded;
-    uint32_t module; /* In the profile, once a sample has needed it. */
-};
-
-struct known_site {
-    const struct pl_runtime_site *site;
-    uint32_t frame; /* Likewise. */
-};
-
 struct pl_recording {
     struct pl_sampler *sampler;
     struct pl_namer *namer;
@@ -42,67 +34,14 @@ struct pl_recording {
     uint32_t count_metric, cpu_metric;
     bool weighs_events;                             /* In `cpu_metric`, in place of time. */
     uint32_t wait_metric, wall_metric, held_metric; /* 0 if waits aren't recorded. */
-    uint64_t heap_interval;
+    uint64_t heap_interval, flush_ns, batch_ns;
 
-    PL_VEC(struct known_module) modules;
-    PL_VEC(struct known_site) sites;
-    bool has_renamed;                    /* A frame that may have been written has had its site replaced. */
-    struct pl_index frames;              /* The profile's, by address and module: their sites come later. */
+    struct pl_frames frames;
     pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
 
     uint64_t start_ns, written_ns;
     struct pl_summary summary;
 };
-
-static uint32_t frame_for_site(struct pl_recording *recording, struct known_site *known)
-{
-    static const char *const paths[PL_LANGUAGES] = {[PL_LANGUAGE_PYTHON] = PL_MODULE_PYTHON,
-                                                    [PL_LANGUAGE_JAVA] = PL_MODULE_JAVA,
-                                                    [PL_LANGUAGE_JAVASCRIPT] = PL_MODULE_JAVASCRIPT,
-                                                    [PL_LANGUAGE_JIT] = PL_MODULE_JIT};
-    struct pl_profile *profile = recording->profile;
-    if (!known->frame) {
-        struct pl_module module = {pl_profile_add_text(profile, paths[known->site->language])};
-        known->frame = pl_profile_add_unnamed_frame(profile, pl_profile_add_module(profile, module), 0);
-        pl_namer_queue(recording->namer, known->frame, recording->modules.items[known->site->host].loaded, known->site);
-    }
-    return known->frame;
-}
-
-static void add_site(struct pl_recording *recording, const struct pl_runtime_site *site)
-{
-    PL_VEC_PUSH(&recording->sites, (struct known_site){.site = site});
-    if (!site->replaces)
-        return;
-    struct known_site *provisional = &recording->sites.items[site->replaces - 1];
-    provisional->site = site;
-    recording->has_renamed |= provisional->frame;
-    if (provisional->frame)
-        pl_namer_queue(recording->namer, provisional->frame, recording->modules.items[site->host].loaded, site);
-}
-
-static uint32_t frame_for(struct pl_recording *recording, const struct pl_batch_node *node)
-{
-    if (node->module == PL_SITE_MODULE_ID)
-        return frame_for_site(recording, &recording->sites.items[node->elf_addr - 1]);
-    struct pl_profile *profile = recording->profile;
-    struct known_module *module = &recording->modules.items[node->module];
-    if (!module->module) { /* A row of its own: two builds may have the same path, and no build id. */
-        struct pl_module row = {pl_profile_add_text(profile, module->loaded->path),
-                                pl_profile_add_text(profile, module->loaded->build_id),
-                                node->module == PL_KERNEL_MODULE_ID ? PL_MODULE_KERNEL : PL_MODULE_USER};
-        module->module = (uint32_t)PL_VEC_PUSH(&profile->modules, row);
-    }
-    struct pl_frame key = {node->elf_addr, module->module};
-    size_t key_size = offsetof(struct pl_frame, site);
-    uint32_t frame = pl_index_find(&recording->frames, profile->frames.items, sizeof(key), &key, key_size);
-    if (frame == PL_NO_ID) {
-        frame = pl_profile_add_unnamed_frame(profile, key.module, key.elf_addr);
-        pl_index_add(&recording->frames, pl_hash_key(&key, key_size), frame);
-        pl_namer_queue(recording->namer, frame, module->loaded, NULL);
-    }
-    return frame;
-}
 
 static void add_sample(struct pl_recording *recording, struct pl_sample sample, bool counts, uint64_t cpu_ns)
 {
@@ -146,8 +85,10 @@ static void add_shortfall(struct pl_recording *recording, uint64_t cpu_ns)
 {
     struct pl_profile *profile = recording->profile;
     uint64_t shortfall_ns = pl_excess(cpu_ns, (uint64_t)recording->summary.cpu_ns);
+    /* A share of weeks would pile up, and land in one flush. */
+    uint64_t scale_ns = recording->flush_ns ? PL_MIN(cpu_ns, recording->flush_ns) : cpu_ns;
     if (recording->weighs_events || recording->heap_interval ||
-        shortfall_ns < cpu_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
+        shortfall_ns < scale_ns / SHORTFALL_ONE_IN + 4 * PL_SECOND / profile->run.rate_hz)
         return;
     struct pl_sample sample = {.time_ns = profile->run.duration_ns, .stack = not_sampled_stack(profile)};
     add_sample(recording, sample, false, shortfall_ns);
@@ -160,13 +101,12 @@ static struct pl_sample sample_of(struct pl_recording *recording, const struct p
                               pl_mark_labels_add(recording->profile, 0, from->marks), from->end};
 }
 
-static void add_batch(struct pl_recording *recording, const struct pl_batch *batch)
+static void add_batch(struct pl_recording *recording, struct pl_batch *batch)
 {
     struct pl_profile *profile = recording->profile;
-    for (size_t i = 0; i < batch->modules.count; i++)
-        PL_VEC_PUSH(&recording->modules, (struct known_module){.loaded = batch->modules.items[i]});
-    for (size_t i = 0; i < batch->sites.count; i++)
-        add_site(recording, batch->sites.items[i]);
+    pl_frames_begin_batch(&recording->frames, batch);
+    if (recording->heap_interval && recording->flush_ns)
+        pl_heap_rows_void_levels(profile);
 
     pl_ids *threads = &recording->thread_of_row, *stacks = &recording->stack_of_node;
     PL_VEC_RESIZE(threads, batch->threads.count + 1);
@@ -179,7 +119,8 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
     PL_VEC_RESIZE(stacks, batch->nodes.count + 1);
     for (size_t i = 0; i < batch->nodes.count; i++) {
         const struct pl_batch_node *node = &batch->nodes.items[i];
-        stacks->items[i + 1] = pl_profile_add_stack(profile, stacks->items[node->parent], frame_for(recording, node));
+        stacks->items[i + 1] =
+            pl_profile_add_stack(profile, stacks->items[node->parent], pl_frames_find(&recording->frames, node));
     }
     for (size_t i = 0; i < batch->samples.count; i++)
         add_sample(recording, sample_of(recording, &batch->samples.items[i]), true, batch->samples.items[i].cpu_ns);
@@ -190,6 +131,7 @@ static void add_batch(struct pl_recording *recording, const struct pl_batch *bat
     }
     for (size_t i = 0; i < batch->waits.count; i++)
         add_wait(recording, &batch->waits.items[i]);
+    pl_frames_end_batch(&recording->frames, batch);
     profile->run.lost += batch->lost;
     profile->run.duration_ns = pl_excess(batch->end_ns, recording->start_ns);
     add_shortfall(recording, batch->cpu_ns);
@@ -244,8 +186,11 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     pthread_mutex_init(&recording->lock, NULL);
     recording->writer = options->output ? pl_native_writer_new(profile, options->output) : NULL;
     recording->heap_interval = options->capture.heap_interval;
-    PL_TRY(recording->heap_interval ? pl_heap_rows_begin(profile, recording->heap_interval, &recording->summary)
-                                    : add_metrics(recording, options));
+    recording->batch_ns = pl_sampler_batch_ns(&options->capture);
+    recording->flush_ns = options->capture.flush_ns;
+    PL_TRY(recording->heap_interval
+               ? pl_heap_rows_begin(profile, recording->heap_interval, recording->flush_ns, &recording->summary)
+               : add_metrics(recording, options));
 
     pl_elf_survive_truncation();
     PL_TRY(pl_sampler_start(options->engine, options->capture, &recording->sampler));
@@ -257,6 +202,8 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
                                    .rate_hz = PL_MIN(options->capture.rate_hz, limit_hz),
                                    .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
     PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->capture.log, &recording->namer));
+    pl_namer_limit_unpacking(recording->namer, options->unpack_limit);
+    recording->frames = (struct pl_frames){profile, recording->namer};
     if (options->supplement)
         PL_TRY(options->supplement->open(options, &recording->supplement_self));
     recording->supplement = options->supplement;
@@ -275,9 +222,7 @@ void pl_recording_free(struct pl_recording *recording)
     pl_sampler_free(recording->sampler);
     pl_native_writer_free(recording->writer);
     pl_profile_free(recording->profile);
-    free(recording->modules.items);
-    free(recording->sites.items);
-    free(recording->frames.slots);
+    pl_frames_fini(&recording->frames);
     pl_ids_fini(&recording->stack_of_node);
     pl_ids_fini(&recording->thread_of_row);
     pthread_mutex_destroy(&recording->lock);
@@ -295,14 +240,19 @@ struct pl_error *pl_recording_service(struct pl_recording *recording)
     return NULL;
 }
 
-void pl_recording_lend(struct pl_recording *recording, void (*use)(void *self, const struct pl_profile *profile),
-                       void *self)
+struct pl_profile *pl_recording_cut(struct pl_recording *recording)
 {
     pthread_mutex_lock(&recording->lock);
-    use(self, recording->profile);
-    pl_profile_forget_samples(recording->profile);
-    pl_profile_forget_stacks(recording->profile);
+    pl_frames_note_use(&recording->frames);
+    struct pl_profile *cut = pl_cut_take(recording->profile);
+    pl_frames_age(&recording->frames);
     pthread_mutex_unlock(&recording->lock);
+    return cut;
+}
+
+uint64_t pl_recording_service_ns(const struct pl_recording *recording)
+{
+    return recording->batch_ns / 2;
 }
 
 void pl_recording_stop(struct pl_recording *recording)
@@ -338,7 +288,7 @@ struct pl_error *pl_recording_finish(struct pl_recording *recording)
         pthread_mutex_unlock(&recording->lock);
         PL_TRY(err);
     }
-    if (recording->has_renamed && recording->writer)
+    if (recording->frames.has_renamed && recording->writer)
         pl_native_writer_repeat_sites(recording->writer);
     return write_chunk(recording, true);
 }

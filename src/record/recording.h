@@ -13,8 +13,9 @@ struct pl_recording_options {
     struct pl_engine_options capture;    /* All but its last group. */
     const char *command;
     const char *const *debug_folders;       /* Ends with NULL. */
-    struct pl_output *output;               /* Without one, samples pile up until pl_recording_lend(). */
+    struct pl_output *output;               /* Without one, samples pile up until pl_recording_cut(). */
     const struct pl_supplement *supplement; /* Or NULL. */
+    uint64_t unpack_limit;                  /* For each module's compressed debug information, in bytes; or 0. */
 };
 
 struct pl_recording;
@@ -28,11 +29,11 @@ PL_DEFINE_AUTO(pl_recording, pl_recording_free)
 #define PL_RECORDING_SERVICE_NS UINT64_C(125000000)
 PL_MUST_USE struct pl_error *pl_recording_service(struct pl_recording *recording);
 
-/* Shows `use` the samples since the last call, and then forgets them. A frame whose name has yet to be found has no
- * site.
+/* For a recording with a `flush_ns`: how often to call that instead. */
+uint64_t pl_recording_service_ns(const struct pl_recording *recording);
+/* Takes out the samples so far, as record/cut.h says. The caller owns the result, whose run is the whole recording's.
  */
-void pl_recording_lend(struct pl_recording *recording, void (*use)(void *self, const struct pl_profile *profile),
-                       void *self);
+struct pl_profile *pl_recording_cut(struct pl_recording *recording);
 
 /* Stops sampling, and lets go of the target. */
 void pl_recording_stop(struct pl_recording *recording);

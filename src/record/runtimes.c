@@ -56,10 +56,8 @@ void pl_runtimes_free(struct pl_runtimes *runtimes)
 {
     if (!runtimes)
         return;
-    for (size_t i = 0; i < runtimes->files.count; i++) {
-        if (runtimes->files.items[i].facts)
-            pl_runtime_at(runtimes->files.items[i].type)->forget(runtimes->files.items[i].facts);
-    }
+    for (uint32_t module = 0; module < runtimes->files.count; module++)
+        pl_runtimes_forget_module(runtimes, module);
     for (size_t i = 0; i < runtimes->tallies.count; i++)
         pl_strings_fini(&runtimes->tallies.items[i].troubles);
     free(runtimes->files.items);
@@ -71,6 +69,24 @@ void pl_runtimes_free(struct pl_runtimes *runtimes)
 struct pl_runtime_sites *pl_runtimes_sites(struct pl_runtimes *runtimes)
 {
     return &runtimes->sites;
+}
+
+struct pl_runtime_sites *pl_runtimes_renew_sites(struct pl_runtimes *runtimes)
+{
+    struct pl_runtime_sites *old = PL_NEW(struct pl_runtime_sites);
+    *old = runtimes->sites;
+    runtimes->sites = (struct pl_runtime_sites){0};
+    return old;
+}
+
+void pl_runtimes_forget_module(struct pl_runtimes *runtimes, uint32_t module)
+{
+    if (module >= runtimes->files.count)
+        return;
+    struct known_file *file = &runtimes->files.items[module];
+    if (file->facts)
+        pl_runtime_at(file->type)->forget(file->facts);
+    *file = (struct known_file){0};
 }
 
 static void close_unmapped(struct pl_process_runtimes *process)
@@ -101,6 +117,12 @@ void pl_process_runtimes_thread_ends(struct pl_process_runtimes *process, pid_t 
         if (running->type->thread_ends)
             running->type->thread_ends(running->self, tid);
     }
+}
+
+void pl_process_runtimes_keep_modules(const struct pl_process_runtimes *process, struct pl_modules *modules)
+{
+    for (size_t i = 0; i < process->running.count; i++)
+        pl_modules_keep(modules, process->running.items[i]->host.module);
 }
 
 static const struct known_file *examine(struct pl_runtimes *runtimes, const struct pl_code_range *range)

@@ -15,6 +15,10 @@ void pl_runtimes_free(struct pl_runtimes *runtimes);
 
 struct pl_runtime_sites *pl_runtimes_sites(struct pl_runtimes *runtimes);
 
+/* Starts an empty catalogue, and hands over the old one. Close every process first: they hold its ids. */
+struct pl_runtime_sites *pl_runtimes_renew_sites(struct pl_runtimes *runtimes);
+void pl_runtimes_forget_module(struct pl_runtimes *runtimes, uint32_t module); /* No process has it mapped. */
+
 /* Those in one process. A zeroed one has none. */
 struct pl_process_runtimes {
     PL_VEC(struct pl_running_runtime *) running;
@@ -24,6 +28,9 @@ struct pl_process_runtimes {
 
 void pl_process_runtimes_close(struct pl_process_runtimes *process);
 void pl_process_runtimes_thread_ends(struct pl_process_runtimes *process, pid_t tid);
+
+/* One that has been unmapped stays open until the process's next walk. */
+void pl_process_runtimes_keep_modules(const struct pl_process_runtimes *process, struct pl_modules *modules);
 
 /* Opens and closes runtimes to match what the process has mapped. */
 void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes *process, pid_t pid,

@@ -14,6 +14,8 @@
 #include "record/tracker.h"
 
 #define BATCH_NS (250 * PL_MS)
+#define ENDLESS_BATCH_NS PL_SECOND
+#define WARN_AFTER_NS (60 * PL_SECOND) /* Where there is no end to wait for. */
 /* If the writer is stuck for this many batches, samples are counted as lost, so that memory stays bounded. Not so in
  * heap mode, where each row is a change to what came before. */
 enum {
@@ -60,6 +62,18 @@ static struct pl_error *open_engine(struct pl_sampler *sampler)
     return pl_engine_heap.open(&sampler->options, &sampler->engine.self);
 }
 
+uint64_t pl_sampler_batch_ns(const struct pl_engine_options *options)
+{
+    return options->flush_ns ? options->flush_ns / (1 + (options->flush_ns - 1) / ENDLESS_BATCH_NS) : BATCH_NS;
+}
+
+static void keep_heap_frames(void *self, const struct pl_frame_keeper *keeper)
+{
+    struct pl_sampler *sampler = self;
+    if (sampler->heap)
+        pl_heap_book_forget(sampler->heap, keeper);
+}
+
 static void *capture(void *self)
 {
     struct pl_sampler *sampler = self;
@@ -67,7 +81,8 @@ static void *capture(void *self)
     sampler->options.has_priority = pl_scheduling_be_prompt();
     bool going = !(sampler->open_error = open_engine(sampler));
     sem_post(&sampler->opened);
-    uint64_t batch_ns = sampler->options.batch_ns ? sampler->options.batch_ns : BATCH_NS;
+    uint64_t batch_ns = pl_sampler_batch_ns(&sampler->options), flush_ns = sampler->options.flush_ns;
+    uint64_t warn_at_ns = flush_ns ? pl_now_ns() + WARN_AFTER_NS : PL_NEVER;
     while (going) {
         uint64_t cpu_ns;
         going = sampler->engine.type->run(sampler->engine.self, pl_now_ns() + batch_ns, &cpu_ns);
@@ -77,7 +92,16 @@ static void *capture(void *self)
         pl_watch_settle(sampler->options.watch, !going);
         struct pl_batch *batch = pl_tracker_take(sampler->tracker, !going);
         if (sampler->heap)
-            pl_heap_book_add_rows(sampler->heap, batch, !going);
+            pl_heap_book_add_rows(sampler->heap, batch,
+                                  flush_ns ? PL_HEAP_AND_LEVELS
+                                  : going  ? PL_HEAP_CHANGES
+                                           : PL_HEAP_AND_PEAK);
+        if (flush_ns && going)
+            pl_tracker_forget(sampler->tracker, batch, flush_ns, keep_heap_frames, sampler);
+        if (going && end_ns >= warn_at_ns) {
+            pl_tracker_warn(sampler->tracker, sampler->options.log);
+            warn_at_ns = PL_NEVER;
+        }
         batch->end_ns = end_ns;
         batch->cpu_ns = cpu_ns;
         hand_over(sampler, batch);

@@ -12,6 +12,8 @@ PL_MUST_USE struct pl_error *pl_sampler_start(const struct pl_engine_type *type,
                                               struct pl_sampler **out);
 const struct pl_engine_type *pl_sampler_engine(const struct pl_sampler *sampler);
 
+uint64_t pl_sampler_batch_ns(const struct pl_engine_options *options); /* Flushes take whole batches. */
+
 /* The oldest batch not yet taken, which the caller then owns; or NULL. */
 struct pl_batch *pl_sampler_take(struct pl_sampler *sampler);
 

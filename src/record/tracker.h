@@ -33,5 +33,14 @@ struct pl_tracked_stack pl_tracker_unwind(struct pl_tracker *tracker, const stru
 /* The caller owns the result. The `last` one also lists the threads that were never sampled. */
 struct pl_batch *pl_tracker_take(struct pl_tracker *tracker, bool last);
 
-/* Says what was missing from the stacks, at the end. */
+/* Whoever keeps frames from batch to batch must pass each through this, which may change it. */
+struct pl_frame_keeper;
+struct pl_unwound_frame pl_frame_keep(const struct pl_frame_keeper *keeper, struct pl_unwound_frame frame);
+
+/* For a recording without end, after each take. Now and then it retires, in that batch, the modules and the sites that
+ * are no longer needed; it then calls `keep_others` first. */
+void pl_tracker_forget(struct pl_tracker *tracker, struct pl_batch *batch, uint64_t flush_ns,
+                       void (*keep_others)(void *self, const struct pl_frame_keeper *keeper), void *self);
+
+/* Says what was missing from the stacks so far. */
 void pl_tracker_warn(const struct pl_tracker *tracker, const struct pl_log *log);

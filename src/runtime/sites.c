@@ -9,6 +9,13 @@ void pl_runtime_sites_fini(struct pl_runtime_sites *sites)
     pl_strings_fini(&sites->strings);
 }
 
+void pl_runtime_sites_free(struct pl_runtime_sites *sites)
+{
+    if (sites)
+        pl_runtime_sites_fini(sites);
+    free(sites);
+}
+
 static const char *keep(struct pl_runtime_sites *sites, struct pl_bytes text)
 {
     return pl_strings_text(&sites->strings, pl_strings_intern(&sites->strings, text));
@@ -61,4 +68,21 @@ void pl_runtime_sites_replace(struct pl_runtime_sites *sites, uint32_t provision
     struct pl_runtime_site site = site_of(sites, sites->sites.items[provisional - 1]->host, description);
     site.replaces = provisional;
     append(sites, site);
+}
+
+uint32_t pl_runtime_sites_copy(struct pl_runtime_sites *to, const struct pl_runtime_sites *from, uint32_t id)
+{
+    PL_VEC(const struct pl_runtime_site *) chain = {0};
+    for (const struct pl_runtime_site *site = from->sites.items[id - 1]; site; site = site->inlined_into)
+        PL_VEC_PUSH(&chain, site);
+    uint32_t copy = 0;
+    while (chain.count) {
+        const struct pl_runtime_site *site = chain.items[--chain.count];
+        copy = pl_runtime_sites_add(to, site->host,
+                                    (struct pl_site_description){site->language, pl_bytes_text(site->name),
+                                                                 pl_bytes_text(site->file), site->declared_line,
+                                                                 site->line, copy, site->is_bare});
+    }
+    free(chain.items);
+    return copy;
 }

@@ -35,6 +35,7 @@ struct pl_runtime_sites {
 };
 
 void pl_runtime_sites_fini(struct pl_runtime_sites *sites);
+void pl_runtime_sites_free(struct pl_runtime_sites *sites); /* Accepts NULL. */
 
 struct pl_site_description {
     enum pl_language language;
@@ -52,6 +53,9 @@ uint32_t pl_runtime_sites_add_provisional(struct pl_runtime_sites *sites, uint32
                                           struct pl_site_description description);
 void pl_runtime_sites_replace(struct pl_runtime_sites *sites, uint32_t provisional,
                               struct pl_site_description description);
+
+/* The id in `to` of a site that is `id` in `from`. */
+uint32_t pl_runtime_sites_copy(struct pl_runtime_sites *to, const struct pl_runtime_sites *from, uint32_t id);
 
 static inline struct pl_unwound_frame pl_site_frame(uint32_t site)
 {

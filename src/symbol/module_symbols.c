@@ -1,6 +1,9 @@
 #include "symbol/module_symbols.h"
 
+#include <inttypes.h>
+
 #include "binary/debug_info.h"
+#include "binary/debug_unpack.h"
 #include "binary/elf.h"
 #include "binary/extents.h"
 #include "binary/go_table.h"
@@ -18,13 +21,13 @@ struct pl_module_symbols {
     /* These load on first use. */
     struct pl_debug_info *info;
     pl_extents extents;
-    bool has_extents, warned;
+    bool has_extents, warned, skips_dwarf;
 };
 
 static struct pl_elf *file_with_dwarf(const struct pl_module_symbols *symbols)
 {
     struct pl_elf *file = symbols->debug ? symbols->debug : symbols->elf;
-    return pl_debug_info_present(file) ? file : NULL;
+    return !symbols->skips_dwarf && pl_debug_info_present(file) ? file : NULL;
 }
 
 struct pl_module_symbols *pl_module_symbols_open(struct pl_elf *elf, const struct pl_debug_search *search,
@@ -59,6 +62,29 @@ void pl_module_symbols_close(struct pl_module_symbols *symbols)
     free(symbols);
 }
 
+void pl_module_symbols_limit_unpacking(struct pl_module_symbols *symbols, uint64_t limit)
+{
+    const struct pl_elf *file = file_with_dwarf(symbols);
+    uint64_t size =
+        (file ? pl_debug_unpacked_size(file) : 0) + (symbols->shared ? pl_debug_unpacked_size(symbols->shared) : 0);
+    symbols->skips_dwarf = size > limit;
+    if (symbols->skips_dwarf)
+        pl_log(symbols->log, PL_LOG_NOTE,
+               "%s: leaving out lines and inlined calls, which take %" PRIu64 " MiB to unpack; see --unpack-limit",
+               symbols->path, (size >> 20) + 1);
+}
+
+void pl_module_symbols_shed(struct pl_module_symbols *symbols, bool debug_info_too)
+{
+    if (debug_info_too)
+        pl_debug_info_close(PL_MOVE(symbols->info));
+    const struct pl_elf *files[] = {symbols->elf, symbols->debug, symbols->shared};
+    for (size_t i = 0; i < PL_COUNT(files); i++) {
+        if (files[i])
+            pl_elf_release_all(files[i]);
+    }
+}
+
 static void find_in_dwarf(struct pl_module_symbols *symbols, uint64_t elf_addr, pl_source_frames *frames)
 {
     if (!symbols->info && file_with_dwarf(symbols))
@@ -69,7 +95,7 @@ static void find_in_dwarf(struct pl_module_symbols *symbols, uint64_t elf_addr, 
     const char *obstacle = pl_debug_info_obstacle(symbols->info);
     if (obstacle && !symbols->warned)
         pl_log(symbols->log, PL_LOG_WARNING, "%s: lines or inlined calls are missing: %s", symbols->path, obstacle);
-    symbols->warned = obstacle;
+    symbols->warned |= obstacle != NULL;
 }
 
 /* The symbol that covers the address, or NULL and the start of the nameless function that does. The nearest

@@ -29,6 +29,10 @@ struct pl_module_symbols;
 struct pl_module_symbols *pl_module_symbols_open(struct pl_elf *elf, const struct pl_debug_search *search,
                                                  const struct pl_log *log);
 void pl_module_symbols_close(struct pl_module_symbols *symbols); /* Accepts NULL. */
+/* Before the first lookup: does without debug information that is compressed, and would take more bytes than this. */
+void pl_module_symbols_limit_unpacking(struct pl_module_symbols *symbols, uint64_t limit);
+/* Gives back the pages of its files, and perhaps what it has parsed. Both are read again when they are needed. */
+void pl_module_symbols_shed(struct pl_module_symbols *symbols, bool debug_info_too);
 
 void pl_module_symbols_find(struct pl_module_symbols *symbols, uint64_t elf_addr, struct pl_symbol_answer *answer);
 

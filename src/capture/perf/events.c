@@ -18,6 +18,9 @@ enum {
     SAMPLE_RING_LEAST = 256 << 10,
     SAMPLE_RINGS_BUDGET = 16 << 20,
     SAMPLE_RING_USUAL = 1 << 20, /* The budget doesn't push a ring below this. */
+    ENDLESS_RING_MOST = 2 << 20,
+    ENDLESS_RINGS_BUDGET = 4 << 20,
+    ENDLESS_RATE_LIMIT_HZ = 250, /* Above this, rings keep their usual size. */
     TRACK_RING_MOST = 256 << 10,
 
     /* Page faults can come a microsecond apart. Below this period they get larger rings, and smaller copies. */
@@ -98,6 +101,12 @@ struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec)
         PL_VEC_PUSH(&events->cpus, (uint32_t)cpu);
     size_rings(events, SAMPLE_RING_MOST, SAMPLE_RINGS_BUDGET);
     return events;
+}
+
+void pl_perf_events_spare_memory(struct pl_perf_events *events)
+{
+    if (events->rate_hz <= ENDLESS_RATE_LIMIT_HZ)
+        size_rings(events, ENDLESS_RING_MOST, ENDLESS_RINGS_BUDGET);
 }
 
 static bool is_bursty(const struct pl_perf_events *events)

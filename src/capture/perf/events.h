@@ -24,7 +24,9 @@ struct pl_perf_events;
 
 /* With `from_exec`, all begins when the thread runs a new program; otherwise sampling awaits pl_perf_events_start(). */
 struct pl_perf_events *pl_perf_events_new(uint32_t rate_hz, bool from_exec);
-void pl_perf_events_free(struct pl_perf_events *events); /* Accepts NULL. */
+void pl_perf_events_free(struct pl_perf_events *events);         /* Accepts NULL. */
+void pl_perf_events_spare_memory(struct pl_perf_events *events); /* Smaller rings. Call it first. */
+
 /* Samples this in place of time, and the timer must then never be changed. Call it first. With a `period` of 0 it keeps
  * to the rate; with any other, samples don't say their weight. A `copy_size` of 0 is what suits the rings. */
 void pl_perf_events_count(struct pl_perf_events *events, const struct pl_countable *what, uint64_t period,

@@ -188,6 +188,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     engine->handover = pl_handover_new(&engine->options, drain, engine);
     engine->tracer = pl_handover_tracer(engine->handover);
     pl_crowd_init(&engine->crowd, options->has_priority);
+    if (options->flush_ns)
+        pl_perf_events_spare_memory(engine->events);
     if (options->event) {
         pl_weigher_init(&engine->weigher, &engine->options);
         pl_perf_events_count(engine->events, engine->weigher.event, options->event_period, options->stack_copy_size);
@@ -231,13 +233,18 @@ static uint64_t drain_interval_ns(const struct engine *engine, uint64_t now_ns)
     return PL_MAX(period_ns, PL_MIN((now_ns - engine->began_ns) / 50, most_ns));
 }
 
+/* Without waits, the watch only finds hidden system time. In a long run it can do that whenever we are awake anyway. */
+static uint64_t next_watch_ns(const struct engine *engine)
+{
+    return engine->options.flush_ns && !engine->options.with_waits ? PL_NEVER : pl_watch_next_ns(engine->options.watch);
+}
+
 /* Returns false if the recording is to end. */
 static bool wait_for_work(struct engine *engine, uint64_t until_ns)
 {
     uint64_t now_ns = pl_now_ns(),
              deadlines[] = {now_ns + drain_interval_ns(engine, now_ns), pl_tracer_next_ns(engine->tracer),
-                            pl_watch_next_ns(engine->options.watch),
-                            engine->roster ? pl_roster_next_ns(engine->roster) : PL_NEVER};
+                            next_watch_ns(engine), engine->roster ? pl_roster_next_ns(engine->roster) : PL_NEVER};
     for (size_t i = 0; i < PL_COUNT(deadlines); i++)
         until_ns = PL_MIN(until_ns, deadlines[i]);
     struct pollfd *watched = engine->watched.items;
