@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+from pathlib import Path
 
 import pytest
 from harness import need, run, together
@@ -67,12 +68,17 @@ def test_privileges(doctor, plateau):
     if os.geteuid():
         pytest.skip("it takes root to have two users")
     privileged, ordinary = doctor(), doctor("user")
-    assert [privileged[key]["works"] for key in ("kernel_frames", "cgroup")] == ["yes", "yes"]
+    has_cgroups = any(line.split()[2].startswith("cgroup") for line in Path("/proc/mounts").read_text().splitlines())
+    assert privileged["kernel_frames"]["works"] == "yes"
+    assert privileged["cgroup"]["works"] == ("yes" if has_cgroups else "no")
     paranoia = ordinary["settings"]["perf_event_paranoid"]
     assert (ordinary["kernel_frames"]["works"] == "no") == (paranoia > 1)
     assert (ordinary["whole_machine"]["works"] == "no") == (paranoia > 0)
 
     # Root of a user namespace has every capability, and none that perf_event_open heeds.
-    inside = json.loads(run(need("unshare"), "--user", "--map-root-user", plateau, "doctor", "--json").stdout)
+    unshare = [need("unshare"), "--user", "--map-root-user"]
+    if run(*unshare, "true", status=None).returncode:
+        pytest.skip("this user may not make namespaces")
+    inside = json.loads(run(*unshare, plateau, "doctor", "--json").stdout)
     assert (inside["whole_machine"]["works"] == "no") == (paranoia > 0)
     assert not inside["settings"]["cap_perfmon"]

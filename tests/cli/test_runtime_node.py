@@ -89,6 +89,9 @@ def test_shares_in_lower_tiers(perf_recorder, scripts, version, tier):
 
 def test_attaching(recorder, scripts):
     """The machine's own node is often one static program, where the others have a library."""
+    version = int(run(need("node"), "-p", "parseInt(process.versions.node)").stdout)
+    if version not in range(VERSIONS[0], VERSIONS[-1] + 1, 2):
+        pytest.skip(f"plateau doesn't read Node {version}, which is the one on PATH")
     with started(*recorder.target(need("node"), scripts / "shares.js", 600)) as target:
         assert target.stdout.readline() == "ready\n"
         with started(*recorder.command("-p", target.pid)) as recording:

@@ -1,6 +1,7 @@
 """Stacks are whole, or are marked as not whole."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -179,7 +180,13 @@ def test_rust(recorder, workshop, mangling):
 )
 def test_go(recorder, workshop, flags, cgo):
     profile = recorder.record(workshop.build_go(*flags, cgo=cgo))
-    profile.assert_whole()
+    if recorder.engine == "perf" and re.search(r"go1\.(18|19|20)\b", run("go", "version").stdout):
+        # No frame record leads from their scheduler's stack to the caller, and the goroutine's stack isn't copied.
+        at_switch = profile.count("[truncated]", "runtime.systemstack")
+        assert at_switch <= 0.1 * profile.samples
+        assert profile.info["truncated"] - at_switch <= 0.01 * profile.samples
+    else:
+        profile.assert_whole()
     assert profile.count("main.work", "main.compute", "main.mix") > 0.05 * profile.samples
     assert profile.hottest_line("main.mix") == ("busy.go", line_of("busy.go", "mix"))
     assert profile.hottest_line("main.compute", "total") == ("busy.go", line_of("busy.go", "inlined call"))

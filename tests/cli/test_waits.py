@@ -154,7 +154,9 @@ def test_a_holder_is_caught_in_critical_sections_shorter_than_the_period(request
 
 @together
 def test_a_holder_in_another_pid_namespace_is_named(ptrace_recorder, waits):
-    profile = ptrace_recorder.record(need("unshare"), "-Urpf", waits, "mix", 2, 20000)
+    if run(*ptrace_recorder.target(need("unshare"), "-Urpf", "true"), status=None).returncode:
+        pytest.skip("this user may not make namespaces")
+    profile = ptrace_recorder.record("unshare", "-Urpf", waits, "mix", 2, 20000)
     assert largest_row(profile, "take_lock")["holders"][0]["doing"][0]["name"] == "doze_with_lock"
 
 

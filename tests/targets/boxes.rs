@@ -1,5 +1,11 @@
 // Rust's default allocator, for heap mode.
-use std::hint::black_box;
+
+// The standard library has this only since Rust 1.66.
+fn black_box<T>(value: T) -> T {
+    let copy = unsafe { std::ptr::read_volatile(&value) };
+    std::mem::forget(value);
+    copy
+}
 
 #[inline(never)]
 fn leaked() {

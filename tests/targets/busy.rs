@@ -2,7 +2,7 @@
 use std::collections::HashMap;
 
 extern "C" {
-    fn clock() -> std::ffi::c_long; // The process's CPU time, in microseconds.
+    fn clock() -> std::os::raw::c_long; // The process's CPU time, in microseconds.
 }
 
 #[inline(never)]
@@ -19,7 +19,7 @@ fn churn() {
     while unsafe { clock() } < 800_000 {
         let mut values: Vec<u64> = (0..50_000u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
         values.sort();
-        std::hint::black_box(tally(&values));
+        assert!(tally(&values) > 0);
     }
 }
 
