@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-runtimes sanitized test-sanitized fuzzers fuzz lint format bench install uninstall deb dist check-release clean
+.PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized fuzzers fuzz lint format bench install uninstall deb dist check-release clean
 
 all:
 	@scripts/provide build
@@ -24,6 +24,17 @@ test: all
 test-runtimes: all
 	@scripts/provide test
 	EVERY_RUNTIME=1 scripts/run-tests build -k test_runtime_
+
+# A cross build, run under qemu-user; and on a real kernel under qemu-system, which takes minutes.
+test-aarch64:
+	@scripts/provide build aarch64
+	@scripts/aarch64-build
+	tests/aarch64/run test_user.py $(TEST_OPTIONS)
+
+test-aarch64-system: all
+	@scripts/provide aarch64 aarch64-system
+	@scripts/aarch64-build
+	tests/aarch64/run test_system.py $(TEST_OPTIONS)
 
 sanitized:
 	@scripts/provide build

@@ -11,9 +11,12 @@
 
 #include "work.h"
 
+#ifndef ROUNDS
+#define ROUNDS 60
+#endif
+
 enum {
-    BIG = 4 << 20,
-    ROUNDS = 60
+    BIG = 4 << 20
 };
 static unsigned char block[BIG];
 

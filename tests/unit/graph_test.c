@@ -342,8 +342,11 @@ TEST(a_very_long_chain_of_calls)
     assert_int_equal(depth, length + 1);
 }
 
-int main(void)
+/* An argument leaves tests out by a pattern. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_skip_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edges_give_exact_figures_before_and_after_an_estimate),
         cmocka_unit_test(a_cycle_counts_once),
