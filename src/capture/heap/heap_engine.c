@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "capture/signal/family.h"
 #include "capture/signal/library.h"
+#include "os/scheduling.h"
 
 /* A process that can't wait for this knocks at the door. */
 #define DRAIN_EVERY_NS (10 * PL_MS)
@@ -41,6 +42,8 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
     }
     engine->family = pl_family_new(DRAIN_EVERY_NS, options->sink, options->log);
     pl_family_follow_heap(engine->family, options->heap, &options->advisor);
+    if (options->has_priority) /* All of it would starve the target on a busy machine, and nothing is lost without. */
+        pl_scheduling_be_modest(true);
     *out = engine;
     return NULL;
 }
