@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "format/format.h"
-#include "store/record.h"
+#include "store/parts.h"
 #include "store/store.h"
 
 enum {
@@ -64,23 +64,24 @@ static void study(struct source *source)
     for (size_t i = 0; i < profile->stacks.count; i++)
         source->singles += source->seen[i] == 1;
     source->growth = log2((double)source->stacks / (double)(source->stacks - late_stacks));
+    if (source->growth >= 1)
+        check(pl_error_new(PL_ERR_UNSUPPORTED, "the recording's second half is unlike its first"));
     source->late_frames = (double)late_frames / (double)late_stacks;
 }
 
 /* A file may hold one stack under several ids. */
 static void merge_equal_stacks(struct pl_profile *profile)
 {
+    PL_AUTO(pl_parts) parts = pl_parts_of(profile);
+    PL_TABLE(struct pl_part) distinct = {0};
     PL_AUTO_FREE uint32_t *first = pl_alloc(profile->stacks.count, sizeof(*first));
-    PL_TABLE(struct pl_stack) distinct = {0};
-    PL_VEC_RESIZE(&distinct, 1);
-    for (size_t i = 1; i < profile->stacks.count; i++) {
-        struct pl_stack stack = {first[profile->stacks.items[i].parent], profile->stacks.items[i].frame};
-        first[i] = PL_TABLE_INTERN(&distinct, stack);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t at = PL_TABLE_INTERN_KEY(&distinct, ((struct pl_part){parts->stack_hashes[i], i}), sizeof(uint64_t));
+        first[i] = distinct.items[at].id;
+        profile->stacks.items[i].parent = first[profile->stacks.items[i].parent];
     }
     for (size_t i = 0; i < profile->samples.count; i++)
         profile->samples.stack[i] = first[profile->samples.stack[i]];
-    memcpy(profile->stacks.items, distinct.items, distinct.count * sizeof(*distinct.items));
-    profile->stacks.count = distinct.count;
     PL_TABLE_FINI(&distinct);
 }
 
@@ -109,6 +110,10 @@ static void draw_stack(const struct source *source, uint32_t stack, bool is_open
 
 static struct pl_profile *draw_flush(const struct source *source, bool is_open, struct pl_random *random)
 {
+    if (!source->draws.items) {
+        fputs("the recording has no samples\n", stderr);
+        exit(1);
+    }
     const struct pl_profile *from = source->profile;
     struct pl_profile *flush = pl_profile_new();
     uint32_t samples, cpu;

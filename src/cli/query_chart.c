@@ -52,7 +52,7 @@ static uint64_t round_step(const struct pl_extent *extent)
     static const uint64_t seconds[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
                                        600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
     uint64_t least_ns = PL_MAX((extent->until_unix_ns - extent->since_unix_ns) / MOST_ROWS,
-                               extent->recorded_ns / extent->flushes / 10 * 9);
+                               extent->recorded_ns / PL_MAX(extent->flushes, UINT64_C(1)) / 10 * 9);
     for (size_t i = 0; i < PL_COUNT(seconds); i++) {
         if (seconds[i] * PL_SECOND >= least_ns)
             return seconds[i] * PL_SECOND;
@@ -70,8 +70,7 @@ static bool has_function(const struct pl_profile *profile, const char *name)
     return false;
 }
 
-/* Reading gives an interpreter's frames to their callers, and sets idle time apart. A store's own sums can't. */
-static bool changes_when_read(const struct pl_profile *profile)
+static bool has_runtime_frames(const struct pl_profile *profile)
 {
     static const char *const runtimes[] = {PL_MODULE_PYTHON, PL_MODULE_JAVA, PL_MODULE_JAVASCRIPT, PL_MODULE_JIT};
     for (size_t i = 1; i < profile->modules.count; i++) {
@@ -80,7 +79,7 @@ static bool changes_when_read(const struct pl_profile *profile)
                 return true;
         }
     }
-    return pl_profile_has_waits(profile);
+    return false;
 }
 
 static bool has_filters(const struct pl_arguments *arguments)
@@ -89,15 +88,17 @@ static bool has_filters(const struct pl_arguments *arguments)
            pl_arguments_text(arguments, "hide") || pl_arguments_text(arguments, "thread");
 }
 
-/* The store sums by itself, where a look at the last period shows that this gives what `top` would. */
+/* The store sums by itself, where a look at the last period shows that this gives what `top` would. It can't set idle
+ * time apart, or give an interpreter's frames to their callers. */
 static struct pl_error *ask_store(struct chart *chart, bool *is_done)
 {
     const struct pl_query *query = chart->query;
     struct pl_selection last = chart->selection;
     last.since_unix_ns = PL_MAX(last.since_unix_ns, pl_excess(last.until_unix_ns, last.step_ns));
     PL_AUTO(pl_error) doubt = pl_query_load(query, &last, &chart->profile, &chart->metric, &chart->periods);
-    *is_done = !doubt && !chart->metric->decimals && !changes_when_read(chart->profile) &&
-               (!chart->function || has_function(chart->profile, chart->function));
+    *is_done =
+        !doubt && !chart->metric->decimals && !pl_profile_has_waits(chart->profile) &&
+        (!chart->function || (has_function(chart->profile, chart->function) && !has_runtime_frames(chart->profile)));
     if (!*is_done)
         return NULL;
     chart->periods.count = 0;
@@ -129,7 +130,8 @@ static struct pl_error *find_name(const struct pl_profile *profile, const char *
 static struct pl_error *sum_samples(struct chart *chart)
 {
     pl_profile_free(PL_MOVE(chart->profile));
-    PL_TRY(pl_query_load(chart->query, &chart->selection, &chart->profile, &chart->metric, &chart->periods));
+    struct pl_selection selection = chart->selection;
+    PL_TRY(pl_query_load(chart->query, &selection, &chart->profile, &chart->metric, &chart->periods));
     const struct pl_profile *profile = chart->profile;
     struct pl_function_tally tally = {profile};
     if (chart->function) {

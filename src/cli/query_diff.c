@@ -129,7 +129,7 @@ static void group_periods(struct side *side, const pl_periods *periods, uint32_t
     uint64_t left_ns = 0;
     for (size_t i = 0; i < periods->count; i++)
         left_ns += periods->items[i].recorded_ns;
-    uint64_t least_ns = left_ns / periods->count / 2;
+    uint64_t least_ns = left_ns / PL_MAX(periods->count, (size_t)1) / 2;
     for (size_t i = 0; i < periods->count; i++) {
         if (!i || (side->runs.items[side->runs.count - 1].sums.recorded_ns >= least_ns && left_ns >= least_ns))
             PL_VEC_PUSH(&side->runs, (struct run){0});

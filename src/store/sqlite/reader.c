@@ -211,7 +211,7 @@ static void add_costs(struct scan *scan, struct pl_function_tally *tally, size_t
     bool fits = true;
     for (size_t i = 0; i < scan->samples.rows.count; i++) {
         const struct pl_stored_row *row = &scan->samples.rows.items[i];
-        fits &= pl_function_tally_add(tally, pl_stored_stack(scan->symbols, row->stack),
+        fits &= pl_function_tally_add(tally, tally->name ? pl_stored_stack(scan->symbols, row->stack) : 0,
                                       pl_stored_values(&scan->samples, row)[column], period);
     }
     if (!fits)
