@@ -143,11 +143,17 @@ def test_profiles_equal_the_embedded_stores(plateau, query, twins, selection):
         ["--function", "shop::Handler::step_8", "--step", "15s"],
         ["--function", "shop::Handler::step_9", "--step", "30s", "--label", "service=s1", "--metric", "samples"],
         ["--function", f"f{ODD}", "--step", "15s"],
+        ["--base-label", "host=h0", "--label", "host=h2"],
     ],
-    ids=["labels", "some labels", "chart", "level", "function", "inlined function", "odd function"],
+    ids=["labels", "some labels", "chart", "level", "function", "inlined function", "odd function", "diff"],
 )
 def test_answers_equal_the_embedded_stores(query, twins, question):
-    ours, theirs = (json.loads(query(store, "--json", *question).stdout) for store in twins[:2])
+    def exact(fields):
+        return fields | {"ci": None}  # Its last digit depends on the order of the samples.
+
+    ours, theirs = (json.loads(query(store, "--json", *question).stdout, object_hook=exact) for store in twins[:2])
+    for answer in ours, theirs:
+        answer.get("rows", []).sort(key=lambda row: (row["name"], repr(row)))
     assert ours == theirs
     if "--function" in question:
         assert sum(period["total"] for period in ours["periods"]) > 0
