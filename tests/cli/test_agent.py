@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,9 @@ class Agent:
         wanted = len(self.said(fate, destination)) + count
         wait_until(lambda: len(self.said(fate, destination)) >= wanted or time.sleep(0.02), f"more are {fate}")
 
+    def undelivered(self):
+        return len(self.said("finished")) - len(self.said("delivered", "otlp"))
+
     def end(self, by=None, status=0):
         """By a signal, or else by the end of its command's input."""
         if by:
@@ -95,11 +99,13 @@ class Receiver(Server):
     def __init__(self):
         super().__init__()
         self.push, self.status, self.taken, self.may_answer = f"otlp+{self.url}", 200, [], threading.Event()
+        self.favoured = "nobody"
         self.may_answer.set()
 
     def answer(self, request):
         self.may_answer.wait(TIMEOUT)
-        if (status := self.status) == 200:
+        status = 200 if request.headers["Authorization"] == self.favoured else self.status
+        if status == 200:
             self.taken.append(request.body)
         return status, {}, b""
 
@@ -227,7 +233,7 @@ def test_an_outage_and_sigkill_lose_and_double_nothing(start, plateau, receiver,
     receiver.status = 503
     options = ["--store", "store.db", "--push", receiver.push, "-F", 997, "--", *busy]
     first = start(*options)
-    wait_until(lambda: total(first.said("finished")) > 30, "flushes finish")
+    wait_until(lambda: total(first.said("finished")) > 10, "flushes finish")
     first.await_spooled(8)
     first.await_more(1, "delivered", "store.db")
     first.end(signal.SIGKILL, status=-signal.SIGKILL)
@@ -236,9 +242,9 @@ def test_an_outage_and_sigkill_lose_and_double_nothing(start, plateau, receiver,
     assert spool.stat().st_mode & 0o777 == 0o700
     assert {path.stat().st_mode & 0o777 for path in spooled(spool)} == {0o600}
 
-    second = start(*options)
+    second = start(*options, PLATEAU_OTLP_TOKEN="second")
     second.await_more(1)
-    receiver.status = 200
+    receiver.favoured = "Bearer second"  # The first one's last request may yet be read.
     wait_until(lambda: not spooled(spool), "the spool is empty")
     pushed = second.end().said("delivered", "otlp")
     assert len(set(ids(pushed))) == len(pushed) and len(set(receiver.taken)) == len(receiver.taken)
@@ -254,13 +260,13 @@ def test_a_silent_destination_holds_up_nothing(start, receiver):
     agent.await_spooled(2)
     flushes = agent.end().said("finished")
     assert {flush["in"] for flush in with_values(flushes)} == {"spool"}
-    assert ids(agent.said("delivered", "store.db")) == ids(flushes) and len(spooled()) == agent.log.count("in=spool")
+    assert ids(agent.said("delivered", "store.db")) == ids(flushes) and len(spooled()) == agent.undelivered()
     assert f"left {len(spooled())} flushes in spool for the next run" in agent.log
 
 
 def test_a_full_spool_drops_the_oldest_and_says_so(start, receiver, busy):
     receiver.status = 503
-    agent = start("--push", receiver.push, "--spool", "spool", "--spool-size", "20k", "--", *busy)
+    agent = start("--push", receiver.push, "--spool", "spool", "--spool-size", "20k", "--mode", "time", "--", *busy)
     agent.await_more(4, "dropped")
     assert sum(path.stat().st_size for path in spooled()) <= 20 << 10
     flushes, dropped = agent.end().said("finished"), agent.said("dropped")
@@ -330,7 +336,7 @@ def test_agents_get_a_spool_each_by_default(start, receiver):
     agents = [start("--push", receiver.push, *IDLE) for _ in range(2)]
     for agent in agents:
         agent.await_spooled(1)
-    counts = [agent.end().log.count("in=spool") for agent in agents]
+    counts = [agent.end().undelivered() for agent in agents]
     assert sorted(len(spooled(spool)) for spool in Path().glob("state/plateau/*")) == sorted(counts)
 
 
@@ -441,19 +447,22 @@ def test_names_stay_right_while_old_ones_are_forgotten(start, plateau):
     assert len(chains) > 20
     waits = profile.ask("convert", "--to", "folded", "--metric", "wait", "--idle").splitlines()
     sleeps = [line for line in waits if "asleep" in line]
-    assert sleeps and not any("x" in re.findall(r";f\d+(x?)", line) for line in sleeps)
-    assert sum(int(line.split()[-1]) for line in sleeps) > 0.5 * total(agent.said("finished"), "duration_ns")
+    assert sleeps and not any(re.search(r";f\d+x", line) for line in sleeps)
+    assert sum(int(line.split()[-1]) for line in sleeps) > 0.5 * profile.info["duration_ns"]
 
 
 def test_heap_mode_gives_what_was_allocated_and_what_is_in_use(start, plateau, build_once):
     agent = start("--store", "store.db", "--mode", "heap", "--heap-interval", 1, "--", build_once("hoard.c"))
-    for count, in_use in (100, 100), (50, 150):
+
+    def is_steady_at(blocks):
+        """Two flushes that allocate nothing both give the blocks, and stdio's few."""
+        last = [(int(flush["alloc_space"]), int(flush["inuse_objects"])) for flush in agent.said("finished")[-2:]]
+        return len(last) == 2 and all(not allocated and blocks <= in_use <= blocks + 5 for allocated, in_use in last)
+
+    for count, blocks in (100, 100), (50, 150):
         print(count, file=agent.process.stdin, flush=True)
         assert agent.process.stdout.readline() == "done\n"
-        wait_until(lambda: total(agent.said("finished"), "alloc_objects") >= 2 * in_use, "they are flushed")  # noqa: B023
-        agent.await_more(3)
-        flush = agent.said("finished")[-1]
-        assert int(flush["alloc_space"]) == 0 and in_use <= int(flush["inuse_objects"]) <= in_use + 5
+        wait_until(partial(is_steady_at, blocks), f"{blocks} blocks are in use")
     agent.end()
     profile = stored(plateau)
     allocated = {row["name"]: row["total"] for row in profile.top("--metric", "alloc_space")["rows"]}

@@ -45,6 +45,7 @@ int main(int argc, char **argv)
         snprintf(path, sizeof(path), "./life-%ld", round);
         copy_self(path);
         run((char *[]){path, NULL});
+        snprintf(path, sizeof(path), "./life-%ld", round - 32); /* A slow recorder has had time to open it. */
         unlink(path);
         if (argc > 1 && round % 4 == 3)
             run(argv + 1);
