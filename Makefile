@@ -61,7 +61,7 @@ format:
 	@scripts/provide lint
 	scripts/lint --fix
 
-BENCHES ?= record agent waiting diff svg viewer text pprof callgrind perf_data json_readers java node python fleet calls heap
+BENCHES ?= record agent store waiting diff svg viewer text pprof callgrind perf_data json_readers java node python fleet calls heap
 bench: all
 	@scripts/provide bench
 	@meson compile -C build bench/unwind_speed
