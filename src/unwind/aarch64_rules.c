@@ -29,7 +29,7 @@ static void enclose_return_address(struct pl_bytes code, struct pl_rule *rule)
     /* At its landing pad, before stp x8, x9, [sp, #-208]!, they say nothing yet. */
     if (!rule->cfa_offset && pl_bytes_uint_at(code, PL_A64_SIZE, PL_A64_SIZE) == 0xa9b327e8)
         rule->return_address = sizeof(uint64_t);
-    pl_frame_offset missing = rule->return_address + (pl_frame_offset)sizeof(uint64_t);
+    const pl_frame_offset missing = sizeof(struct pl_frame_record);
     if (rule->kind != PL_RULE_OFFSETS || rule->return_address != sizeof(uint64_t) ||
         __builtin_add_overflow(rule->cfa_offset, missing, &rule->cfa_offset))
         return;

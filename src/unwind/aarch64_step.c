@@ -50,7 +50,7 @@ static bool find_stack_pointer(struct pl_walk *walk, const struct pl_code_range 
         return find_signal_frame(walk, fp);
     if (rule->kind != PL_RULE_OFFSETS || rule->cfa_register != PL_REG_SP)
         return rule->kind != PL_RULE_ROW;
-    if (!rule->saved[0] || rule->return_address != rule->saved[0] + (int)sizeof(fp))
+    if (!rule->saved[0] || rule->return_address != rule->saved[0] + (int64_t)sizeof(fp))
         return false;
     if (!(rule->flags & PL_RULE_IS_GO)) {
         uint64_t start = pl_rules_function(range->rules, elf_addr - 1).start;

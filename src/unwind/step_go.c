@@ -24,6 +24,9 @@ static enum pl_walk_result follow_frame_chain(struct pl_walk *walk)
     size_t at = 0;
     while (at < chain.size && pl_bytes_uint_at(chain, at, 8) != walk->value[PL_REG_PC])
         at += 8;
+    /* The kernel misses a return address that is still in the link register. */
+    if (PL_ARCH_HAS_LINK_REGISTER && at >= chain.size && walk->unwinder->frames.count == 2)
+        at = 0;
     for (at += 8; at < chain.size; at += 8) {
         uint64_t proc_addr = pl_bytes_uint_at(chain, at, 8) - 1;
         const struct pl_code_range *range;

@@ -9,15 +9,17 @@ from pathlib import Path
 from cross import BUILD, ROOT, run
 
 FOLDER = BUILD / "guest"
-PACKAGES = "busybox python3-minimal libpython3-stdlib libdw1 libxxhash0 libdeflate0 libpcre2-8-0 libzstd1 libsqlite3-0"
+PROGRAMS = "busybox python3-minimal libpython3-stdlib linux-perf nodejs"
+LIBRARIES = "libdw1 libxxhash0 libdeflate0 libpcre2-8-0 libzstd1 libsqlite3-0"
 INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /tools
 /bin/busybox mount -t proc proc /proc
 /bin/busybox --install -s /tools
 export PATH=/work:/usr/bin:/tools
 mount -t sysfs sys /sys; mount -t devtmpfs dev /dev; ip link set lo up
+chmod 1777 /tmp
 job() {
-    name=$1; shift; rm -f /tmp/profile
+    name=$1; shift; rm -f /tmp/profile*
     echo "<<< $name"; timeout -s KILL 120 "$@" 2>&1; echo "<<< status $?"
     [ -f /tmp/profile ] && base64 /tmp/profile; echo "<<< end"
 }
@@ -36,12 +38,12 @@ class Outcome:
 def unpack():
     depends = run("apt-cache", "-c", BUILD / "apt" / "settings", "depends", "linux-image-cloud-arm64").stdout
     kernel = re.search(r"Depends: (linux-image\S+)", depends)[1]
-    run(ROOT / "scripts" / "aarch64-root", FOLDER, *PACKAGES.split(), "libgcc-s1", "--alone", kernel)
+    run(ROOT / "scripts" / "aarch64-root", FOLDER, *LIBRARIES.split(), *PROGRAMS.split(), "--alone", kernel)
 
 
 def pack(output, *folders):
     """The kernel unpacks one archive over another."""
-    leave_out = r"\( -name boot -o -name modules -o -name 'linux-image*' -o -name gconv -o -name share \) -prune -o"
+    leave_out = r"\( -name boot -o -name modules -o -name 'linux-image*' -o -name gconv -o -name perl \) -prune -o"
     with output.open("wb") as archive:
         for folder in folders:
             command = f"find . {leave_out} -print | cpio --quiet -o -H newc"
@@ -56,10 +58,10 @@ def boot(folder, jobs):
     init.chmod(0o755)
     pack(folder / "initramfs", FOLDER, folder / "root")
     # The guest's clock counts its instructions, 250 million a second, so a busy host makes no difference to it.
-    machine = "-M virt -cpu max,pauth-impdef=on,sve-max-vq=4 -smp 2 -m 1024 -icount shift=2,sleep=off"
+    machine = "-M virt -cpu max,pauth-impdef=on,sve-max-vq=4,pmu=off -smp 2 -m 1024 -icount shift=2,sleep=off"
     devices = f"-nodefaults -nic none -display none -no-reboot -serial file:{folder}/console"
     files = ["-kernel", next((FOLDER / "boot").glob("vmlinuz*")), "-initrd", folder / "initramfs"]
-    options = ["-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests"]
+    options = ["-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests sysctl.kernel.perf_event_paranoid=2"]
     subprocess.run(["qemu-system-aarch64", *machine.split(), *devices.split(), *files, *options], check=True)
 
     console = (folder / "console").read_text(errors="replace")

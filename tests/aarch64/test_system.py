@@ -58,9 +58,12 @@ def outcomes(request, tmp_path_factory):
     for name, (compiler, source, *flags) in PROGRAMS.items():
         if name in used:
             compile_c(compiler, work / name, TARGETS / source, "-O2", "-g", "-pthread", *flags)
+    environment = {**os.environ, "GOARCH": "arm64", "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
     if "busy" in used:
-        environment = {**os.environ, "GOARCH": "arm64", "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
         run("go", "build", "-o", work / "busy", TARGETS / "busy.go", env=environment)
+    if "calls_c" in used:
+        environment |= {"CGO_ENABLED": "1", "CC": "aarch64-linux-gnu-gcc"}
+        run("go", "build", "-o", work / "calls_c", ROOT / "tests" / "aarch64" / "calls_c.go", env=environment)
     return dict(zip(jobs, guest.boot(folder, jobs), strict=True))
 
 
@@ -139,12 +142,45 @@ def test_go(recorded):
     whole_stacks(recorded, "wait", cut=0.05)
 
 
+@cases("recorded", recording(["ptrace"], "calls_c"))
+def test_cgo(recorded):
+    found = whole_stacks(recorded, cut=0.05)
+    assert share(found, "main.main") > 0.8 and share(found, "in_c") > 0.8, found
+
+
+@cases("recorded", recording(["perf"], "node --perf-basic-prof -e 'function hot(){for(let i=0;i<4e7;i++);} hot()'"))
+def test_node_is_declined_with_one_warning_and_keeps_its_perf_map(recorded):
+    assert recorded.output.count("doesn't read V8") == 1
+    found = stacks(recorded)
+    assert any("node::Start" in stack and "hot" in stack for stack in found), found
+
+
+SPINS = "odd_places prologue 0.3"
+ATTACH = "odd_places prologue 9 & sleep 0.1; plateau record --engine {} -F 250 -d 0.3 -o /tmp/profile -p $! && kill $!"
+AS_USER = "python3 -Sc 'import os, sys; os.setgid(1000); os.setuid(1000); os.execvp(sys.argv[1], sys.argv[1:])'"
+CONVERT = "plateau convert --to plateau -o /tmp/profile perf.data"
+
+
+@cases(
+    "recorded",
+    [
+        pytest.param(f"{AS_USER} plateau record --engine perf -o /tmp/profile -- {SPINS}", id="user"),
+        *(pytest.param(f"sh -c ' {ATTACH.format(engine)}'", id=f"attach-{engine}") for engine in ("perf", "ptrace")),
+        pytest.param(
+            f"sh -c 'perf record -e cpu-clock -F 250 --call-graph dwarf {SPINS} && {CONVERT}'", id="perf.data"
+        ),
+    ],
+)
+def test_other_ways_to_record(recorded):
+    assert share(whole_stacks(recorded, cut=0.05), "main", "in_prologue", "pushes_and_pops") > 0.2
+
+
 @cases("recorded", recording(["perf", "ptrace"], "python3 -S /work/nested.py"))
 def test_python(recorded):
     assert share(whole_stacks(recorded, cut=0.05), "outer", "inner") > 0.5
 
 
-@cases("recorded", recording(["auto"], "allocs stacks", options="--mode heap"))
+@cases("recorded", recording(["auto"], "allocs stacks", options="--mode heap --heap-interval 1"))
 def test_allocations(recorded):
     assert share(whole_stacks(recorded, "alloc_space"), "main") > 0
 
