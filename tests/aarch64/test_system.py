@@ -4,6 +4,7 @@ The recordings of all selected tests are made in one boot. This machine's own pl
 
 import json
 import os
+import re
 import shutil
 
 import guest
@@ -152,7 +153,7 @@ def test_cgo(recorded):
 def test_node_is_declined_with_one_warning_and_keeps_its_perf_map(recorded):
     assert recorded.output.count("doesn't read V8") == 1
     found = stacks(recorded)
-    assert any("node::Start" in stack and "hot" in stack for stack in found), found
+    assert any(re.search(r"node::Start.*\bhot\b", stack) for stack in found), found
 
 
 SPINS = "odd_places prologue 0.3"
