@@ -48,7 +48,7 @@ test-sanitized: sanitized
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
 fuzzers: all
 	@scripts/provide fuzz
-	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
+	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) -Doptimization=1 $(MESON_OPTIONS)
 
 fuzz: fuzzers
 	scripts/run-fuzzers build-fuzz $(FUZZ_OPTIONS)

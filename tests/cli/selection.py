@@ -39,8 +39,10 @@ def first_for_each_engine(items):
 
 
 def may_be_spared(item):
-    """A gcc build has a twin from clang. The time of a runtime, a browser or a terminal is the same in both builds."""
-    if item.path.name.startswith(("test_runtime_", "test_flame", "test_svg", "test_tui")):
+    """Limits on memory need the plain build, and so may promptness, unless a gcc build has a twin from clang."""
+    if item.path.name == "test_format_limits.py" or "memory" in item.name:
+        return False
+    if part_of(item) == "together" or item.path.name.startswith(("test_runtime_", "test_flame", "test_svg", "test_tui")):
         return True
     return engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
 

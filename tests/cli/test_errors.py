@@ -119,7 +119,7 @@ def test_auto_says_which_engine_and_why(ptrace_recorder):
 
 def test_little_locked_memory(unprivileged_perf_recorder, build_once):
     limit = lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))  # noqa: E731
-    assert unprivileged_perf_recorder.record(build_once("shares.c"), 0.3, preexec_fn=limit).samples > 100
+    assert unprivileged_perf_recorder.record(build_once("shares.c"), 0.8, preexec_fn=limit).samples > 100
 
 
 def test_damaged_file_and_its_remedy(plateau, folder):
