@@ -1,13 +1,17 @@
 #include "capture/attach.h"
 
 #include <errno.h>
+#include <poll.h>
 
 #include "base/table.h"
+#include "os/descriptors.h"
 #include "os/proc.h"
 
 /* A program that makes threads faster than we list them would keep us here; its new ones are followed anyway. */
 enum {
-    PASS_LIMIT = 8
+    PASS_LIMIT = 8,
+    RETRY_LIMIT = 3,
+    EXEC_WITHIN_MS = 2000
 };
 
 struct attachment {
@@ -16,7 +20,17 @@ struct attachment {
     void *self;
     PL_TABLE(uint32_t) seen;
     size_t taken;
+    bool is_unsettled; /* The last pass took a thread, or missed one that may have another id now. */
 };
+
+/* While another thread runs exec, the first one's id leads to a dead thread, and a moment later to a living one. */
+static int take_thread(struct attachment *attachment, struct pl_thread_id thread)
+{
+    int number = attachment->take(attachment->self, thread);
+    for (int i = 0; number && thread.tid == thread.pid && i < RETRY_LIMIT && pl_proc_is_thread_alive(thread.tid); i++)
+        number = attachment->take(attachment->self, thread);
+    return number && !pl_proc_is_thread_alive(thread.tid) ? ESRCH : number;
+}
 
 static int take_process(struct attachment *attachment, pid_t pid)
 {
@@ -24,17 +38,18 @@ static int take_process(struct attachment *attachment, pid_t pid)
     PL_AUTO_IDS tids = {0};
     pl_proc_threads(pid, &tids);
     for (size_t i = 0; i < tids.count; i++) {
-        size_t seen_before = attachment->seen.count;
-        if (PL_TABLE_INTERN(&attachment->seen, tids.items[i]) < seen_before)
+        if (PL_TABLE_FIND(&attachment->seen, &tids.items[i], sizeof(*tids.items)) != PL_NO_ID)
             continue;
         struct pl_thread_id thread = {pid, (pid_t)tids.items[i]};
-        int number = attachment->take(attachment->self, thread);
-        if (number && number != ESRCH && pl_proc_is_thread_alive(thread.tid))
+        int number = take_thread(attachment, thread);
+        attachment->is_unsettled |= !number || (number == ESRCH && thread.tid != pid);
+        if (number == ESRCH)
+            continue;
+        PL_TABLE_INTERN(&attachment->seen, tids.items[i]);
+        if (number)
             return number;
-        if (!number) {
-            attachment->taken++;
-            sink->created(sink->self, thread, (struct pl_thread_id){0});
-        }
+        attachment->taken++;
+        sink->created(sink->self, thread, (struct pl_thread_id){0});
     }
     return 0;
 }
@@ -59,11 +74,17 @@ int pl_attach_all(const struct pl_engine_options *options, int (*take)(void *sel
 {
     struct attachment attachment = {.options = options, .take = take, .self = self};
     int number = 0;
-    size_t taken_before = SIZE_MAX;
-    for (int pass = 0; pass < PASS_LIMIT && !number && attachment.taken != taken_before; pass++) {
-        taken_before = attachment.taken;
+    /* In an exec there may be no thread to take for a moment. */
+    for (int ms = 0; !number && !attachment.taken && ms < EXEC_WITHIN_MS && pl_proc_is_alive(options->pid); ms++) {
+        poll(NULL, 0, ms > 0);
+        number = take_process(&attachment, options->pid);
+    }
+    for (int pass = 0; pass < PASS_LIMIT && !number && attachment.is_unsettled; pass++) {
+        attachment.is_unsettled = false;
         number = take_family(&attachment);
     }
     PL_TABLE_FINI(&attachment.seen);
+    if (!number && pl_descriptors_are_short()) /* Threads that we couldn't look at have passed for ended. */
+        return EMFILE;
     return number || attachment.taken ? number : ESRCH;
 }

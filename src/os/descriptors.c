@@ -1,7 +1,9 @@
 #include "os/descriptors.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -109,6 +111,18 @@ uint64_t pl_descriptor_timeout_ns(pid_t pid, int fd, int option)
     getsockopt(copy, SOL_SOCKET, option, &time, &size);
     uint64_t timeout_ns = (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_usec * PL_US;
     return timeout_ns ? timeout_ns : PL_NEVER;
+}
+
+bool pl_descriptors_are_short(void)
+{
+    int spare[4];
+    size_t count = 0;
+    while (count < PL_COUNT(spare) && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+        count++;
+    bool are_short = count < PL_COUNT(spare) && errno == EMFILE;
+    while (count)
+        close(spare[--count]);
+    return are_short;
 }
 
 void pl_descriptors_raise_limit(void)

@@ -37,5 +37,7 @@ uint64_t pl_descriptor_timeout_ns(pid_t pid, int fd, int option);
 /* A descriptor that becomes readable when the process has ended, or -1. */
 int pl_descriptor_of_process(pid_t pid);
 
+/* Whether this process is at its limit, or so near it that opening a file may have failed. */
+bool pl_descriptors_are_short(void);
 /* Lets this process open as many files as it is allowed. */
 void pl_descriptors_raise_limit(void);

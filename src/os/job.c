@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +13,9 @@
 
 /* A command that hasn't stopped after this long has chosen not to. */
 #define STOP_WITHIN_NS (3 * PL_SECOND)
+enum {
+    FEWEST_FILES = 16
+};
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 static const int passed_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
@@ -32,7 +36,11 @@ bool pl_job_ignores(int signal)
 
 struct pl_error *pl_job_init(struct pl_job *job, bool has_command)
 {
-    *job = (struct pl_job){.witness_fd = -1};
+    *job = (struct pl_job){.signal_fd = -1, .witness_fd = -1};
+    struct rlimit files;
+    if (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_max < FEWEST_FILES)
+        return pl_error_new(PL_ERR_SYSTEM, "only %d files may be open, too few to record with; raise `ulimit -n`",
+                            (int)files.rlim_max);
     sigset_t watched;
     sigemptyset(&watched);
     for (size_t i = 0; i < PL_COUNT(ending_signals); i++)

@@ -83,8 +83,8 @@ bool pl_proc_is_thread_alive(pid_t tid)
 
 bool pl_proc_is_alive(pid_t pid)
 {
-    /* The first thread stays as a zombie until the others end. */
-    return pl_proc_is_thread_alive(pid) || pl_proc_status(pid, "Threads") > 1;
+    /* The first thread stays as a zombie until the others end, or until one of them runs exec and takes its place. */
+    return pl_proc_is_thread_alive(pid) || pl_proc_status(pid, "Threads") > 1 || pl_proc_is_thread_alive(pid);
 }
 
 pid_t pl_proc_inner_id(pid_t tid)
@@ -95,18 +95,34 @@ pid_t pl_proc_inner_id(pid_t tid)
     return last ? (pid_t)strtol(last, NULL, 10) : tid;
 }
 
+uint64_t pl_proc_stat_field(struct pl_buffer *stat, unsigned number)
+{
+    const char *at = strrchr(pl_buffer_text(stat), ')'); /* The name is the second, and may hold anything. */
+    for (unsigned i = 2; at && i < number; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t pl_proc_auxiliary(pid_t pid, uint64_t type)
+{
+    PL_AUTO_BUFFER vector = {0};
+    pl_proc_read(pid, "auxv", &vector);
+    for (size_t at = 0; at < vector.size; at += 16) {
+        if (pl_bytes_uint_at(pl_buffer_bytes(&vector), at, 8) == type)
+            return pl_bytes_uint_at(pl_buffer_bytes(&vector), at + 8, 8);
+    }
+    return 0;
+}
+
 uint64_t pl_proc_start_unix_ns(pid_t pid)
 {
     enum {
-        FIELDS_AFTER_NAME = 20
+        START_TICKS = 22
     };
-    PL_AUTO_BUFFER text = {0};
-    const char *at = pl_proc_read(pid, "stat", &text) ? strrchr(pl_buffer_text(&text), ')') : NULL;
-    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    PL_AUTO_BUFFER stat = {0};
+    if (!pl_proc_read(pid, "stat", &stat))
         return 0;
-    uint64_t since_boot_ns = strtoull(at, NULL, 10) * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t since_boot_ns = pl_proc_stat_field(&stat, START_TICKS) * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     return pl_clock_ns(CLOCK_REALTIME) - pl_excess(pl_clock_ns(CLOCK_BOOTTIME), since_boot_ns);
 }
 

@@ -1,18 +1,63 @@
 #include "os/ptrace.h"
 
 #include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "os/proc.h"
+
+#define SEIZE_WITHIN_NS (5 * PL_MS)
+
+/* The kernel repeats an interrupted PTRACE_SEIZE whatever the handler's flags, so the only way out is a jump. */
+static _Thread_local sigjmp_buf *volatile way_out;
+
+static void give_up(int signal)
+{
+    if (way_out)
+        siglongjmp(*way_out, signal);
+}
+
+static int seize_until_signal(pid_t tid, long options)
+{
+    sigjmp_buf here;
+    if (sigsetjmp(here, true)) {
+        way_out = NULL;
+        return EAGAIN;
+    }
+    way_out = &here;
+    long result = syscall(SYS_ptrace, PTRACE_SEIZE, tid, 0L, options);
+    way_out = NULL;
+    return result ? errno : 0;
+}
 
 int pl_ptrace_seize(pid_t tid, bool follow_children)
 {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
     if (follow_children)
         options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-    return ptrace(PTRACE_SEIZE, tid, 0L, options) ? errno : 0;
+
+    /* By default this signal is ignored, so one that comes late does no harm. */
+    struct sigevent alarm = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, ._sigev_un._tid = gettid()};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &alarm, &timer))
+        return seize_until_signal(tid, options);
+    struct sigaction action_before;
+    sigset_t urgent, mask_before;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_RESTART}, &action_before);
+    pthread_sigmask(SIG_UNBLOCK, &urgent, &mask_before);
+    timer_settime(timer, 0, &(struct itimerspec){pl_timespec(SEIZE_WITHIN_NS), pl_timespec(SEIZE_WITHIN_NS)}, NULL);
+    int number = seize_until_signal(tid, options);
+    timer_delete(timer);
+    pthread_sigmask(SIG_SETMASK, &mask_before, NULL);
+    sigaction(SIGURG, &action_before, NULL);
+    return number;
 }
 
 struct pl_error *pl_ptrace_explain(pid_t pid, int number)
@@ -20,6 +65,8 @@ struct pl_error *pl_ptrace_explain(pid_t pid, int number)
     struct pl_error *err = pl_error_system(number, "ptrace");
     if (number == ESRCH)
         return err;
+    if (number == EMFILE)
+        return pl_error_advise(err, "raise `ulimit -n`");
     long tracer = pl_proc_status(pid, "TracerPid"), owner = pl_proc_status(pid, "Uid");
     if (tracer > 0)
         return pl_error_advise(err, "process %ld is tracing it already, so detach that one first", tracer);

@@ -23,7 +23,8 @@ struct pl_stop {
     int signal;
 };
 
-/* Starts tracing without stopping the thread. Returns errno, or 0. */
+/* Starts tracing without stopping the thread. Returns errno, or 0. EAGAIN means that it took too long, as while the
+ * process is in an exec; the thread may be ours nonetheless. */
 int pl_ptrace_seize(pid_t tid, bool follow_children);
 /* Says why seizing failed with `number`, and what to do about it. */
 PL_MUST_USE struct pl_error *pl_ptrace_explain(pid_t pid, int number);

@@ -4,6 +4,8 @@
 #include "binary/elf.h"
 #include "format/native/writer.h"
 #include "model/builder.h"
+#include "os/books.h"
+#include "os/proc.h"
 #include "record/cut.h"
 #include "record/frames.h"
 #include "record/heap_rows.h"
@@ -39,6 +41,8 @@ struct pl_recording {
     struct pl_frames frames;
     pl_ids stack_of_node, thread_of_row; /* For the batch being added. */
 
+    pid_t pid;         /* 0 for a group. */
+    uint64_t books_ns; /* What it had used before the start. */
     uint64_t start_ns, written_ns;
     struct pl_summary summary;
 };
@@ -195,6 +199,8 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     pl_elf_survive_truncation();
     PL_TRY(pl_sampler_start(options->engine, options->capture, &recording->sampler));
     recording->start_ns = pl_now_ns();
+    recording->pid = options->capture.pid;
+    recording->books_ns = recording->pid && !options->capture.launched ? pl_books_at_most_ns(recording->pid) : 0;
     const struct pl_engine_type *engine = pl_sampler_engine(recording->sampler);
     uint32_t limit_hz = engine->rate_limit_hz ? engine->rate_limit_hz() : UINT32_MAX;
     profile->run = (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
@@ -257,8 +263,13 @@ uint64_t pl_recording_service_ns(const struct pl_recording *recording)
 
 void pl_recording_stop(struct pl_recording *recording)
 {
+    /* An engine knows nothing of a thread that it missed, or had to let go. */
+    uint64_t books_ns = recording->pid && pl_proc_is_alive(recording->pid) ? pl_books_at_least_ns(recording->pid) : 0;
     pl_sampler_stop(recording->sampler);
     take_batches(recording);
+    pthread_mutex_lock(&recording->lock);
+    add_shortfall(recording, pl_excess(books_ns, recording->books_ns));
+    pthread_mutex_unlock(&recording->lock);
 }
 
 void pl_recording_set_cpu(struct pl_recording *recording, uint64_t cpu_ns)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "capture/heap/heap_engine.h"
+#include "os/descriptors.h"
 #include "os/scheduling.h"
 #include "record/heap_book.h"
 #include "record/tracker.h"
@@ -83,10 +84,13 @@ static void *capture(void *self)
     sem_post(&sampler->opened);
     uint64_t batch_ns = pl_sampler_batch_ns(&sampler->options), flush_ns = sampler->options.flush_ns;
     uint64_t warn_at_ns = flush_ns ? pl_now_ns() + WARN_AFTER_NS : PL_NEVER;
-    while (going) {
+    for (bool lacks_files = false; going;) {
         uint64_t cpu_ns;
         going = sampler->engine.type->run(sampler->engine.self, pl_now_ns() + batch_ns, &cpu_ns);
         uint64_t end_ns = pl_now_ns();
+        if (!lacks_files && (lacks_files = pl_descriptors_are_short()))
+            pl_log(sampler->options.log, PL_LOG_WARNING,
+                   "too few files may be open, so samples, stacks and names may be missing; raise `ulimit -n`");
         if (!going)
             sampler->engine.type->close(sampler->engine.self);
         pl_watch_settle(sampler->options.watch, !going);

@@ -26,6 +26,15 @@ static bool release_thread(void *tracer, struct pl_thread_id thread, bool is_fir
     return pl_let_go(tracer, thread);
 }
 
+/* Each round holds more of the threads, and once the one that execs is among them, it stays so. */
+static int attach(struct engine *engine)
+{
+    int number = pl_attach_all(&engine->options, take_thread, engine->tracer);
+    while (!number && pl_tracer_drop_replaced(engine->tracer, PL_NEVER))
+        number = pl_attach_all(&engine->options, take_thread, engine->tracer);
+    return number;
+}
+
 static struct pl_error *take_all(struct engine *engine)
 {
     const struct pl_engine_options *options = &engine->options;
@@ -33,7 +42,7 @@ static struct pl_error *take_all(struct engine *engine)
     pid_t pid = options->pid;
     int number = engine->roster      ? pl_roster_start(engine->roster, hooks, &pid)
                  : options->launched ? take_thread(engine->tracer, (struct pl_thread_id){pid, pid})
-                                     : pl_attach_all(options, take_thread, engine->tracer);
+                                     : attach(engine);
     if (!number)
         return NULL;
     struct pl_error *err = pl_ptrace_explain(pid, number);

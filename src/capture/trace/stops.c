@@ -148,6 +148,17 @@ static bool review_tasks(struct pl_tracer *tracer, struct pl_tracee *tracee)
     return any;
 }
 
+static void lead_to_rerun(struct pl_tracer *tracer, struct pl_tracee *tracee, const struct pl_stop *stop,
+                          pl_thread_state *state)
+{
+    if (stop->kind == PL_STOP_SYSCALL &&
+        pl_rerun_advance(&tracee->rerun, stop->tid, state, tracer->options->log, &tracer->told) &&
+        pl_ptrace_detach(stop))
+        retire(tracer, tracee);
+    else
+        pl_ptrace_resume(stop, tracee->rerun.stops_left);
+}
+
 static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, const struct pl_stop *stop)
 {
     pl_thread_state state;
@@ -161,6 +172,12 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     if (tracer->host)
         tracer->host->catch_up(tracer->host->self);
 
+    if (stop->kind == PL_STOP_EXECUTED)
+        pl_rerun_begin(&tracee->rerun, stop->tid, &state, native, tracer->options->log, &tracer->told);
+    if (tracee->rerun.stops_left) {
+        lead_to_rerun(tracer, tracee, stop, &state);
+        return;
+    }
     if (wanted && (tracee->is_sampled || tracer->host) && was_working(tracer, tracee, usage, &state)) {
         take_sample(tracer, tracee, &state, native, usage.cpu_ns);
         tracee->cpu_at_sample_ns = usage.cpu_ns;

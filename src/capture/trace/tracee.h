@@ -3,6 +3,7 @@
 
 #include "base/pid_map.h"
 #include "base/random.h"
+#include "capture/trace/rerun.h"
 #include "capture/trace/restart.h"
 #include "capture/trace/tracer.h"
 #include "os/scheduling.h"
@@ -11,6 +12,7 @@ struct pl_tracee {
     struct pl_thread_id id;
     struct pl_thread_probe probe;
     struct pl_restart restart;
+    struct pl_rerun rerun;
     uint64_t until_ns[PL_TRACER_TASKS];
     bool is_sampled; /* For all its time. For a host's thread that changes only at a stop, where its clock is exact. */
 
@@ -36,6 +38,8 @@ struct pl_tracer {
     int stops_fd;
     pl_ids expected;         /* Interrupted since the last notice. */
     uint64_t next_search_ns; /* For stops whose notices may have been merged with theirs. */
+    pl_ids reaped;           /* In haste, and still among the tracees. */
+    pl_ids told;             /* See pl_rerun_begin(). */
     bool finishing, target_ended;
 
     uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;
@@ -54,6 +58,9 @@ struct pl_tracer {
 
 /* The time between ticks. */
 uint64_t pl_tracer_period_ns(const struct pl_tracer *tracer);
+
+/* Returns errno, or 0. If the thread has just run exec, `*thread` gets its new id. */
+int pl_tracer_seize(struct pl_tracer *tracer, struct pl_thread_id *thread);
 
 struct pl_tracee *pl_tracee_add(struct pl_tracer *tracer, struct pl_thread_id id);
 /* Charges its last samples, and forgets it. */

@@ -64,6 +64,8 @@ void pl_tracer_free(struct pl_tracer *tracer)
     remove_all(tracer);
     free(tracer->tracees.items);
     pl_ids_fini(&tracer->expected);
+    pl_ids_fini(&tracer->reaped);
+    pl_ids_fini(&tracer->told);
     pl_close_cleanup(&tracer->stops_fd);
     free(tracer);
 }
@@ -73,9 +75,8 @@ int pl_tracer_hold_for(struct pl_tracer *tracer, struct pl_thread_id thread, enu
 {
     struct pl_tracee *tracee = pl_pid_map_get(&tracer->tracees, thread.tid);
     if (!tracee) {
-        int number = pl_ptrace_seize(thread.tid, !tracer->host);
-        /* One that a seized thread has made is ours already. */
-        if (number && pl_proc_status(thread.tid, "TracerPid") != gettid())
+        int number = pl_tracer_seize(tracer, &thread);
+        if (number)
             return number;
         tracee = pl_tracee_add(tracer, thread);
         tracer->next_tick_ns = pl_now_ns();
@@ -307,6 +308,9 @@ bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
 {
     if (!tracer->tracees.count)
         return !tracer->target_ended;
+    while (tracer->reaped.count)
+        pl_tracer_handle_stop(tracer,
+                              &(struct pl_stop){(pid_t)tracer->reaped.items[--tracer->reaped.count], PL_STOP_ENDED});
     choose_priority(tracer);
     if (is_starved(tracer)) {
         sweep_crowd(tracer);
@@ -321,8 +325,11 @@ bool pl_tracer_work(struct pl_tracer *tracer, bool readable)
         return !tracer->target_ended;
 
     keep_within_share(tracer, now_ns);
-    if (now_ns >= tracer->next_settle_ns)
+    if (now_ns >= tracer->next_settle_ns) {
         pl_tracer_settle(tracer);
+        if (tracer->host)
+            pl_tracer_drop_replaced(tracer, now_ns - STARVED_NS);
+    }
     tick(tracer, now_ns);
     handle_stops(tracer);
     if (is_starved(tracer))
@@ -359,7 +366,7 @@ static bool is_needed(struct pl_tracer *tracer)
         bool transferring = tracee->restart.kind == PL_RESTART_TRANSFER;
         if (transferring)
             pl_ptrace_interrupt(tracee->id.tid);
-        needed |= transferring || tracee->interrupted;
+        needed |= transferring || tracee->interrupted || tracee->rerun.stops_left;
     }
     return needed;
 }

@@ -40,6 +40,11 @@ static inline int pl_tracer_hold(struct pl_tracer *tracer, struct pl_thread_id t
 /* The same for a host's thread, but its time is accounted for here at once, by a clock that may be a tick behind. */
 int pl_tracer_take_over(struct pl_tracer *tracer, struct pl_thread_id thread, uint64_t until_ns);
 
+/* When a thread that we don't trace runs exec, it takes the first thread's id, and nothing tells us. This forgets such
+ * first threads, and returns whether there was any. It checks those that were interrupted before `silent_since_ns` and
+ * have yet to stop; with PL_NEVER, all. */
+bool pl_tracer_drop_replaced(struct pl_tracer *tracer, uint64_t silent_since_ns);
+
 bool pl_tracer_is_holding(const struct pl_tracer *tracer, pid_t tid);
 /* Whether all this thread's time is being accounted for here. */
 bool pl_tracer_is_sampling(const struct pl_tracer *tracer, pid_t tid);
