@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized fuzzers fuzz lint format bench install uninstall deb dist check-release clean
+.PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized test-threads stress fuzzers fuzz lint format bench install uninstall deb dist check-release clean
 
 all:
 	@scripts/provide build
@@ -43,6 +43,16 @@ sanitized:
 test-sanitized: sanitized
 	@scripts/provide test
 	scripts/run-tests build-sanitized $(TEST_OPTIONS)
+
+test-threads:
+	@scripts/provide build test
+	@ONLY='plateau:executable plateau-preload' scripts/compile build-threads -Db_sanitize=thread -Db_lundef=false \
+		-Doptimization=0 -Ddebug=false -Dc_args=-g1 $(MESON_OPTIONS)
+	scripts/test-threads build-threads $(TEST_OPTIONS)
+
+stress: all
+	@scripts/provide stress
+	/usr/bin/python3 tests/stress/run.py $(STRESS_OPTIONS)
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
@@ -84,4 +94,4 @@ check-release:
 	scripts/check-release $(STEPS)
 
 clean:
-	rm -rf build build-sanitized build-fuzz
+	rm -rf build build-sanitized build-threads build-fuzz
