@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -12,7 +13,8 @@
 #define ERASE_LINE "\033[2K"
 #define MAKE_ROOM_BELOW "\033D\033M"
 
-/* Guarded by the lock on stderr. */
+/* Over `status_place`, and what is written. ThreadSanitizer would not see flockfile(). */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum {
     HIDDEN,
     AT_CURSOR,
@@ -55,10 +57,10 @@ void pl_console_say(const char *prefix, const char *message)
 {
     PL_AUTO_BUFFER text = {0};
     pl_text_add_printable(&text, pl_bytes_text(message));
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     erase_status();
     fprintf(stderr, "plateau: %s%s\n", prefix, pl_buffer_text(&text));
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 static void write_log(void *self, enum pl_log_level level, const char *message)
@@ -89,7 +91,7 @@ static bool may_draw(bool shared)
 void pl_console_status(const char *text, bool shared)
 {
     struct winsize size = size_of(STDERR_FILENO);
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     if (!text || !may_draw(shared)) {
         erase_status();
     } else if (shared) {
@@ -101,5 +103,5 @@ void pl_console_status(const char *text, bool shared)
         fprintf(stderr, "\r" ERASE_LINE "%.*s", size.ws_col - 1, text);
         status_place = AT_CURSOR;
     }
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
