@@ -94,4 +94,4 @@ check-release:
 	scripts/check-release $(STEPS)
 
 clean:
-	rm -rf build build-sanitized build-threads build-fuzz
+	rm -rf build build-sanitized build-threads build-fuzz build-aarch64
