@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "net/credentials.h"
+#include "net/loaded_pages.h"
 
 #define MAX_RETRY_AFTER_SECONDS (INT64_C(24) * 3600)
 
@@ -46,6 +47,7 @@ struct pl_http {
 /* The library stays for the life of the process: TLS libraries don't survive being unloaded. */
 static struct pl_error *load(struct curl *curl)
 {
+    size_t loaded_before = pl_loaded_count();
     void *library = dlopen("libcurl.so.4", RTLD_NOW);
     if (!library)
         library = dlopen("libcurl-gnutls.so.4", RTLD_NOW);
@@ -62,6 +64,7 @@ static struct pl_error *load(struct curl *curl)
     pthread_mutex_lock(&starting);
     CURLcode code = curl->global_init(CURL_GLOBAL_DEFAULT);
     pthread_mutex_unlock(&starting);
+    pl_loaded_release_after(loaded_before);
     return code ? pl_error_new(PL_ERR_UNSUPPORTED, "libcurl can't start: %s", curl->easy_strerror(code)) : NULL;
 }
 

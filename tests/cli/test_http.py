@@ -3,6 +3,7 @@
 import base64
 import email.utils
 import os
+import re
 import socket
 import ssl
 import threading
@@ -89,6 +90,15 @@ def test_requests_share_a_connection(server):
     assert post(server.url, "one", "", "two", headers=["X-Scope-OrgID: a"]) == ["200 0 one", "200 0 ", "200 0 two"]
     assert len({address for _, address in server.requests}) == 1
     assert {(headers["X-Scope-OrgID"], headers["Authorization"]) for headers, _ in server.requests} == {("a", None)}
+
+
+def test_libraries_that_a_request_does_not_use_leave_memory(server):
+    with started(DRIVER, server.url) as client:
+        print("one", file=client.stdin, flush=True)
+        assert client.stdout.readline() == "200 0 one\n"
+        maps = Path(f"/proc/{client.pid}/smaps").read_text()
+    code = re.findall(r" r-xp .*/lib(?:crypto|gnutls)\.so.*\n(?:.*\n)*?Rss: +(\d+) kB", maps)
+    assert code and sum(map(int, code)) < 512  # To start them maps about 2,000.
 
 
 def test_tls_is_verified():
