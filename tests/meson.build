@@ -35,8 +35,6 @@ if not get_option('fuzz')
   endforeach
 endif
 
-executable('feed_store', 'tools/feed_store.c', dependencies: core_dep, build_by_default: not get_option('fuzz'))
-
 if cpu == 'aarch64' and not get_option('fuzz')
   executable('stepper', 'aarch64/stepper.c', dependencies: core_dep, implicit_include_directories: false)
 endif
