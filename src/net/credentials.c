@@ -36,7 +36,7 @@ static struct pl_error *read_file(const char *variable, const char *path, struct
     return NULL;
 }
 
-static struct pl_error *read_value(const char *prefix, const char *name, struct pl_buffer *out)
+struct pl_error *pl_credentials_read_value(const char *prefix, const char *name, struct pl_buffer *out)
 {
     PL_AUTO_FREE char *variable = pl_sprintf("%s_%s", prefix, name);
     PL_AUTO_FREE char *file_variable = pl_sprintf("%s_FILE", variable);
@@ -69,9 +69,9 @@ struct pl_error *pl_credentials_read(const char *variable_prefix, struct pl_cred
 {
     PL_AUTO_BUFFER user = {0};
     PL_AUTO_BUFFER token = {0};
-    PL_TRY(read_value(variable_prefix, "USER", &user));
-    PL_TRY(read_value(variable_prefix, "PASSWORD", &out->secret));
-    PL_TRY(read_value(variable_prefix, "TOKEN", &token));
+    PL_TRY(pl_credentials_read_value(variable_prefix, "USER", &user));
+    PL_TRY(pl_credentials_read_value(variable_prefix, "PASSWORD", &out->secret));
+    PL_TRY(pl_credentials_read_value(variable_prefix, "TOKEN", &token));
     if (token.size && (user.size || out->secret.size))
         return pl_error_new(PL_ERR_USAGE, "%s_TOKEN is set as well as a user or a password; unset one",
                             variable_prefix);

@@ -254,7 +254,8 @@ def test_credentials_reach_the_server_and_no_log():
             ("otlp", {"OTEL_EXPORTER_OTLP_HEADERS": f"a={SECRET}%"}),
             ("otlp", {"OTEL_EXPORTER_OTLP_HEADERS": f"authorization={SECRET}", "PLATEAU_OTLP_TOKEN": SECRET}),
             ("pyroscope", {"PLATEAU_PYROSCOPE_TENANT": "a\nb"}),
-            ("pyroscope", {"PLATEAU_PYROSCOPE_TENANT_FILE": "absent"}),
+            ("pyroscope", {"PLATEAU_PYROSCOPE_TENANT": "a" * 151}),
+            ("pyroscope", {"PLATEAU_PYROSCOPE_TENANT_FILE": SECRET}),
         ]:
             _, log = push(f"{scheme}+{server.url}", RECORDING, status=1, **variables)
             assert next(iter(variables)) in log and SECRET not in log

@@ -24,7 +24,6 @@ enum {
 };
 #define AGE_LIMIT_NS (3600 * PL_SECOND)
 
-#define TENANT "PLATEAU_PYROSCOPE_TENANT"
 #define COLUMN_LIMIT 4
 
 /* Grafana knows a profile type as NAME:TYPE:UNIT:PERIOD_TYPE:PERIOD_UNIT. These are spelled as by its own agents. */
@@ -76,27 +75,13 @@ static void pyroscope_close(void *self)
 
 static struct pl_error *add_tenant(struct pl_endpoint *endpoint)
 {
-    const char *text = getenv(TENANT), *path = getenv(TENANT "_FILE");
-    struct pl_bytes tenant = pl_bytes_text(text ? text : "");
-    PL_AUTO(pl_input) input = NULL;
-    if (path && *path) {
-        if (tenant.size)
-            return pl_error_new(PL_ERR_USAGE, "both " TENANT " and " TENANT "_FILE are set; unset one");
-        struct pl_error *err = pl_input_open(path, &input);
-        if (err)
-            return pl_error_wrap(err, TENANT "_FILE");
-        tenant = pl_input_peek(input, 2 * (size_t)TENANT_LIMIT);
-        PL_TRY(pl_input_take_error(input));
-        while (tenant.size && tenant.data[tenant.size - 1] <= ' ')
-            tenant.size--;
-    }
-    if (!tenant.size)
-        return NULL;
-    if (tenant.size > TENANT_LIMIT || !pl_is_header_text(tenant))
-        return pl_error_new(PL_ERR_USAGE, TENANT "%s must give one line of at most %d bytes", input ? "_FILE" : "",
+    PL_AUTO_BUFFER tenant = {0};
+    PL_TRY(pl_credentials_read_value(protocol.variable_prefix, "TENANT", &tenant));
+    if (tenant.size > TENANT_LIMIT)
+        return pl_error_new(PL_ERR_USAGE, "%s_TENANT may have at most %d bytes", protocol.variable_prefix,
                             TENANT_LIMIT);
-    PL_AUTO_FREE char *id = pl_strndup((const char *)tenant.data, tenant.size);
-    pl_endpoint_add_header(endpoint, "X-Scope-OrgID", id);
+    if (tenant.size)
+        pl_endpoint_add_header(endpoint, "X-Scope-OrgID", pl_buffer_text(&tenant));
     return NULL;
 }
 
