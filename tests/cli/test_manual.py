@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+import time
 from contextlib import ExitStack
 
 import pytest
 from cgroups import mount_of, new_tree
 from harness import ROOT, TARGETS, need, run, started, together
+from stores import HOUR, feed, flush
 
 pytestmark = together
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if page.name != "tutorial.md"]
@@ -47,6 +49,7 @@ REPLACED = {
     r"-d 30\b": "-d 0.3",
     r"-p (1234|PID)\b": "-p $TARGET -d 0.3",
     r"--cgroup /sys/fs/cgroup/\S+": "--cgroup $CGROUP -d 0.3",
+    r"(plateau agent .*) -d 0\.3": r"\1",
 }
 
 
@@ -78,6 +81,15 @@ def stage(plateau, workshop):
     return folder
 
 
+def fill_store(path):
+    """A fortnight, with a release halfway. Returns a zone in which it is about noon, so that today has flushes too."""
+    now = time.time_ns()
+    starts = [now - HOUR // 2 - age * 6 * HOUR for age in range(60)]
+    versions = ["1.5"] * 30 + ["1.4"] * 30
+    feed(path, [flush("first", start, version=version) for start, version in zip(starts, versions, strict=True)])
+    return f"ZONE{now // HOUR % 24 - 12:+}"
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(commands_of(page))], ids=lambda page: page.stem)
 def test_commands_succeed(plateau, stage, folder, page):
     script = "\n".join(commands_of(page))
@@ -88,6 +100,9 @@ def test_commands_succeed(plateau, stage, folder, page):
         run(need("javac"), "App.java")
         run("jar", "cfe", "app.jar", "App", "App.class")
     variables = {"PATH": f"{plateau.parent}:{os.environ['PATH']}", "BROWSER": "true", "HOME": str(folder)}
+    variables |= {"STATE_DIRECTORY": "", "XDG_STATE_HOME": ""}  # An agent's spool then goes under HOME.
+    if "query --store app.db" in script and "agent --store app.db" not in script:
+        variables["TZ"] = fill_store("app.db")
     with ExitStack() as stack:
         if re.search(r"\$(TARGET|CGROUP)", script):
             variables["TARGET"] = str(stack.enter_context(started("./app", "forever")).pid)
