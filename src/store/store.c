@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <fnmatch.h>
 #include <strings.h>
 
 /* The first row that fits a URL takes it. */
@@ -24,6 +25,12 @@ static bool is_url(const char *location)
 {
     size_t scheme = strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-");
     return scheme && !strncmp(location + scheme, "://", strlen("://"));
+}
+
+/* HOST:PORT would otherwise become a file of that name, and nothing would reach the server. */
+static bool is_address(const char *location)
+{
+    return !fnmatch("+([[:alnum:]._-]):+([0-9])", location, FNM_EXTMATCH);
 }
 
 static struct pl_error *open_as(const struct pl_store_type *type, const char *location,
@@ -52,6 +59,9 @@ struct pl_error *pl_store_open(const char *location, const struct pl_store_optio
     const struct pl_store_type *type = is_url(location) ? type_of(location, false) : &pl_store_sqlite;
     if (!type || !*location)
         return pl_error_new(PL_ERR_USAGE, "--store takes a file's path, or a ClickHouse server's http(s):// URL");
+    if (is_address(location))
+        return pl_error_new(PL_ERR_USAGE,
+                            "--store takes a server as http://HOST:PORT, and a file with such a name as ./NAME");
     return open_as(type, location, options, out);
 }
 

@@ -385,6 +385,10 @@ def test_bad_urls(query, rest):
     assert "URL" in query(f"http://127.0.0.1:0/{rest}", status=2).stderr
 
 
+def test_an_address_with_no_scheme_does_not_become_a_file():
+    assert "http://HOST:PORT" in refusal_of_write("127.0.0.1:8123") and not os.listdir()
+
+
 class Stranger(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
@@ -400,3 +404,8 @@ class Stranger(BaseHTTPRequestHandler):
 def test_another_kind_of_server_is_not_taken_for_a_store(status, answer):
     with serving(Stranger, status=status, answer=answer) as address:
         assert "ClickHouse" in refusal_of_write(f"http://{address}/")
+
+
+def test_a_long_answer_does_not_fill_an_agents_memory():
+    with serving(Stranger, status=200, answer=bytes(3 << 20), handle_error=lambda *_: None) as address:
+        assert "the answer is longer than" in refusal_of_write(f"http://{address}/")

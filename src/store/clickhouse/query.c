@@ -11,6 +11,8 @@
     "&set_overflow_mode=throw&sort_overflow_mode=throw&result_overflow_mode=throw" \
     "&connect_timeout_with_failover_ms=10000&max_block_size=256"
 
+#define ANSWER_LIMIT ((size_t)2 << 30)
+
 /* Entries of the selected flushes, summed in groups. */
 struct sum {
     uint64_t period, layout, stack, context;
@@ -74,6 +76,7 @@ static struct pl_error *start(struct query *query, struct pl_ch_server *server, 
                             "%s: no agent has written to the database %s%s%s; check the URL against the agents'",
                             server->address, server->location->database, schema.exists ? " as the cluster " : "",
                             schema.exists ? server->location->cluster : "");
+    server->answer_limit = ANSWER_LIMIT;
     write_conditions(query);
     query->table = schema.is_distributed ? "all_flushes" : "flushes";
     query->symbols.server = server;

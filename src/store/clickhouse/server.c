@@ -4,14 +4,14 @@
 
 #include "codec/compress.h"
 
-#define ANSWER_LIMIT ((size_t)2 << 30)
+#define SHORT_ANSWER_LIMIT (2 << 20) /* The longest that an agent needs is a list of shards. */
 #define MAX_COMPLAINT_SIZE 600
 
 struct pl_error *pl_ch_server_open(const struct pl_ch_location *location, const char *address, uint64_t timeout_ns,
                                    struct pl_ch_server **out)
 {
     PL_AUTO(pl_ch_server) server = PL_NEW(struct pl_ch_server);
-    *server = (struct pl_ch_server){location, pl_strdup(address), timeout_ns};
+    *server = (struct pl_ch_server){location, pl_strdup(address), timeout_ns, SHORT_ANSWER_LIMIT};
     PL_AUTO_FREE char *url = pl_sprintf("%s%s%s", location->scheme, address, location->path);
     PL_TRY(pl_http_open(url, "PLATEAU_CLICKHOUSE", &server->http));
     *out = PL_MOVE(server);
@@ -87,7 +87,7 @@ static struct pl_error *post(struct pl_ch_server *server, const char *sql, const
         pl_http_add_escaped(&url, pl_buffer_bytes(&query));
     }
     const char *headers[] = {header, NULL};
-    struct pl_http_request request = {pl_buffer_text(&url), headers, body, server->timeout_ns, ANSWER_LIMIT};
+    struct pl_http_request request = {pl_buffer_text(&url), headers, body, server->timeout_ns, server->answer_limit};
     PL_TRY(pl_http_post(server->http, &request, &server->answer));
     return server->answer.status == 200 ? NULL : complaint_of(server);
 }

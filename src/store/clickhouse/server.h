@@ -9,6 +9,7 @@ struct pl_ch_server {
     const struct pl_ch_location *location;
     char *address;
     uint64_t timeout_ns;          /* Of each request. */
+    size_t answer_limit;          /* Small at first, so that a wrong URL can't fill an agent's memory. */
     const char *settings;         /* For each request, as "&name=value"...; or NULL. */
     struct pl_http_answer answer; /* The last. */
     struct pl_http *http;
