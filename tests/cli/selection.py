@@ -42,7 +42,9 @@ def may_be_spared(item):
     """Limits on memory need the plain build, and so may promptness, unless a gcc build has a twin from clang."""
     if item.path.name == "test_format_limits.py" or "memory" in item.name:
         return False
-    if part_of(item) == "together" or item.path.name.startswith(("test_runtime_", "test_flame", "test_svg", "test_tui")):
+    if part_of(item) == "together" or item.path.name.startswith(
+        ("test_runtime_", "test_flame", "test_svg", "test_tui")
+    ):
         return True
     return engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
 

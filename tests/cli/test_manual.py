@@ -36,7 +36,7 @@ TEXTS = {
 PROGRAMS = "app", "old-app", "new-app", "program", "server"
 PROFILES = [f"{name}.plateau" for name in ("profile", "a", "b", "base", "new", "old")] + ["profile.plateau.old"]
 
-# These need a terminal, a server or the whole machine. Tests of their own run them, and here only their options are read.
+# These need a terminal, a server or the whole machine. Other tests run them; here only their options are read.
 ONLY_PARSED = r"plateau (view|live)\b|plateau record -a\b|--event cache-misses|https?://"
 # Other profilers, whose own output stands in for them; and what builds or installs plateau, as CI itself does.
 REPLACED = {
