@@ -76,6 +76,8 @@ struct pl_error *pl_target_attach(struct pl_target *target, pid_t pid)
 {
     PL_TRY(init(target, NULL));
     target->pid = (pid_t)pl_proc_status(pid, "Tgid"); /* A thread's id stands for its process. */
+    if (target->pid <= 0) /* At an exec, the id may have passed to another thread while we read. */
+        target->pid = (pid_t)pl_proc_status(pid, "Tgid");
     if (target->pid <= 0 || !pl_proc_is_alive(target->pid))
         return pl_error_new(PL_ERR_SYSTEM, "no process %d is running; check the id with ps", pid);
     target->description = pl_proc_command_line(target->pid);

@@ -95,10 +95,11 @@ def test_time_that_an_attached_engine_never_saw_is_shown(plateau, as_user, ptrac
     assert recorder.profile().info["not_sampled_ns"] > 0.1e9
 
 
-def test_a_low_limit_on_files_is_named(ptrace_recorder):
+def test_a_low_limit_on_files_is_named(ptrace_recorder, build_once):
     refused = run("prlimit", "--nofile=8", *ptrace_recorder.command("--", "true"), status=125)
     assert "ulimit -n" in refused.stderr
-    script = "sleep 0; ls >/dev/null; cat /dev/null; sort /dev/null; env true"  # Each file is held open.
+    # Each program that is sampled is held open.
+    script = "; ".join(shutil.copy(build_once("privileged.c"), f"./copy-{i}") + " >/dev/null" for i in range(8))
     done = run("prlimit", "--nofile=16", *ptrace_recorder.command("--", "sh", "-c", f"{script}; echo ran"))
     assert done.stdout == "ran\n"
     assert done.stderr.count("ulimit -n") == 1

@@ -59,6 +59,12 @@ def runs_free(pid):
     return not any(re.search(r"^(State:\t[tT]|TracerPid:\t[1-9])", state, re.MULTILINE) for state in states)
 
 
+def whereabouts(pid):
+    """Where in the kernel each thread of the family waits."""
+    tasks = [f"{member}/task/{tid}" for member in family_of(pid) for tid in threads_of(member)]
+    return ", ".join(f"{read_proc(task + '/comm').strip()} in {read_proc(task + '/wchan')}" for task in tasks)
+
+
 def books_ns(pids):
     """The CPU time of some processes, and of the children that they have reaped."""
     total = 0
@@ -110,7 +116,7 @@ class Trial:
         try:
             output = process.communicate(timeout=seconds + PATIENCE)[0]
         except subprocess.TimeoutExpired:
-            raise Fault("hangs", f"{process.args} didn't end") from None
+            raise Fault("hangs", f"it didn't end: {whereabouts(process.pid)}") from None
         if process.returncode:
             is_crash = process.returncode < 0 or process.returncode > 128
             raise Fault("crashes" if is_crash else "wrong results", f"status {process.returncode}: {self.said()}")
@@ -159,6 +165,6 @@ class Trial:
         with suppress(BrokenPipeError):
             os.write(process.stdin.fileno(), b"?")
         if not select.select([process.stdout], [], [], PATIENCE)[0]:
-            raise Fault("hangs", "the target doesn't answer")
+            raise Fault("hangs", f"the target doesn't answer: {whereabouts(process.pid)}")
         if os.read(process.stdout.fileno(), 1) != b"?":
             raise Fault("crashes", f"the target has ended: {self.said()}")
