@@ -37,12 +37,12 @@ def owner_of(bracket: str, header: str) -> str | None:
 
 
 def preload_faults() -> list[str]:
-    """The library that runs in targets may use libc, its own files, and these few, which call nothing else."""
+    """The libraries that run in targets may use libc, their own files, and these few, which call nothing else."""
     shared = {"arch/arch.h", "base/random.h", "capture/signal/program.h", "capture/signal/protocol.h"}
-    shared |= {"arch/aarch64_encoding.h"}
+    shared |= {"arch/aarch64_encoding.h", "record/calls/protocol.h"}
     return [
         f"{path.relative_to(ROOT)}: preload may not use {header}"
-        for path in sorted((ROOT / "preload").glob("*.[ch]"))
+        for path in sorted((ROOT / "preload").rglob("*.[chS]"))
         for bracket, header in re.findall(r'#\s*include\s*(["<])(.*)[">]', path.read_text(encoding="utf-8"))
         if owner_of(bracket, header) and header not in shared and not (path.parent / header).exists()
     ]
