@@ -20,13 +20,6 @@ struct thread {
     struct pl_account account;
 };
 
-static pid_t innermost_id(pid_t tid, struct pl_buffer *status)
-{
-    const char *ids = pl_proc_read(tid, "status", status) ? pl_proc_field(status, "NSpid") : NULL;
-    const char *last = ids ? memrchr(ids - 1, '\t', strcspn(ids, "\n") + 1) : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
-
 /* Our id for a thread that isn't its process's first. */
 static pid_t translate(struct pl_member *member, pid_t inner_tid)
 {
@@ -37,7 +30,7 @@ static pid_t translate(struct pl_member *member, pid_t inner_tid)
     pl_proc_threads(member->pid, &tids);
     for (size_t i = 0; i < tids.count; i++) {
         pid_t tid = (pid_t)tids.items[i];
-        if (!pl_pid_map_get(&family->threads, tid) && innermost_id(tid, &family->text) == inner_tid)
+        if (!pl_pid_map_get(&family->threads, tid) && pl_proc_inner_id(tid) == inner_tid)
             return tid;
     }
     return PL_ID_LIMIT + family->made_up_ids++ % PL_ID_LIMIT;

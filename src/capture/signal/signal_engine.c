@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "capture/signal/family.h"
+#include "capture/signal/host.h"
 #include "capture/signal/library.h"
 
 /* The library holds no descriptor to wake us with. */
@@ -14,19 +14,14 @@
 
 struct engine {
     const struct pl_engine_options *options;
-    struct pl_door door;
-    struct pl_family *family;
-    int library_fd;
+    struct pl_host host;
     uint64_t drained_ns;
-    bool has_heard;
 };
 
 static void engine_close(void *self)
 {
     struct engine *engine = self;
-    pl_door_close(&engine->door);
-    pl_family_free(engine->family);
-    pl_close_cleanup(&engine->library_fd);
+    pl_host_close(&engine->host);
     free(engine);
 }
 
@@ -51,34 +46,30 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
         return pl_error_advise(err, "start the program with `plateau record -- COMMAND`");
     }
     PL_TRY(pl_library_check_program(options->program));
-    struct engine *engine = PL_NEW(struct engine);
-    *engine = (struct engine){options, .library_fd = -1};
     struct pl_invitation invitation = {
         PL_PROTOCOL_VERSION, .period_ns = PL_MAX(tick_ns(), PL_SECOND / options->rate_hz), .tick_ns = tick_ns()};
-    struct pl_error *err = pl_door_open(&engine->door, &invitation);
-    if (!err)
-        err = pl_library_preload(options->launch, &invitation, &engine->library_fd);
-    if (err) {
-        engine_close(engine);
-        return err;
-    }
+    struct pl_host host;
+    PL_TRY(pl_host_open(&host, options->launch, &invitation));
+    struct engine *engine = PL_NEW(struct engine);
+    *engine = (struct engine){options, host};
     if (!timers_spare_waits())
         pl_log(options->log, PL_LOG_WARNING, "before Linux 5.10, the signal engine can make a wait fail with EINTR");
-    engine->family = pl_family_new(invitation.period_ns, options->sink, options->log);
+    engine->host.family = pl_family_new(invitation.period_ns, options->sink, options->log);
     *out = engine;
     return NULL;
 }
 
 static void drain(struct engine *engine)
 {
-    engine->has_heard |= pl_family_serve(engine->family, &engine->door);
+    pl_host_serve(&engine->host);
     engine->drained_ns = pl_now_ns();
 }
 
 static void warn_if_silent(const struct engine *engine)
 {
     clockid_t clock;
-    if (!engine->has_heard && !clock_getcpuclockid(engine->options->pid, &clock) && pl_clock_ns(clock) > LOADED_BY_NS)
+    if (!engine->host.has_heard && !clock_getcpuclockid(engine->options->pid, &clock) &&
+        pl_clock_ns(clock) > LOADED_BY_NS)
         pl_log(engine->options->log, PL_LOG_WARNING,
                "%s didn't load " PL_PRELOAD_NAME " or couldn't share memory with us, so its CPU time is not sampled",
                engine->options->program);
@@ -90,7 +81,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     const struct pl_engine_options *options = engine->options;
     bool going = true;
     for (uint64_t now_ns; going && (now_ns = pl_now_ns()) < until_ns;) {
-        struct pollfd watched[] = {{options->stop_fd, POLLIN, 0}, {engine->door.fd, POLLIN, 0}};
+        struct pollfd watched[] = {{options->stop_fd, POLLIN, 0}, {engine->host.door.fd, POLLIN, 0}};
         uint64_t watch_ns = pl_watch_next_ns(options->watch);
         uint64_t next_ns = PL_MIN(engine->drained_ns + DRAIN_EVERY_NS, watch_ns);
         struct timespec timeout = pl_timespec(pl_excess(PL_MIN(until_ns, next_ns), now_ns));
@@ -101,7 +92,7 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
     }
     if (!going)
         warn_if_silent(engine);
-    *cpu_ns = pl_family_settle(engine->family, !going);
+    *cpu_ns = pl_family_settle(engine->host.family, !going);
     return going;
 }
 
