@@ -203,10 +203,11 @@ struct pl_error *pl_recording_start(const struct pl_recording_options *options, 
     recording->books_ns = recording->pid && !options->capture.launched ? pl_books_at_most_ns(recording->pid) : 0;
     const struct pl_engine_type *engine = pl_sampler_engine(recording->sampler);
     uint32_t limit_hz = engine->rate_limit_hz ? engine->rate_limit_hz() : UINT32_MAX;
-    profile->run = (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
-                                   .command = pl_profile_add_text(profile, options->command),
-                                   .rate_hz = PL_MIN(options->capture.rate_hz, limit_hz),
-                                   .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
+    profile->run =
+        (struct pl_run){.engine = pl_profile_add_text(profile, pl_recording_engine_name(recording)),
+                        .command = pl_profile_add_text(profile, options->command),
+                        .rate_hz = options->capture.event_period ? 0 : PL_MIN(options->capture.rate_hz, limit_hz),
+                        .start_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
     PL_TRY(pl_namer_start(profile, &recording->lock, options->debug_folders, options->capture.log, &recording->namer));
     pl_namer_limit_unpacking(recording->namer, options->unpack_limit);
     recording->frames = (struct pl_frames){profile, recording->namer};

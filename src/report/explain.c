@@ -1,5 +1,8 @@
 #include "report/explain.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+
 #include "analysis/estimate.h"
 #include "base/text.h"
 #include "model/amount.h"
@@ -15,7 +18,8 @@
 #define INDENT "   "
 enum {
     CALLERS_SHOWN = 5,
-    NAME_WIDTH = 60
+    NAME_WIDTH = 60,
+    ADVISED_SAMPLES = 1000
 };
 
 static const char *const verdict_keys[] = {
@@ -53,6 +57,21 @@ static bool is_crowded(const struct pl_verdict *verdict)
     return verdict->runnable > NOTABLE_SHARE && verdict->ignores[PL_ROLE_QUEUE];
 }
 
+static bool is_time(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    return !strcmp(pl_profile_text(profile, metric->unit), PL_UNIT_NANOSECONDS);
+}
+
+/* Of a recording that was made with --event; or NULL. */
+static const struct pl_metric *event_of(const struct pl_profile *profile)
+{
+    const struct pl_metric *metrics = profile->metrics.items;
+    return profile->run.engine && profile->metrics.count == 2 &&
+                   pl_profile_find_metric(profile, PL_METRIC_SAMPLES) == metrics && !is_time(profile, &metrics[1])
+               ? &metrics[1]
+               : NULL;
+}
+
 static void add_verdict(struct pl_buffer *out, const struct pl_explanation *explanation)
 {
     static const char *const openings[] = {
@@ -65,6 +84,10 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
         pl_explain_heap_verdict(out, explanation);
     } else if (verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES) {
         pl_buffer_printf(out, "There are too few samples to trust (%.0f). ", verdict->draws);
+        if (event_of(explanation->profile) && !explanation->profile->run.rate_hz) {
+            pl_buffer_add_text(out, "Record with a smaller --period instead.");
+            return;
+        }
         if (!verdict->advised_ns) {
             pl_buffer_add_text(out, "Take about 1,000 instead.");
             return;
@@ -73,7 +96,10 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
         pl_amount_add_duration(out, (int64_t)verdict->advised_ns);
         pl_buffer_add_text(out, " of work instead.");
     } else if (verdict->running < 0) {
-        pl_buffer_add_text(out, "The profile doesn't tell running from waiting. Shares are of its ");
+        const struct pl_profile *profile = explanation->profile;
+        if (is_time(profile, verdict->metric) || verdict->metric == pl_profile_find_metric(profile, PL_METRIC_SAMPLES))
+            pl_buffer_add_text(out, "The profile doesn't tell running from waiting. ");
+        pl_buffer_add_text(out, "Shares are of its ");
         pl_text_add_printable(out, pl_profile_bytes(explanation->profile, verdict->metric->name));
         pl_buffer_add_byte(out, '.');
     } else {
@@ -184,8 +210,8 @@ static void add_gain(struct pl_buffer *out, const struct pl_explanation *explana
     pl_amount_add_readable(out, scale.profile, scale.metric, scale.total);
     double rest = 1 - pl_scale_share(&scale, finding->cost);
     const struct pl_run *run = &scale.profile->run;
-    bool is_time = !strcmp(pl_profile_text(scale.profile, scale.metric->unit), PL_UNIT_NANOSECONDS);
-    if (is_time && run->duration_ns && (double)scale.total > (1 + NOTABLE_SHARE) * (double)run->duration_ns)
+    if (is_time(scale.profile, scale.metric) && run->duration_ns &&
+        (double)scale.total > (1 + NOTABLE_SHARE) * (double)run->duration_ns)
         pl_buffer_add_text(out, ", summed over threads"); /* How much sooner the program would end doesn't follow. */
     else if (rest > 2 * pl_scale_margin(&scale, finding->cost) && rest > 0)
         pl_buffer_printf(out, ", a factor of %.*f", rest > 0.5 ? 2 : rest > 0.1, 1 / rest);
@@ -204,18 +230,33 @@ static bool lacks_waits(const struct pl_explanation *explanation)
     return explanation->verdict->kind == PL_VERDICT_WAITING && !pl_profile_has_waits(explanation->profile);
 }
 
+static void add_denser_sampling(struct pl_buffer *out, const struct pl_explanation *explanation)
+{
+    const struct pl_profile *profile = explanation->profile;
+    const struct pl_metric *event = event_of(profile);
+    if (explanation->verdict->is_heap) {
+        pl_buffer_add_text(out, " --mode heap");
+        pl_explain_heap_options(out, explanation);
+        return;
+    }
+    if (event) {
+        pl_buffer_add_text(out, " --event ");
+        pl_text_add_shell_word(out, pl_profile_bytes(profile, event->name));
+    }
+    if (event && !profile->run.rate_hz) /* An even period would keep step with more loops. */
+        pl_buffer_printf(out, " --period %" PRId64, pl_metric_total(profile, event) / ADVISED_SAMPLES | 1);
+    else if (!lacks_waits(explanation) && strcmp(pl_profile_text(profile, profile->run.engine), "signal") != 0)
+        pl_buffer_add_text(out, " -F 9973");
+}
+
 static void add_next_command(struct pl_buffer *out, const struct pl_explanation *explanation)
 {
     const struct pl_profile *profile = explanation->profile;
     const struct pl_finding *first = explanation->findings->list.count ? explanation->findings->list.items : NULL;
     bool is_heap = explanation->verdict->is_heap;
     if (explanation->verdict->kind == PL_VERDICT_TOO_FEW_SAMPLES || lacks_waits(explanation)) {
-        bool keeps_rate = lacks_waits(explanation) || !strcmp(pl_profile_text(profile, profile->run.engine), "signal");
-        pl_buffer_add_text(out, is_heap      ? "plateau record --mode heap"
-                                : keeps_rate ? "plateau record"
-                                             : "plateau record -F 9973");
-        if (is_heap)
-            pl_explain_heap_options(out, explanation);
+        pl_buffer_add_text(out, "plateau record");
+        add_denser_sampling(out, explanation);
         pl_buffer_add_text(out, " -- ");
         pl_text_add_printable(out, profile->run.command && profile->run.whole
                                        ? pl_profile_bytes(profile, profile->run.command)
@@ -267,7 +308,9 @@ void pl_explain_opening(struct pl_buffer *out, const struct pl_explanation *expl
     struct pl_summary summary = pl_summary_of(explanation->profile);
     add_verdict(out, explanation);
     pl_buffer_add_byte(out, '\n');
+    size_t start = out->size;
     pl_info_headline(out, &summary, &explanation->profile->run);
+    out->data[start] = (uint8_t)toupper(out->data[start]);
     pl_buffer_add_text(out, ".\n");
     add_cautions(out, explanation);
 }

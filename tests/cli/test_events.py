@@ -44,6 +44,7 @@ def test_every_page_is_at_its_line(event_recorder, faults):
     assert sum(n for stack, n in profile.stacks().items() if stack[:1] + stack[-1:] == ("_start", "touch")) >= PAGES
     assert profile.top()["rows"][0]["self_ci"] is None
     assert "of CPU" not in profile.done.stderr + profile.ask("top") + profile.ask("explain")
+    assert profile.ask("explain").startswith("Shares are of its page-faults.\n")
 
 
 def test_children_are_followed(event_recorder, faults):
@@ -56,6 +57,10 @@ def test_a_period_weighs_its_samples(event_recorder, faults):
     assert profile.top()["total"] == 101 * profile.samples
     assert profile.top()["rows"][0]["self_ci"]
     assert touched(profile) == pytest.approx(3000, abs=101 * os.cpu_count())  # Each CPU keeps a remainder.
+    assert profile.info["rate_hz"] == 0
+    assert "Record with a smaller --period" in profile.done.stderr
+    advised = profile.top()["total"] // 1000 | 1
+    assert f"Next: plateau record --event page-faults --period {advised} -- " in profile.ask("explain")
 
 
 def test_diff_allows_for_chance(plateau, perf_recorder, faults):

@@ -57,6 +57,7 @@ def test_agrees_with_callgrind_annotate(count, counted):
     assert top["total"] == int(re.search(r"^totals: (\d+)", Path("theirs").read_text(), re.MULTILINE)[1])
     assert (top["metric"], top["rows"][0]["self_ci"], units(profile)) == ("instructions", None, 2)
     assert f"counted {top['total']:,} instructions in 1 process\n" in profile.done.stderr
+    assert profile.ask("explain").startswith("Shares are of its instructions.\nCounted exactly.\n")
     assert "1+1,972" in profile.ask("graph", "--function", "fib")
     assert re.search(r"2,000 .*LINE: thousand", profile.ask("list", "unit"))
     assert json.loads(profile.ask("explain", "--json"))["findings"][0]["function"] == "stride"
