@@ -4,6 +4,7 @@ preload_sources = files(
   'exec.c',
   'go.c',
   'guarded_calls.c',
+  'guest.c',
   'handler.c',
   'hooks.c',
   'mappings.c',
@@ -31,6 +32,7 @@ heap_sources = files(
   'hooks.c',
   'mappings.c',
   'next.c',
+  'start.c',
   '../src/capture/signal/program.c',
 )
 preload_version_args = cpu == 'x86_64' ? ['-Wl,--version-script=' + preload_versions] : []

@@ -5,12 +5,8 @@
 
 #include "channel.h"
 #include "environment.h"
-#include "go.h"
-#include "guarded_calls.h"
-#include "handler.h"
 #include "mappings.h"
 #include "next.h"
-#include "timers.h"
 
 /* Most children exec or end before their first sample, so their mappings can wait for it. */
 static void introduce_child(void)
@@ -26,10 +22,9 @@ static void introduce_program(void)
     pl_mappings_check_libraries();
 }
 
-static void after_fork(void)
+bool pl_start_child(void)
 {
-    pl_go_stop_searching();
-    pl_timers_after_fork(pl_channel_open(true, introduce_child));
+    return pl_channel_open(true, introduce_child);
 }
 
 __attribute__((constructor)) void pl_start(void)
@@ -39,13 +34,11 @@ __attribute__((constructor)) void pl_start(void)
         return;
     int saved_errno = errno;
     pl_next_find_all();
-    pl_guarded_calls_find_all();
+    pl_guest_find_functions();
     const char *invitation = pl_environment_init();
-    if (invitation && pl_channel_accept(invitation) && pl_channel_open(false, introduce_program)) {
-        pthread_atfork(NULL, NULL, after_fork);
-        pl_handler_install();
-        pl_timers_start();
-        pl_go_start();
-    }
+    bool is_heard = invitation && pl_channel_accept(invitation) && pl_channel_open(false, introduce_program);
+    if (is_heard)
+        pthread_atfork(NULL, NULL, pl_guest_after_fork);
+    pl_guest_start(is_heard);
     errno = saved_errno;
 }

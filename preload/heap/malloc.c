@@ -13,6 +13,8 @@
 static struct {
     FUNCTIONS(PL_NEXT_FIELD)
 } next;
+/* The one that libc's reallocarray() would call: ours, unless the program has its own. */
+static __typeof__(realloc) *first_realloc;
 
 /* The loader allocates before any constructor runs. An old dlsym() allocates too, and can do without. */
 __attribute__((noinline, cold)) static bool find_allocator(void)
@@ -23,6 +25,7 @@ __attribute__((noinline, cold)) static bool find_allocator(void)
     is_finding = true;
 #define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
     FUNCTIONS(FIND)
+    first_realloc = dlsym(RTLD_DEFAULT, "realloc");
     is_finding = false;
     return true;
 }
@@ -85,8 +88,8 @@ PL_EXPORT void *realloc(void *ptr, size_t size)
 PL_EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
     size_t total;
-    if (!__builtin_mul_overflow(nmemb, size, &total))
-        return realloc(ptr, total);
+    if (!__builtin_mul_overflow(nmemb, size, &total) && (first_realloc || find_allocator()))
+        return first_realloc(ptr, total);
     errno = ENOMEM;
     return NULL;
 }

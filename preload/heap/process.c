@@ -6,9 +6,7 @@
 #include <sys/resource.h>
 
 #include "../channel.h"
-#include "../environment.h"
 #include "../kernel.h"
-#include "../mappings.h"
 #include "../next.h"
 #include "../start.h"
 #include "allocator.h"
@@ -38,46 +36,30 @@ static bool program_defines_malloc(void)
            symbol->st_shndx != SHN_UNDEF;
 }
 
-static void introduce_program(void)
+void pl_guest_find_functions(void)
 {
-    pl_channel_note(PL_NOTE_STARTED);
-    pl_mappings_check_libraries();
+    pl_allocator_find_operators();
+}
+
+void pl_guest_start(bool is_heard)
+{
+    if (!is_heard) {
+        pl_sampling_refuse();
+        return;
+    }
     if (program_defines_malloc())
         pl_channel_note_obstacle(PL_OBSTACLE_OWN_MALLOC, program_invocation_name);
+    struct rlimit limit = {0};
+    uint64_t top = (uint64_t)__libc_stack_end + sizeof(void *);
+    PL_SYSCALL(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    note_stack(top, limit.rlim_cur < FIRST_STACK_LIMIT ? limit.rlim_cur : FIRST_STACK_LIMIT, top);
+    pl_sampling_start();
 }
 
-static void introduce_child(void)
+void pl_guest_after_fork(void)
 {
-    pl_channel_note(PL_NOTE_STARTED);
-    pl_mappings_changed();
-}
-
-static void after_fork(void)
-{
-    if (pl_channel_open(true, introduce_child))
+    if (pl_start_child())
         pl_sampling_start();
-}
-
-__attribute__((constructor)) void pl_start(void)
-{
-    static atomic_bool started;
-    if (!environ || atomic_exchange(&started, true)) /* Without an environment, libc itself hasn't started. */
-        return;
-    int saved_errno = errno;
-    pl_next_find_all();
-    pl_allocator_find_operators();
-    const char *invitation = pl_environment_init();
-    if (invitation && pl_channel_accept(invitation) && pl_channel_open(false, introduce_program)) {
-        struct rlimit limit = {0};
-        uint64_t top = (uint64_t)__libc_stack_end + sizeof(void *);
-        PL_SYSCALL(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-        note_stack(top, limit.rlim_cur < FIRST_STACK_LIMIT ? limit.rlim_cur : FIRST_STACK_LIMIT, top);
-        pthread_atfork(NULL, NULL, after_fork);
-        pl_sampling_start();
-    } else {
-        pl_sampling_refuse();
-    }
-    errno = saved_errno;
 }
 
 struct creation {
@@ -92,6 +74,7 @@ __attribute__((noinline)) static void begin_thread(struct creation *creation)
     uint64_t top = (uint64_t)pthread_self(), here = (uint64_t)__builtin_frame_address(0);
     if (top - here < creation->stack_size)
         note_stack(top, creation->stack_size, here + PL_PAGE_SIZE < top ? here + PL_PAGE_SIZE : top);
+    pl_sampling_begin_thread();
     PL_SYSCALL(munmap, creation, sizeof(*creation));
 }
 

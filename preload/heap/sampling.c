@@ -8,8 +8,9 @@
 #include "../mappings.h"
 #include "../next.h"
 
-#define LN_2 0.6931471805599453
+#define LN_2 UINT64_C(2977044472) /* Times 2^32. */
 enum {
+    FRACTION_BITS = 24,
     KNOWN_STACK_LIMIT = 4 << 20,
     UNKNOWN_STACK_LIMIT = 64 << 10,
     NAME_EVERY = 64, /* Where every allocation is recorded. */
@@ -50,7 +51,13 @@ void pl_sampling_start(void)
     }
     pl_chosen_reset(interval == 1);
     *thread = (struct pl_heap_thread){.stack_low = thread->stack_low, .stack_high = thread->stack_high};
+    pl_sampling_begin_thread();
     *process_id = (pid_t)PL_SYSCALL(getpid);
+}
+
+void pl_sampling_begin_thread(void)
+{
+    pl_heap_thread.tid = (int)PL_SYSCALL(gettid);
 }
 
 void pl_sampling_refuse(void)
@@ -58,29 +65,32 @@ void pl_sampling_refuse(void)
     has_started = true;
 }
 
-/* -ln(u) for a uniform u, to 8 digits. The program may not have libm. */
-static double draw_exponential(struct pl_random *random)
+/* -ln(u) for a uniform u, times 2^FRACTION_BITS. Floating point would raise flags that the program may test, or trap.
+ */
+static uint64_t draw_exponential(struct pl_random *random)
 {
     uint64_t bits = pl_random_next(random) | 1;
     int zeros = __builtin_clzll(bits);
-    double fraction = (double)(bits << zeros >> 11) / 0x1p52; /* From 1 to 2. */
-    double z = (fraction - 1) / (fraction + 1), series = 0;
-    for (int power = 15; power > 0; power -= 2)
-        series = series * z * z + 1.0 / power;
-    return (zeros + 1) * LN_2 - 2 * z * series;
+    uint64_t fraction = bits << zeros >> 32, log2 = 0; /* From 1 to 2, times 2^31. */
+    for (int i = 0; i < FRACTION_BITS; i++) {          /* To square it doubles its logarithm. */
+        fraction = fraction * fraction >> 31;
+        log2 = log2 << 1 | fraction >> 32;
+        fraction >>= fraction >> 32;
+    }
+    return (((uint64_t)(zeros + 1) << FRACTION_BITS) - log2) * LN_2 >> 32;
 }
 
 /* Gaps have no memory, so a block of S bytes is chosen with chance 1 - e^(-S/interval), whatever came before it. */
 static uint64_t draw_gap(struct pl_heap_thread *thread)
 {
-    return (uint64_t)(draw_exponential(&thread->random) * (double)interval) + 1;
+    return (draw_exponential(&thread->random) * interval >> FRACTION_BITS) + 1;
 }
 
 static struct pl_note_head *begin_note(struct pl_writer *writer, enum pl_note_kind kind)
 {
     struct pl_heap_thread *thread = &pl_heap_thread;
     if (!thread->tid)
-        thread->tid = (int)PL_SYSCALL(gettid);
+        pl_sampling_begin_thread();
     struct pl_note_head *head = pl_writer_begin_bare(writer, kind);
     if (head) {
         head->pid = *process_id;

@@ -24,6 +24,8 @@ extern __thread struct pl_heap_thread pl_heap_thread;
 void pl_sampling_start(void);
 /* In its place, if there is no recorder. */
 void pl_sampling_refuse(void);
+/* Left to its first sample, a thread's id might be asked for by its child of vfork(), which has another. */
+void pl_sampling_begin_thread(void);
 
 void pl_sampling_at_gap_end(void *block, size_t size);
 bool pl_sampling_at_likely_free(void *block);

@@ -55,6 +55,21 @@ void *malloc(size_t size)
 {
     return __libc_malloc(size);
 }
+
+static volatile int own_reallocs;
+void *__libc_realloc(void *block, size_t size);
+void *realloc(void *block, size_t size)
+{
+    own_reallocs++;
+    return __libc_realloc(block, size);
+}
+
+/* Another allocator's realloc() would crash on its blocks. */
+__attribute__((constructor)) static void check_reallocarray(void)
+{
+    int before = own_reallocs;
+    CHECK(USED(reallocarray(malloc(1), 2, 3)) && own_reallocs == before + 1);
+}
 #endif
 
 enum {
