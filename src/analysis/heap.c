@@ -4,6 +4,7 @@
 
 #include "analysis/pattern.h"
 #include "analysis/rewrite.h"
+#include "analysis/summary.h"
 #include "base/clock.h"
 
 #define ALLOCATORS \
@@ -21,6 +22,17 @@ enum {
     NOISE_SIGMAS = 4,
 };
 
+/* For formats that have no labels. A sample stands for the interval or more, so margins can only come out too wide. */
+static uint64_t bytes_for_a_sample(const struct pl_profile *profile)
+{
+    const struct pl_metric *space = pl_profile_find_metric(profile, PL_METRIC_ALLOC_SPACE);
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    if (!space || !space->sampled || !counts)
+        return 0;
+    int64_t bytes = pl_metric_total(profile, space), samples = pl_metric_total(profile, counts);
+    return bytes > 0 && samples > 0 ? (uint64_t)(bytes / samples) : 0;
+}
+
 uint64_t pl_heap_interval(const struct pl_profile *profile)
 {
     uint64_t most = 0;
@@ -31,6 +43,7 @@ uint64_t pl_heap_interval(const struct pl_profile *profile)
         if (!strcmp(pl_profile_text(profile, label->key), PL_LABEL_HEAP_INTERVAL))
             most = PL_MAX(most, (uint64_t)strtoul(pl_profile_text(profile, label->value), NULL, 10));
     }
+    most = most ? most : bytes_for_a_sample(profile);
     return PL_MAX(most, UINT64_C(1));
 }
 

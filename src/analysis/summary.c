@@ -123,6 +123,14 @@ double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric 
     return squares > 0 ? sum * sum / squares : 0;
 }
 
+double pl_metric_grain(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    if (!metric || !metric->sampled || metric == pl_profile_find_metric(profile, PL_METRIC_SAMPLES))
+        return 0;
+    double total = fabs((double)pl_metric_total(profile, metric)) / pow(10, metric->decimals);
+    return fmax(total, 1) / fmax(pl_metric_draws(profile, metric), 1);
+}
+
 static const struct pl_metric *default_metric(const struct pl_profile *profile)
 {
     /* Where a file without time was merged in, time would leave that file out. */

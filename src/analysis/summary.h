@@ -22,6 +22,8 @@ int64_t pl_metric_total(const struct pl_profile *profile, const struct pl_metric
 
 /* How many equal, independent draws would give shares as sure as this metric's. 0 if it is exact. */
 double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric);
+/* What one of those weighs, in the metric's unit. 0 if it isn't sampled, and for the count of samples itself. */
+double pl_metric_grain(const struct pl_profile *profile, const struct pl_metric *metric);
 
 /* The metric called `name`, or with NULL the one that users most likely want. */
 PL_MUST_USE struct pl_error *pl_metric_choose(const struct pl_profile *profile, const char *name,

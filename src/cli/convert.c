@@ -36,7 +36,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_TRY(pl_files_open_result(arguments, pl_arguments_text(arguments, "output"), &output));
     if (format->binary && pl_output_is_terminal(output))
         return pl_error_new(PL_ERR_USAGE, "the %s format is binary; name a file with -o", format->name);
-    PL_TRY(format->write(&(struct pl_write){profile, metric, output}));
+    PL_TRY(format->write(&(struct pl_write){profile, metric, output, pl_metric_grain(profile, metric)}));
     return pl_output_publish(output, false);
 }
 

@@ -38,6 +38,7 @@ struct pl_write {
     const struct pl_profile *profile;
     const struct pl_metric *metric; /* For formats that hold only one. */
     struct pl_output *output;
+    double grain; /* How much of `metric` one sample stands for, in effect; 0 if it is exact, or a count of samples. */
 };
 
 struct pl_format {

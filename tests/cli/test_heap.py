@@ -120,6 +120,12 @@ def test_sampled_blocks_are_followed_across_threads_and_forks(heap, allocs):
     assert_estimates(figures(profile, "peak")["first_phase"], {10000: 3000}, 2000)
 
 
+def test_threads_keep_their_ids_and_floating_point_flags(heap, build_once):
+    profile = heap.record(build_once("guest.c", "-Wl,--no-as-needed", "-lm"), options=HEAP)
+    for tid in profile.done.stdout.split():
+        assert amounts(profile, "alloc_space", "--thread", tid)["allocate_after_child"] >= 2000000
+
+
 def test_a_large_set_of_sampled_blocks_is_emptied_again(heap, allocs):
     profile = heap.record(allocs, "crowd", options=(*HEAP, "--heap-interval", "16"))
     assert_estimates(figures(profile, "peak")["in_crowd"], {64: 60000}, 16)
@@ -283,6 +289,16 @@ def test_margins_follow_from_the_interval(growing):
         share, (low, high) = row["self"] / table["total"], row["self_ci"]
         grain = table["total"] * ((high - low) / 2 / 1.96) ** 2 / (share * (1 - share))
         assert 0.98 * grains[0] < grain / INTERVAL < 1.02 * grains[1]
+
+
+@pytest.mark.parametrize("name", ["speedscope", "firefox", "callgrind"])
+def test_an_export_is_no_more_certain_than_its_source(growing, plateau, name):
+    run(plateau, "convert", "--to", name, "-o", "exported", growing.path)
+    exported = Profile(plateau, "exported")
+    assert "counted exactly" not in exported.ask("top")
+    ours, theirs = (profile.top("--plumbing")["rows"][0] for profile in (growing, exported))
+    widths = [row["self_ci"][1] - row["self_ci"][0] for row in (ours, theirs)]
+    assert 0.95 < widths[1] / widths[0] < 1.2
 
 
 def test_diff_and_pprof(heap, allocs, growing, plateau):

@@ -35,7 +35,7 @@ void pl_callgrind_events_describe(struct pl_callgrind_events *events, struct pl_
     pl_buffer_add(&copy, text);
     const char *name = pl_buffer_text(&copy), *rest = name + strcspn(name, " \t=:");
     struct pl_callgrind_event event = {pl_profile_add_bytes(events->profile, pl_bytes_of(name, (size_t)(rest - name))),
-                                       .unit = unit_of(text)};
+                                       .unit = unit_of(text), .sampled = strstr(rest, PL_CALLGRIND_SAMPLED) == rest};
     rest += strspn(rest, " \t");
     if (*rest++ == '=')
         event.formula = pl_profile_add_bytes(events->profile, pl_bytes_of(rest, strcspn(rest, ":")));
@@ -50,7 +50,8 @@ struct pl_error *pl_callgrind_events_add(struct pl_callgrind_events *events, str
     if (event)
         event->formula = 0; /* What was recorded stands. */
     const char *unit = event && strcmp(event->unit, PL_UNIT_COUNT) != 0 ? event->unit : unit_of(name);
-    return pl_profile_add_metric(events->profile, pl_profile_text(events->profile, string), unit, false, metric);
+    return pl_profile_add_metric(events->profile, pl_profile_text(events->profile, string), unit,
+                                 event && event->sampled, metric);
 }
 
 static bool parse_formula(const struct pl_profile *profile, const char *text, struct formula *formula)

@@ -3,9 +3,13 @@
 
 #include "model/profile.h"
 
+/* It starts the long name of an event that we had from samples. */
+#define PL_CALLGRIND_SAMPLED " : sampled "
+
 struct pl_callgrind_event {
     uint32_t name, formula; /* Strings. */
     const char *unit;
+    bool sampled;
 };
 
 /* A zeroed one is ready, once `profile` is set. */

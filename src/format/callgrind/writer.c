@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "format/callgrind/events.h"
 #include "format/callgrind/names.h"
 #include "model/call_tree.h"
 
@@ -176,10 +177,10 @@ static void add_header(struct writer *writer)
         pl_buffer_add_text(out, "desc: Calls: not counted; each is given as 1\n");
     pl_buffer_add_text(out, "positions: line\n");
     for (size_t i = 0; i < writer->event_count; i++) {
-        for (int twice = 0; twice < 2; twice++) {
-            pl_buffer_add_text(out, twice ? " : " : "event: ");
-            add_event_name(writer, writer->events[i]);
-        }
+        pl_buffer_add_text(out, "event: ");
+        add_event_name(writer, writer->events[i]);
+        pl_buffer_add_text(out, writer->events[i]->sampled ? PL_CALLGRIND_SAMPLED : " : ");
+        add_event_name(writer, writer->events[i]);
         pl_buffer_add_text(out, " (");
         add_name(out, pl_profile_bytes(profile, writer->events[i]->unit));
         pl_buffer_add_text(out, ")\n");

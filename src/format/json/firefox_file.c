@@ -364,6 +364,8 @@ static void read_meta(struct parser parser)
             process->product = read_text(parser);
         } else if (PL_JSON_KEY_IS(json, PL_JSON_METRIC_KEY)) {
             process->metric_name = read_text(parser);
+        } else if (PL_JSON_KEY_IS(json, PL_JSON_GRAIN_KEY)) {
+            process->grain = read_cell(json);
         } else if (PL_JSON_KEY_IS(json, "sampleUnits")) {
             process->cpu_unit = read_text_in(parser, PL_LITERAL("threadCPUDelta"));
         } else if (PL_JSON_KEY_IS(json, "categories")) {

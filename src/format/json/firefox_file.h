@@ -71,7 +71,7 @@ struct pl_fx_thread {
 struct pl_fx_process {
     struct pl_fx_tables shared;
     pl_ids categories;
-    double start_ms, interval_ms, version;
+    double start_ms, interval_ms, version, grain;
     uint32_t product, cpu_unit, metric_name;
 };
 

@@ -162,20 +162,31 @@ static struct pl_error *measure_weights(const struct pl_fx_scope *scope, const s
     const char *type = pl_strings_text(&scope->file->strings, thread->weight_type);
     const char *own_name = pl_strings_text(&scope->file->strings, scope->process->metric_name);
     struct measure weight = {PL_FX_SAMPLE_WEIGHT, 1, 1};
+    bool has_grain = scope->process->grain > 0;
     if (!strcmp(type, "bytes"))
-        return add_measure(profile, measures, *own_name ? own_name : "bytes", PL_JSON_UNIT_BYTES, false, weight);
+        return add_measure(profile, measures, *own_name ? own_name : "bytes", PL_JSON_UNIT_BYTES, has_grain, weight);
     if (!strcmp(type, "tracing-ms")) {
         weight.scale = PL_MS;
-        return add_measure(profile, measures, *own_name ? own_name : PL_METRIC_WALL, PL_UNIT_NANOSECONDS, false,
+        return add_measure(profile, measures, *own_name ? own_name : PL_METRIC_WALL, PL_UNIT_NANOSECONDS, has_grain,
                            weight);
     }
     const char *name = *own_name ? own_name : PL_METRIC_SAMPLES;
-    PL_TRY(add_measure(profile, measures, name, PL_UNIT_COUNT, !strcmp(name, PL_METRIC_SAMPLES), weight));
+    PL_TRY(add_measure(profile, measures, name, PL_UNIT_COUNT, has_grain || !strcmp(name, PL_METRIC_SAMPLES), weight));
     weight.scale = scope->process->interval_ms * PL_MS;
     /* Firefox and samply sample sleeping threads too. We don't. */
     if (*own_name || !(weight.scale > 0))
         return NULL;
     return add_measure(profile, measures, PL_METRIC_WALL, PL_UNIT_NANOSECONDS, true, weight);
+}
+
+/* How many samples the weights stand for, where we wrote them. */
+static struct pl_error *measure_samples(const struct pl_fx_scope *scope, struct measures *measures)
+{
+    struct measure weight = measures->items[0];
+    if (!(scope->process->grain > 0) || measures->count > 1)
+        return NULL;
+    weight.scale /= scope->process->grain;
+    return add_measure(scope->profile, measures, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, weight);
 }
 
 static uint32_t add_identity(const struct pl_fx_scope *scope, const struct pl_fx_thread *thread)
@@ -228,6 +239,7 @@ static struct pl_error *add_samples(struct reader *reader, const struct pl_fx_sc
 {
     struct measures measures = {0};
     PL_TRY(measure_weights(scope, thread, &measures));
+    PL_TRY(measure_samples(scope, &measures));
     PL_TRY(measure_cpu(scope, thread, &measures));
     uint32_t identity = add_identity(scope, thread);
     size_t count = thread->samples[PL_FX_SAMPLE_STACK].count, weights = thread->samples[PL_FX_SAMPLE_WEIGHT].count;

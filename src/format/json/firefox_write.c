@@ -344,6 +344,8 @@ static void write_meta(struct writer *writer)
     pl_json_string(json, "product",
                    profile->run.command ? pl_profile_bytes(profile, profile->run.command) : PL_LITERAL("plateau"));
     pl_json_string(json, PL_JSON_METRIC_KEY, pl_profile_bytes(profile, writer->write->metric->name));
+    if (writer->write->grain > 0)
+        pl_json_double(json, PL_JSON_GRAIN_KEY, writer->write->grain);
     write_ms(json, "startTime", (int64_t)(profile->run.start_unix_ns & INT64_MAX), 0);
     write_ms(json, "interval", (int64_t)writer->interval_ns, 0);
     /* The categories are in the order of `enum category`. */

@@ -23,7 +23,7 @@ static const struct unit {
 struct track {
     const struct unit *unit;
     uint32_t name, metric_name;
-    double start;
+    double start, grain;
     bool evented;
     struct pl_column stacks;    /* Of each sample, or after each event. */
     struct pl_column values;    /* Each sample's weight, or each event's time. */
@@ -222,7 +222,7 @@ static struct pl_error *add_events(struct reader *reader)
     return NULL;
 }
 
-/* Weights without a unit are counts of samples. Ours may each be the sum of many, so they aren't counted. */
+/* Weights without a unit are counts of samples. Ours may each be the sum of many, so they go by their grain. */
 static struct pl_error *add_samples(struct reader *reader, bool cut)
 {
     struct pl_profile *profile = reader->read->profile;
@@ -237,7 +237,8 @@ static struct pl_error *add_samples(struct reader *reader, bool cut)
     const char *name = track->metric_name     ? pl_profile_text(profile, track->metric_name)
                        : track->unit == units ? PL_METRIC_SAMPLES
                                               : track->unit->metric;
-    bool are_counts = !strcmp(name, PL_METRIC_SAMPLES), counted = !are_counts && !track->metric_name;
+    bool are_counts = !strcmp(name, PL_METRIC_SAMPLES),
+         counted = !are_counts && (!track->metric_name || track->grain > 0);
     uint32_t metric, counts = 0;
     PL_TRY(pl_profile_add_metric(profile, name, track->unit->metric_unit, are_counts || counted, &metric));
     if (counted)
@@ -253,7 +254,7 @@ static struct pl_error *add_samples(struct reader *reader, bool cut)
         double weight = scaled(track, pl_column_next(&weights));
         PL_TRY(add_row(reader, pl_document_uint(pl_column_next(&stacks)), at, weight, metric, &row));
         if (counted)
-            PL_TRY(pl_profile_add_value(profile, row, counts, 1, 0));
+            PL_TRY(pl_document_add_value(profile, row, counts, track->grain > 0 ? fabs(weight) / track->grain : 1));
         at += weight > 0 ? weight : 0;
     }
     return NULL;
@@ -281,6 +282,8 @@ static void read_track(struct reader *reader, struct pl_json_reader *json)
             track->name = pl_profile_add_bytes(profile, pl_json_read_string(json));
         } else if (PL_JSON_KEY_IS(json, PL_JSON_METRIC_KEY)) {
             track->metric_name = pl_profile_add_bytes(profile, pl_json_read_string(json));
+        } else if (PL_JSON_KEY_IS(json, PL_JSON_GRAIN_KEY) && pl_json_peek(json) == PL_JSON_NUMBER) {
+            track->grain = pl_json_read_number(json);
         } else if (PL_JSON_KEY_IS(json, "unit")) {
             track->unit = read_unit(json);
         } else if (PL_JSON_KEY_IS(json, "startValue") && pl_json_peek(json) == PL_JSON_NUMBER) {
