@@ -93,14 +93,16 @@ static bool is_plausible(const struct query *query, const struct sum *sum)
            (sum->context ? sum->value_count <= PL_METRIC_LIMIT : sum->value_count == PL_CH_FIGURES);
 }
 
-/* The arguments are SQL. */
+/* The arguments are SQL. The step is quoted because, under FINAL, 18.16 refuses a number that the sorting key has too,
+ * which is an hour. */
 static struct pl_error *select_groups(struct query *query, const char *stack, const char *context, const char *values,
                                       const char *join)
 {
     const struct pl_selection *selection = query->selection;
     struct pl_cursor rows;
     PL_TRY(pl_ch_select(query->symbols.server, &rows,
-                        "SELECT intDiv(toUInt64(start_ns - %" PRIu64 "), %" PRIu64 ") AS period, layout, "
+                        "SELECT intDiv(toUInt64(start_ns - toUInt64('%" PRIu64 "')), toUInt64('%" PRIu64 "')) "
+                        "AS period, layout, "
                         "toUInt64(%s) AS stack, toUInt64(%s) AS context, min(start_ns), max(end_ns), %s "
                         "FROM $.%s FINAL %s PREWHERE %s "
                         "GROUP BY period, layout, stack, context ORDER BY period, layout, stack, context",
