@@ -102,6 +102,20 @@ def test_its_files_are_private(plateau, name):
         assert Store(plateau, name).stacks() == sum_of([1])
 
 
+@pytest.mark.parametrize("name", ["store.db", "store.db-wal"])
+def test_another_users_file_in_a_shared_folder_is_refused(name):
+    if os.geteuid():
+        pytest.skip("it takes root to have two users")
+    shared = Path("shared")
+    shared.mkdir()
+    shared.chmod(0o1777)
+    feed("shared/ours.db", [numbered(1)])
+    (shared / name).touch()
+    os.chown(shared / name, 65534, 65534)
+    assert f"another user has made shared/{name}" in feed("shared/store.db", [numbered(1)], status=1).stdout
+    assert not (shared / name).stat().st_size
+
+
 def test_old_flushes_go_with_all_that_only_they_used(store):
     now = time.time_ns()
     feed(store.path, [flush(own_stacks(i), now - 3 * DAY + i, token=i, version="old") for i in range(1, 41)])

@@ -91,9 +91,32 @@ static struct pl_error *set_up(struct pl_database *database, bool is_new)
     }
 }
 
+/* In a folder such as /tmp, anybody could have made these, in order to read what we write. The rule is that of the
+ * kernel's protected_regular. */
+static struct pl_error *check_owners(const char *path)
+{
+    static const char *const endings[] = {"", "-wal", "-shm", "-journal"};
+    const char *slash = strrchr(path, '/');
+    PL_AUTO_FREE char *parent = pl_sprintf("%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    struct stat folder, file;
+    if (stat(parent, &folder) || !(folder.st_mode & S_ISVTX) || !(folder.st_mode & S_IWOTH))
+        return NULL;
+    for (size_t i = 0; i < PL_COUNT(endings); i++) {
+        PL_AUTO_FREE char *name = pl_sprintf("%s%s", path, endings[i]);
+        if (!lstat(name, &file) && file.st_uid != geteuid() && file.st_uid != folder.st_uid)
+            return pl_error_new(PL_ERR_SYSTEM,
+                                "another user has made %s, in a folder that all can write to; choose "
+                                "another name or folder",
+                                name);
+    }
+    return NULL;
+}
+
 /* SQLite gives the log and its index the mode of the file. */
 static struct pl_error *find_file(const char *path, bool for_writing)
 {
+    if (for_writing)
+        PL_TRY(check_owners(path));
     struct stat file;
     if (for_writing && stat(path, &file)) {
         PL_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_MODE);
