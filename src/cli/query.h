@@ -39,7 +39,12 @@ struct pl_extent {
 /* To find none is an error, which calls them `what` and says what the store does hold. */
 PL_MUST_USE struct pl_error *pl_query_extent(const struct pl_query *query, const struct pl_selection *selection,
                                              const char *what, struct pl_extent *out);
-/* That error, for a selection that has turned out to be empty. */
+/* Agents in different modes have different metrics, and time in which one wasn't measured must not dilute its rate.
+ * Sets *is_partial if some of the extent's flushes have `metric` and some don't, and otherwise leaves it. */
+PL_MUST_USE struct pl_error *pl_query_check_metric(const struct pl_query *query, struct pl_tags tags,
+                                                   const struct pl_extent *extent, const char *metric,
+                                                   bool *is_partial);
+/* The error of pl_query_extent(), for a selection that has turned out to be empty. */
 PL_MUST_USE struct pl_error *pl_query_found_nothing(const struct pl_query *query, const struct pl_selection *selection,
                                                     const char *what);
 /* "N flushes with KEY=VALUE, FROM to TO". It isn't made printable. */

@@ -102,8 +102,10 @@ static struct pl_error *ask_store(struct chart *chart, bool *is_done)
     if (!*is_done)
         return NULL;
     chart->periods.count = 0;
-    return query->store.type->costs(query->store.self, &chart->selection, chart->function ? chart->function : "",
-                                    metric_of(chart), &chart->periods);
+    struct pl_selection measured = chart->selection;
+    measured.metric = metric_of(chart);
+    return query->store.type->costs(query->store.self, &measured, chart->function ? chart->function : "",
+                                    measured.metric, &chart->periods);
 }
 
 static struct pl_error *find_name(const struct pl_profile *profile, const char *text, uint32_t *name)
@@ -330,21 +332,35 @@ static void add_json(struct pl_buffer *out, const struct chart *chart)
     pl_buffer_add_byte(out, '\n');
 }
 
-struct pl_error *pl_query_chart(const struct pl_query *query)
+/* Of the flushes that have `metric`, or of all if it is NULL. */
+static struct pl_error *gather(struct chart *chart, const char *metric)
 {
-    __attribute__((cleanup(chart_fini))) struct chart chart = {
-        query, .selection = query->selection, .function = pl_arguments_text(query->arguments, "function")};
-    struct pl_selection *selection = &chart.selection;
-    PL_TRY(pl_query_extent(query, selection, "flushes", &chart.extent));
-    selection->step_ns = selection->step_ns ? selection->step_ns : round_step(&chart.extent);
+    const struct pl_query *query = chart->query;
+    struct pl_selection *selection = &chart->selection;
+    *selection = query->selection;
+    selection->metric = metric;
+    chart->function = pl_arguments_text(query->arguments, "function");
+    pl_profile_free(PL_MOVE(chart->profile));
+    PL_TRY(pl_query_extent(query, selection, "flushes", &chart->extent));
+    selection->step_ns = selection->step_ns ? selection->step_ns : round_step(&chart->extent);
     selection->since_unix_ns =
-        PL_MAX(selection->since_unix_ns, pl_moment_align(chart.extent.since_unix_ns, selection->step_ns));
-    selection->until_unix_ns = chart.extent.until_unix_ns;
+        PL_MAX(selection->since_unix_ns, pl_moment_align(chart->extent.since_unix_ns, selection->step_ns));
+    selection->until_unix_ns = chart->extent.until_unix_ns;
     bool is_done = false;
     if (!has_filters(query->arguments))
-        PL_TRY(ask_store(&chart, &is_done));
-    if (!is_done)
-        PL_TRY(sum_samples(&chart));
+        PL_TRY(ask_store(chart, &is_done));
+    return is_done ? NULL : sum_samples(chart);
+}
+
+struct pl_error *pl_query_chart(const struct pl_query *query)
+{
+    __attribute__((cleanup(chart_fini))) struct chart chart = {query};
+    PL_TRY(gather(&chart, NULL));
+    PL_AUTO_FREE char *metric = pl_strdup(metric_of(&chart));
+    bool is_partial = false;
+    PL_TRY(pl_query_check_metric(query, query->selection.tags, &chart.extent, metric, &is_partial));
+    if (is_partial)
+        PL_TRY(gather(&chart, metric));
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(query->arguments, "json") ? add_json : add_text)(&text, &chart);
     return pl_files_print(&text);

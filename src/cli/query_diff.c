@@ -21,6 +21,7 @@ struct run {
 
 struct side {
     struct pl_selection selection;
+    struct pl_extent extent;
     struct pl_buffer description;
     struct pl_profile *profile;
     const struct pl_metric *metric;
@@ -196,12 +197,11 @@ static void make_view(const struct pl_profile *whole, struct run *run)
 
 static struct pl_error *load_side(const struct pl_query *query, const char *what, struct side *side)
 {
-    struct pl_extent extent;
-    PL_TRY(pl_query_extent(query, &side->selection, what, &extent));
-    pl_query_describe(&side->description, side->selection.tags, &extent);
-    side->selection.since_unix_ns = extent.since_unix_ns;
-    side->selection.until_unix_ns = extent.until_unix_ns;
-    PL_TRY(choose_step(query, &extent, &side->selection));
+    PL_TRY(pl_query_extent(query, &side->selection, what, &side->extent));
+    pl_query_describe(&side->description, side->selection.tags, &side->extent);
+    side->selection.since_unix_ns = side->extent.since_unix_ns;
+    side->selection.until_unix_ns = side->extent.until_unix_ns;
+    PL_TRY(choose_step(query, &side->extent, &side->selection));
     PL_AUTO_PERIODS periods = {0};
     PL_TRY(pl_query_load(query, &side->selection, &side->profile, &side->metric, &periods));
     sort_into_runs(side, &periods);
@@ -244,14 +244,32 @@ static void add_reason_frames(void *self)
     }
 }
 
+/* Of the flushes that have `metric`, or of all if it is NULL. */
+static struct pl_error *gather(const struct pl_query *query, const char *metric, struct comparison *comparison)
+{
+    struct side *sides = comparison->sides;
+    PL_TRY(choose_sides(query, comparison));
+    sides[PL_SIDE_BASE].selection.metric = sides[PL_SIDE_NEW].selection.metric = metric;
+    PL_TRY(load_side(query, "flushes", &sides[PL_SIDE_NEW]));
+    PL_TRY(load_side(query, "flushes for the base", &sides[PL_SIDE_BASE]));
+    return gather_runs(query, comparison);
+}
+
 struct pl_error *pl_query_diff(const struct pl_query *query, int *status)
 {
     struct pl_diff_request request;
     PL_TRY(pl_diff_request_read(query->arguments, &request));
     __attribute__((cleanup(comparison_fini))) struct comparison comparison = {0};
-    PL_TRY(choose_sides(query, &comparison));
-    PL_TRY(load_side(query, "flushes", &comparison.sides[PL_SIDE_NEW]));
-    PL_TRY(load_side(query, "flushes for the base", &comparison.sides[PL_SIDE_BASE]));
-    PL_TRY(gather_runs(query, &comparison));
+    PL_TRY(gather(query, NULL, &comparison));
+    const struct pl_diff_run *first = comparison.runs.items;
+    PL_AUTO_FREE char *metric = pl_strdup(pl_profile_text(first->profile, first->metric->name));
+    bool is_partial = false;
+    for (const struct side *side = comparison.sides; side < comparison.sides + PL_SIDES; side++)
+        PL_TRY(pl_query_check_metric(query, side->selection.tags, &side->extent, metric, &is_partial));
+    if (is_partial) {
+        comparison_fini(&comparison);
+        comparison = (struct comparison){0};
+        PL_TRY(gather(query, metric, &comparison));
+    }
     return pl_diff_request_answer(&request, &comparison.runs, add_reason_frames, &comparison, status);
 }

@@ -179,6 +179,16 @@ struct pl_error *pl_query_extent(const struct pl_query *query, const struct pl_s
     return out->flushes ? NULL : pl_query_found_nothing(query, selection, what);
 }
 
+struct pl_error *pl_query_check_metric(const struct pl_query *query, struct pl_tags tags,
+                                       const struct pl_extent *extent, const char *metric, bool *is_partial)
+{
+    struct pl_selection selection = {extent->since_unix_ns, extent->until_unix_ns, tags, .metric = metric};
+    PL_AUTO_PERIODS periods = {0};
+    PL_TRY(pl_query_periods(query, &selection, &periods));
+    *is_partial |= periods.count && periods.items[0].flushes < extent->flushes;
+    return NULL;
+}
+
 /* To the filters, these three are about samples; here they have chosen flushes. */
 static struct pl_error *apply_filters(const struct pl_arguments *arguments, struct pl_profile *profile,
                                       const struct pl_metric **metric)

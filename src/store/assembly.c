@@ -62,6 +62,17 @@ const struct pl_layout *pl_assembly_layout(const struct pl_assembly *assembly, u
     return &assembly->layouts.items[layout];
 }
 
+static bool is_selected(const struct pl_assembly *assembly, const struct pl_layout *layout)
+{
+    const struct pl_profile *profile = assembly->profile;
+    const char *wanted = assembly->selection->metric;
+    for (size_t i = 0; wanted && i < layout->metric_count; i++) {
+        if (!strcmp(pl_profile_text(profile, profile->metrics.items[layout->metrics[i].index].name), wanted))
+            return true;
+    }
+    return !wanted;
+}
+
 static uint64_t start_of(const struct pl_selection *selection, uint64_t period)
 {
     return selection->since_unix_ns + period * selection->step_ns;
@@ -81,6 +92,8 @@ static struct pl_period *period_at(pl_periods *periods, uint64_t start_unix_ns)
 void pl_assembly_add_flushes(struct pl_assembly *assembly, uint32_t layout, const struct pl_flush_sums *sums)
 {
     const struct pl_layout *its = pl_assembly_layout(assembly, layout);
+    if (!is_selected(assembly, its))
+        return;
     struct pl_run *run = &assembly->profile->run;
     bool is_first = !assembly->periods->count;
     run->engine = is_first || run->engine == its->engine ? its->engine : 0;
@@ -103,6 +116,8 @@ struct pl_error *pl_assembly_add_sample(struct pl_assembly *assembly, uint64_t p
     const struct pl_layout *its = pl_assembly_layout(assembly, layout);
     if (count != its->metric_count)
         return pl_error_new(PL_ERR_CORRUPT, "a row has %zu values for %zu metrics", count, its->metric_count);
+    if (!is_selected(assembly, its))
+        return NULL;
     struct row_key key = {period, sample.thread, sample.stack, sample.labels, sample.end};
     uint32_t row = PL_TABLE_INTERN(&assembly->rows, key);
     if (row == assembly->profile->samples.count) {

@@ -44,7 +44,8 @@ struct pl_delivery {
 struct pl_selection {
     uint64_t since_unix_ns, until_unix_ns;
     struct pl_tags tags;
-    uint64_t step_ns; /* They are summed in periods this long, counted from `since`; or all in one, if it is 0. */
+    uint64_t step_ns;   /* They are summed in periods this long, counted from `since`; or all in one, if it is 0. */
+    const char *metric; /* Unless it is NULL, only those that have it. It doesn't apply to `tags`. */
 };
 
 /* One that has flushes. */
@@ -78,7 +79,7 @@ struct pl_store_type {
      * which its period starts. */
     struct pl_error *(*read)(void *self, const struct pl_selection *selection, struct pl_profile *profile,
                              pl_periods *periods);
-    /* The cost of the functions with exactly this name, inlined or not. */
+    /* The cost of the functions with exactly this name, inlined or not. The selection names this metric, or none. */
     struct pl_error *(*costs)(void *self, const struct pl_selection *selection, const char *function,
                               const char *metric, pl_periods *periods);
     /* Calls `each` for every tag of those flushes, in order of key and value. */

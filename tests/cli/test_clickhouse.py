@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, Profile, need, run, started, together, wait_until
+from stores import HOUR, MONDAY, feed, flush
 
 sys.path.append(str(ROOT / "bench"))
 import clickhouse
@@ -331,6 +332,15 @@ def test_lost_symbols_are_reported_and_their_samples_counted(plateau, shards, da
     profile = Profile(plateau, "out")
     assert profile.samples == written["samples"]
     assert profile.count("[unknown]")
+
+
+def test_flushes_of_another_mode_do_not_dilute_a_rate(url, query):
+    """The step is an hour, which the table's sorting key has too."""
+    heaps = [flush(ROOT / "tests" / "data" / "gperftools.heap", MONDAY + hour * HOUR) for hour in (0, 1, 2)]
+    feed(url, [*heaps, flush({"main": 1500}, MONDAY + HOUR)])
+    for filters in [], ["--focus", "main"]:
+        chart = json.loads(query(url, "--chart", "--metric", "samples", "--step", "1h", "--json", *filters).stdout)
+        assert [period["rate"] for period in chart["periods"]] == [100]
 
 
 def test_sums_that_overflow_are_refused(shards, database, query):

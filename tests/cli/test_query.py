@@ -211,3 +211,18 @@ def test_the_heap_in_use_is_averaged_and_not_summed(plateau):
     assert [period["rate"] for period in chart["periods"]] == pytest.approx([once("inuse_space")] * 2)
     diff = store.json("--since", "2025-03-10T04:00", "--diff", "--metric", "inuse_space")
     assert [diff["total_base"], diff["total_new"]] == pytest.approx([once("inuse_space")] * 2)
+
+
+def test_flushes_of_another_mode_do_not_dilute_a_rate(plateau):
+    """One agent profiles the heap from the third hour, and three others the CPU in the last four."""
+    store, heap = Store(plateau), DATA / "gperftools.heap"
+    lines = [flush(heap, MONDAY + hour * HOUR, SECOND) for hour in range(2, 10)]
+    lines += [flush({"main": 100}, MONDAY + hour * HOUR, SECOND) for hour in [0, *[6, 7, 8, 9] * 3]]
+    feed(store.path, lines)
+    allocated = json.loads(run(plateau, "top", "--json", "--metric", "alloc_space", heap).stdout)["total"]
+    for metric, rate, hours in ("alloc_space", allocated, 8), ("samples", 100, 5):
+        for filters in [], ["--ignore", "^nothing$"]:
+            chart = store.json("--chart", "--metric", metric, "--step", "1h", *filters)
+            assert [period["rate"] for period in chart["periods"]] == pytest.approx([rate] * hours, rel=1e-5)
+        diff = store.json("--base-since", "2025-03-10", "--since", "2025-03-10T06:00", "--metric", metric)
+        assert [diff["total_base"], diff["total_new"]] == pytest.approx([rate] * 2, rel=1e-5)
