@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 
+import clickhouse
 from harness import BENCH, BUILD, run, show
 from waiting import AS_USER, cpu_seconds, is_listening
 
@@ -51,7 +52,7 @@ def beside_redis(prefix: list[str], store: str) -> tuple[float, float, int]:
         port = free.getsockname()[1]
     server = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     load = f"redis-benchmark -h 127.0.0.1 -p {port} -l -q -P 64 -r 100000 -t set,get,sadd,zadd,hset".split()
-    with running([*prefix, "./plateau", "agent", "--store", store, "--spool", f"{store}.spool", *server]) as agent:
+    with running([*prefix, "./plateau", "agent", "--store", store, "--spool", f"spool-{port}", *server]) as agent:
         while not is_listening(port):
             if agent.poll() is not None:
                 raise SystemExit("redis-server didn't start under the agent")
@@ -66,12 +67,19 @@ def beside_redis(prefix: list[str], store: str) -> tuple[float, float, int]:
     return ours / MEASURED_SECONDS, theirs / MEASURED_SECONDS, peak
 
 
+def show_rounds(who: str, figures: list[tuple[float, float, int]]) -> None:
+    ours, theirs, peak = (median(column) for column in zip(*figures, strict=True))
+    show(f"{who}: CPU, with redis at {theirs:.0%} of a core", f"{ours:.2%}", "under 0.5%", ours < 0.005)
+    show(f"{who}: peak RSS, with the rings", f"{peak / MIB:.1f} MiB", "under 30 MiB", peak < 30 * MIB)
+
+
 def show_cost(rounds: int) -> None:
     for who in ["root", "user"] if os.geteuid() == 0 else ["user"]:
-        figures = [beside_redis(AS_USER if who == "user" else [], f"{who}-{number}.db") for number in range(rounds)]
-        ours, theirs, peak = (median(column) for column in zip(*figures, strict=True))
-        show(f"{who}: CPU, with redis at {theirs:.0%} of a core", f"{ours:.2%}", "under 0.5%", ours < 0.005)
-        show(f"{who}: peak RSS, with the rings", f"{peak / MIB:.1f} MiB", "under 30 MiB", peak < 30 * MIB)
+        prefix = AS_USER if who == "user" else []
+        show_rounds(who, [beside_redis(prefix, f"{who}-{number}.db") for number in range(rounds)])
+    with clickhouse.cluster(run([str(clickhouse.FINDER)]).strip()) as shards:
+        url = clickhouse.url_of([shard.address for shard in shards], "agent")
+        show_rounds("to ClickHouse", [beside_redis([], url) for _ in range(rounds)])
 
 
 def show_soak() -> None:

@@ -225,11 +225,11 @@ const struct pl_command pl_command_agent = {
     .summary = "profile a service all the time, into a store",
     .examples = "  plateau agent --store profiles.db -- ./server\n"
                 "  plateau agent --store http://clickhouse:8123 --label version=1.4 -p 1234\n"
-                "  plateau agent --push http://pyroscope:4040 --cgroup /sys/fs/cgroup/system.slice/nginx.service\n",
+                "  plateau agent --push pyroscope+http://pyroscope:4040 --cgroup /sys/fs/cgroup/shop\n",
     .options =
         (const struct pl_option[]){
             {"store", 0, "PATH|URL", "an SQLite file, or a ClickHouse server"},
-            {"push", 0, "URL", "Pyroscope, or an OTLP receiver; may be repeated"},
+            {"push", 0, "URL", "pyroscope+http(s)://HOST:PORT or otlp+http(s)://HOST:PORT; may be repeated"},
             {"label", 0, "KEY=VALUE", "a label for every flush; service, host and version have defaults"},
             {"flush", 0, "SECONDS", "the time between flushes (default 15)"},
             {"pid", 'p', "PID", "attach to a running process"},

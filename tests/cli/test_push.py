@@ -1,6 +1,7 @@
 """Pushing flushes: to the OpenTelemetry Collector's real receiver, and to a stand-in for Pyroscope."""
 
 import base64
+import re
 from pathlib import Path
 
 import pytest
@@ -227,6 +228,19 @@ def test_the_url_says_what_the_server_is():
             _, log = push(url, RECORDING, status=1)
             assert SECRET not in log and ("PLATEAU_OTLP" if url.startswith("otlp") else "otlp+http") in log
         assert not server.requests
+
+
+def test_the_urls_in_help_and_in_the_manual_are_accepted(plateau):
+    """Each is pointed at our own server."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/plateau-*")]
+    text = run(plateau, "agent", "--help").stdout + "".join(page.read_text() for page in pages)
+    forms = set(re.findall(r"--push '?([\w+]+)://[\w.:-]+([\w./]*)", text))
+    assert forms
+    with Server() as server:
+        for scheme, path in forms:
+            url = f"{scheme.replace('https', 'http')}://127.0.0.1:{server.server_port}{path}"
+            push(url, RECORDING)
+        assert len(server.requests) == len(forms)
 
 
 def test_credentials_reach_the_server_and_no_log():
