@@ -82,56 +82,46 @@ subdir('src')
 executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true, build_by_default: not get_option('fuzz'))
 
 subdir('preload')
-# This runs inside other people's programs, so it is built the same way whatever the options say: no sanitizer, no
-# canary or lazy binding in the handler, and optimised, so that its wrappers end in jumps and leave no frames.
+# These run inside other people's programs, so they are built the same way whatever the options say: no sanitizer, no
+# canary or lazy binding in a handler, and optimised, so that their wrappers end in jumps and leave no frames.
+in_targets = {
+  'dependencies': [dependency('threads'), cc.find_library('dl', required: false)],
+  'include_directories': headers,
+  'implicit_include_directories': false,
+  'gnu_symbol_visibility': 'hidden',
+  'override_options': ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
+  'build_by_default': not get_option('fuzz'),
+  'install': true,
+  'install_dir': 'lib/plateau',
+}
+
 shared_library(
   'plateau-preload',
   preload_sources,
   c_args: ['-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
   link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions', preload_version_args],
   link_depends: preload_versions,
-  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
-  include_directories: headers,
-  implicit_include_directories: false,
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
-  build_by_default: not get_option('fuzz'),
-  install: true,
-  install_dir: 'lib/plateau',
+  kwargs: in_targets,
 )
 
-# Likewise. Its malloc() is no builtin: the compiler would turn calls to one function into calls to another.
+# Its malloc() is no builtin: the compiler would turn calls to one function into calls to another.
 shared_library(
   'plateau-heap',
   heap_sources,
   c_args: ['-DPL_HEAP_LIBRARY', '-fno-builtin-malloc', '-fno-builtin-free', '-fno-stack-protector', '-fcf-protection=none', '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE'],
   link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic-functions'],
-  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
-  include_directories: headers,
-  implicit_include_directories: false,
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
-  build_by_default: not get_option('fuzz'),
-  install: true,
-  install_dir: 'lib/plateau',
+  kwargs: in_targets,
 )
 
 subdir('preload/calls')
 # It is entered with arguments in vector registers, so the compiler may neither use those nor turn a loop into a call of
-# libc's. The other options are as above.
+# libc's.
 shared_library(
   'plateau-calls',
   calls_sources,
   c_args: ['-mgeneral-regs-only', '-fno-builtin', '-fno-stack-protector', '-ftls-model=initial-exec'],
   link_args: ['-Wl,-z,now'],
-  dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
-  include_directories: headers,
-  implicit_include_directories: false,
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false', 'optimization=2'],
-  build_by_default: not get_option('fuzz'),
-  install: true,
-  install_dir: 'lib/plateau',
+  kwargs: in_targets,
 )
 
 subdir('tests')

@@ -106,7 +106,7 @@ static struct pl_error *read_capture(const struct pl_arguments *arguments, struc
     static const struct pl_mode cpu_mode = {"cpu"}, time_mode = {"time", .with_waits = true};
     const struct pl_mode *const modes[] = {&cpu_mode, &time_mode, &pl_mode_heap};
     size_t index = 0;
-    PL_TRY(pl_arguments_choice(arguments, "mode", mode_names, &index));
+    PL_TRY(pl_arguments_choice(arguments, "mode", &index));
     agent->argv = pl_sampling_command(arguments);
     struct pl_recording_options *options = &agent->options;
     PL_TRY(pl_sampling_read(arguments, modes[index], DEFAULT_RATE_HZ, options));

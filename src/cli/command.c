@@ -197,9 +197,8 @@ struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const c
                                                 : refuse_value(arguments, name, "a time such as 1.5s, 200ms or 2m");
 }
 
-struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, const char *const *choices,
-                                     size_t *out)
+struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, size_t *out)
 {
     const char *text = pl_arguments_text(arguments, name);
-    return text ? find_choice(&(struct pl_option){name, .choices = choices}, text, out) : NULL;
+    return text ? find_choice(&arguments->command->options[index_of(arguments->command, name)], text, out) : NULL;
 }

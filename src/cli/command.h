@@ -86,6 +86,5 @@ PL_MUST_USE struct pl_error *pl_arguments_seconds(const struct pl_arguments *arg
 bool pl_time_parse(const char *text, uint64_t *out_ns);
 PL_MUST_USE struct pl_error *pl_arguments_time(const struct pl_arguments *arguments, const char *name,
                                                uint64_t *out_ns);
-/* The index of the value among `choices`, which ends with NULL. */
-PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name,
-                                                 const char *const *choices, size_t *out);
+/* The index of the value among the option's choices. */
+PL_MUST_USE struct pl_error *pl_arguments_choice(const struct pl_arguments *arguments, const char *name, size_t *out);

@@ -5,15 +5,10 @@
 
 static struct pl_error *choose_format(const struct pl_arguments *arguments, const struct pl_format **out)
 {
-    PL_VEC(const char *) names = {0};
-    for (size_t i = 0; pl_format_at(i); i++)
-        PL_VEC_PUSH(&names, pl_format_at(i)->name);
-    PL_VEC_PUSH(&names, NULL);
-    size_t index = names.count;
-    struct pl_error *err = pl_arguments_choice(arguments, "to", names.items, &index);
-    free(names.items);
+    size_t index = SIZE_MAX;
+    PL_TRY(pl_arguments_choice(arguments, "to", &index));
     *out = pl_format_at(index);
-    return err || *out ? err : pl_error_new(PL_ERR_USAGE, "say which format to write, as in --to folded");
+    return *out ? NULL : pl_error_new(PL_ERR_USAGE, "say which format to write, as in --to folded");
 }
 
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)

@@ -97,7 +97,7 @@ struct pl_error *pl_diff_request_read(const struct pl_arguments *arguments, stru
     int64_t rows = json ? 0 : DEFAULT_ROWS;
     size_t basis = automatic;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
-    PL_TRY(pl_arguments_choice(arguments, "basis", pl_diff_bases, &basis));
+    PL_TRY(pl_arguments_choice(arguments, "basis", &basis));
     struct pl_diff_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO),
                                   .basis_was_chosen = basis != automatic};
     *out = (struct pl_diff_request){arguments, style, basis == automatic ? PL_BASIS_SHARE : basis, -1};

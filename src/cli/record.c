@@ -48,11 +48,8 @@ static const struct pl_mode *const modes[] = {
 
 static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
 {
-    const char *names[PL_COUNT(modes) + 1] = {0};
-    for (size_t i = 0; i < PL_COUNT(modes); i++)
-        names[i] = modes[i]->name;
     size_t index = 0;
-    PL_TRY(pl_arguments_choice(arguments, "mode", names, &index));
+    PL_TRY(pl_arguments_choice(arguments, "mode", &index));
     *out = modes[index];
     return NULL;
 }

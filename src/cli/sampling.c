@@ -7,16 +7,10 @@
 
 static struct pl_error *choose_engine(const struct pl_arguments *arguments, const struct pl_engine_type **out)
 {
-    PL_VEC(const char *) names = {0};
-    PL_VEC_PUSH(&names, "auto");
-    for (size_t i = 0; pl_engine_at(i); i++)
-        PL_VEC_PUSH(&names, pl_engine_at(i)->name);
-    PL_VEC_PUSH(&names, NULL);
-    size_t index = 0;
-    struct pl_error *err = pl_arguments_choice(arguments, "engine", names.items, &index);
-    free(names.items);
+    size_t index = 0; /* "auto" comes first. */
+    PL_TRY(pl_arguments_choice(arguments, "engine", &index));
     *out = index ? pl_engine_at(index - 1) : NULL;
-    return err;
+    return NULL;
 }
 
 static struct pl_error *choose_target(const struct pl_arguments *arguments, struct pl_recording_options *options)

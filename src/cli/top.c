@@ -19,8 +19,8 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     int64_t rows = DEFAULT_ROWS;
     size_t order = PL_SORT_SELF, by = PL_BY_FUNCTION;
     PL_TRY(pl_arguments_integer(arguments, "rows", 0, INT32_MAX, &rows));
-    PL_TRY(pl_arguments_choice(arguments, "sort", orders, &order));
-    PL_TRY(pl_arguments_choice(arguments, "by", subjects, &by));
+    PL_TRY(pl_arguments_choice(arguments, "sort", &order));
+    PL_TRY(pl_arguments_choice(arguments, "by", &by));
 
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
