@@ -6,6 +6,12 @@
 
 struct pl_elf;
 
+/* Calls `work`, or doesn't, with no more right to files than the binary's target has. A zeroed one leaves ours. */
+struct pl_debug_guard {
+    void (*run)(const void *self, void (*work)(void *argument), void *argument);
+    const void *self;
+};
+
 struct pl_debug_search {
     const char *path;           /* Of the binary. */
     const char *const *folders; /* Such as /usr/lib/debug. Ends with NULL. */
@@ -13,6 +19,7 @@ struct pl_debug_search {
     int (*open)(void *self, unsigned view, const char *path); /* A descriptor, or -1. */
     int (*download)(void *self, struct pl_bytes build_id);    /* The same. */
     void *self;
+    struct pl_debug_guard guard; /* For the .dwo files, which libdw opens by itself, and later. */
 };
 
 /* By build id, then by .gnu_debuglink, then by download. */

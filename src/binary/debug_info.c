@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/string_pool.h"
+#include "binary/debug_links.h"
 #include "binary/debug_unpack.h"
 #include "binary/libelf_handle.h"
 
@@ -30,7 +31,8 @@ struct unit {
 };
 
 struct pl_debug_info {
-    struct pl_elf *unpacked, *shared_unpacked;
+    struct pl_elf *elf, *unpacked, *shared_unpacked;
+    struct pl_debug_guard guard;
     Dwarf *dwarf, *shared;
     struct range_index unit_ranges;
     PL_VEC(struct unit) units; /* In step with the DIEs above. */
@@ -80,16 +82,21 @@ static Dwarf *begin(struct pl_elf *elf, struct pl_elf **unpacked)
     return dwarf_begin_elf(pl_elf_handle(*unpacked ? *unpacked : elf), DWARF_C_READ, NULL);
 }
 
-struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared)
+struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared, struct pl_debug_guard guard)
 {
     struct pl_debug_info *info = PL_NEW(struct pl_debug_info);
+    *info = (struct pl_debug_info){elf, .guard = guard};
     info->dwarf = begin(elf, &info->unpacked);
     if (!info->dwarf)
         info->obstacle = "its debug information is damaged, or in a form that elfutils can't read";
-    if (info->dwarf && shared) {
+    if (info->dwarf && shared)
         info->shared = begin(shared, &info->shared_unpacked);
-        dwarf_setalt(info->dwarf, info->shared);
+    if (info->dwarf && !info->shared) {
+        pl_elf_close(info->shared_unpacked);
+        info->shared = pl_debug_links_begin_empty(&info->shared_unpacked);
     }
+    if (info->dwarf)
+        dwarf_setalt(info->dwarf, info->shared);
     /* Clang writes no .debug_aranges, so ask each unit for its own addresses. */
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
@@ -146,11 +153,10 @@ static void index_functions(struct range_index *index, Dwarf_Die *parent, unsign
 static void index_unit(struct pl_debug_info *info, struct unit *unit)
 {
     uint8_t type;
-    Dwarf_Die split;
     unit->indexed = true;
-    if (!dwarf_cu_info(unit->contents.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) && type == DW_UT_skeleton) {
-        if (split.addr)
-            unit->contents = split;
+    if (!dwarf_cu_info(unit->contents.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) && type == DW_UT_skeleton) {
+        if (pl_debug_links_enter_split(&unit->contents, info->unpacked ? -1 : pl_elf_fd(info->elf), info->guard))
+            dwarf_setalt(dwarf_cu_getdwarf(unit->contents.cu), info->shared);
         else
             info->obstacle = "its split debug information (.dwo files) wasn't found, and a .dwp package can't "
                              "be read; keep the .dwo files, or build without -gsplit-dwarf";

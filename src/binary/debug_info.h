@@ -1,6 +1,7 @@
 /* Files, lines and inlined calls, from DWARF. A unit is indexed when an address first falls into it. */
 #pragma once
 
+#include "binary/debug_files.h"
 #include "binary/source_frame.h"
 
 struct pl_elf;
@@ -10,7 +11,7 @@ struct pl_debug_info;
 bool pl_debug_info_present(const struct pl_elf *elf);
 
 /* Borrows `elf`, and `shared`: the file that dwz moved common parts to, or NULL. */
-struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared);
+struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared, struct pl_debug_guard guard);
 void pl_debug_info_close(struct pl_debug_info *info); /* Accepts NULL. */
 
 /* Appends to `out`; nothing if the address isn't described. */

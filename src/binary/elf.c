@@ -17,7 +17,7 @@ struct section {
 
 struct pl_elf {
     Elf *handle;
-    int owned_fd;
+    int fd, owned_fd;
     bool is_mapped;
     struct pl_buffer owned_image;
     struct pl_bytes image, build_id;
@@ -90,13 +90,14 @@ static struct pl_elf *create(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
     struct pl_elf *elf = PL_NEW(struct pl_elf);
-    elf->owned_fd = -1;
+    elf->fd = elf->owned_fd = -1;
     return elf;
 }
 
 struct pl_error *pl_elf_open(int fd, struct pl_elf **out)
 {
     PL_AUTO(pl_elf) elf = create();
+    elf->fd = fd;
     elf->handle = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (!read_headers(elf))
         return pl_error_new(PL_ERR_UNSUPPORTED, "not an ELF file");
@@ -161,6 +162,11 @@ void pl_elf_survive_truncation(void)
 Elf *pl_elf_handle(const struct pl_elf *elf)
 {
     return elf->handle;
+}
+
+int pl_elf_fd(const struct pl_elf *elf)
+{
+    return elf->fd;
 }
 
 struct pl_bytes pl_elf_image(const struct pl_elf *elf)
@@ -245,6 +251,16 @@ struct pl_elf_part pl_elf_section(const struct pl_elf *elf, const char *name)
             return elf->sections.items[i].part;
     }
     return (struct pl_elf_part){0};
+}
+
+bool pl_elf_is_writable(const struct pl_elf *elf, uint64_t elf_addr)
+{
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const GElf_Phdr *segment = &elf->segments.items[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && elf_addr - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
 }
 
 uint64_t pl_elf_section_start(const struct pl_elf *elf, uint64_t elf_addr)

@@ -21,6 +21,7 @@ PL_DEFINE_AUTO(pl_elf, pl_elf_close)
 /* Call once, early. If a mapped file is cut short, reading it then yields zeros in place of SIGBUS. */
 void pl_elf_survive_truncation(void);
 
+int pl_elf_fd(const struct pl_elf *elf); /* -1 if it came from a buffer. */
 struct pl_bytes pl_elf_image(const struct pl_elf *elf);
 struct pl_bytes pl_elf_build_id(const struct pl_elf *elf); /* Empty if it has none. */
 /* Gives back the memory behind some of the file's bytes. They are read again if they are used again. */
@@ -31,6 +32,9 @@ uint64_t pl_elf_entry(const struct pl_elf *elf);
 
 /* The address that the file gives to the start of an executable mapping of it. */
 uint64_t pl_elf_mapped_addr(const struct pl_elf *elf, uint64_t file_offset, uint64_t size);
+
+/* Whether the address is among the file's variables. */
+bool pl_elf_is_writable(const struct pl_elf *elf, uint64_t elf_addr);
 
 /* The loaded bytes from `elf_addr` to the end of its segment, and from the segment's start up to it. */
 struct pl_bytes pl_elf_bytes_from(const struct pl_elf *elf, uint64_t elf_addr);

@@ -116,7 +116,7 @@ static void digest_sources(struct pl_profile *profile)
     for (size_t i = 1; i < profile->sites.count; i++) {
         uint32_t file = profile->sites.items[i].file;
         uint64_t written_unix_ns;
-        if (file && !seen[file] && pl_source_read(-1, pl_profile_text(profile, file), &text, &written_unix_ns))
+        if (file && !seen[file] && pl_source_read(NULL, pl_profile_text(profile, file), &text, &written_unix_ns))
             pl_profile_add_source(profile, (struct pl_source){pl_source_digest(pl_buffer_bytes(&text)), file});
         seen[file] = true;
     }

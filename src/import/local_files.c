@@ -109,7 +109,7 @@ static bool try_descriptor(struct pl_local_file *file, const struct pl_wanted_fi
 /* Takes `path`. */
 static bool try_path(struct pl_local_file *file, const struct pl_wanted_file *wanted, char *path)
 {
-    bool found = try_descriptor(file, wanted, pl_remote_open_file(-1, path));
+    bool found = try_descriptor(file, wanted, pl_remote_open_file(NULL, path));
     free(path);
     return found;
 }
@@ -175,7 +175,7 @@ struct pl_local_file *pl_local_files_find(struct pl_local_files *files, const st
         .path = pl_strdup(wanted->path),
         .build_id = pl_strdup(wanted->build_id),
         .fd = -1,
-        .root_fd = -1,
+        .view.root_fd = -1,
     };
     bool found = !strcmp(wanted->path, "[vdso]") ? try_our_vdso(file, wanted)
                                                  : try_named_program(file, wanted, files->options->exe) ||

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "os/maps.h"
+#include "os/user.h"
 
 /* The memory that thread `*tid` sees. Borrows `tid`. */
 struct pl_memory pl_remote_memory(const pid_t *tid);
@@ -17,15 +18,26 @@ struct pl_remote_process {
 /* Its memory, through whichever of the two lives. Borrows `process`. */
 struct pl_memory pl_remote_process_memory(const struct pl_remote_process *process);
 
-/* Changes writable memory of the thread's, and returns whether it could. */
-bool pl_remote_write(pid_t tid, uint64_t proc_addr, struct pl_bytes bytes);
+/* A descriptor for reading and writing the memory of the program that the process runs now. After an exec it leads
+ * nowhere. Returns -1 on failure, and for a program that gained privileges by being started. */
+int pl_remote_open_memory(pid_t pid);
 
-/* The thread's root folder, or -1 if it is ours too, or can't be reached. */
-int pl_remote_open_root(pid_t tid);
+/* The files that a target sees, and may read. docs/security.md has the rules. */
+struct pl_remote_view {
+    int root_fd; /* Negative if its root folder is ours too, or can't be reached. */
+    struct pl_user user;
+};
 
-/* Opens `path` as a process with that root would, or as we would if `root` is negative. Anything but a
- * regular file is refused before it is opened. Returns -1 on failure. */
-int pl_remote_open_file(int root, const char *path);
+/* Close `root_fd` afterwards. If the thread is gone, it returns false, and the view is a stranger's. */
+bool pl_remote_view_open(pid_t tid, struct pl_remote_view *out);
+/* Whether the thread, as it is now, has this root and this user. */
+bool pl_remote_view_is_of(const struct pl_remote_view *view, pid_t tid);
+/* The same target's view of our own root folder. */
+struct pl_remote_view pl_remote_view_outside(const struct pl_remote_view *view);
+
+/* Opens `path` as that target would. A path that comes from no target needs no view: pass NULL. Anything but a
+ * regular file is refused before it is opened, and so are the kernel's own files. Returns -1 on failure. */
+int pl_remote_open_file(const struct pl_remote_view *view, const char *path);
 
 /* The places where a mapping's file may be found, best first. What they yield may be some other file. */
 enum pl_file_route {
@@ -36,7 +48,8 @@ enum pl_file_route {
     PL_ROUTE_COUNT,
 };
 
-int pl_remote_open_mapped(pid_t tid, const struct pl_mapping *mapping, enum pl_file_route route);
+int pl_remote_open_mapped(pid_t tid, const struct pl_remote_view *view, const struct pl_mapping *mapping,
+                          enum pl_file_route route);
 
 /* Where the start of the mapping's file lies in the process, or 0. */
 uint64_t pl_remote_file_base(pid_t tid, const struct pl_mapping *mapping);

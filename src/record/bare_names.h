@@ -1,6 +1,7 @@
 /* Qualifies the names of sites that are `is_bare`, from their source files. For the naming thread. */
 #pragma once
 
+#include "os/remote.h"
 #include "runtime/python/scopes.h"
 #include "runtime/sites.h"
 
@@ -18,5 +19,6 @@ struct pl_bare_names {
 
 void pl_bare_names_fini(struct pl_bare_names *names);
 
-/* Valid until the next call. `root` is as for pl_remote_open_file(). */
-const char *pl_bare_names_qualify(struct pl_bare_names *names, int root, const struct pl_runtime_site *site);
+/* Valid until the next call. `view` is as for pl_remote_open_file(). */
+const char *pl_bare_names_qualify(struct pl_bare_names *names, const struct pl_remote_view *view,
+                                  const struct pl_runtime_site *site);

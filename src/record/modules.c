@@ -43,12 +43,18 @@ bool pl_loaded_module_changed(const struct pl_loaded_module *module)
             now.st_mtim.tv_nsec != module->opened.st_mtim.tv_nsec);
 }
 
+struct pl_remote_view pl_loaded_module_sites_view(const struct pl_loaded_module *module)
+{
+    return (struct pl_remote_view){module->view.root_fd,
+                                   module->has_other_authors ? pl_user_stranger() : module->view.user};
+}
+
 void pl_loaded_module_free(struct pl_loaded_module *module)
 {
     if (!module)
         return;
     pl_close_cleanup(&module->fd);
-    pl_close_cleanup(&module->root_fd);
+    pl_close_cleanup(&module->view.root_fd);
     free(module->path);
     free(module->build_id);
     free(module);
@@ -64,8 +70,15 @@ static uint32_t place_entry(struct pl_modules *modules, struct entry *entry)
     return id;
 }
 
-/* Takes `fd`, which may be negative. Returns the id. */
-static uint32_t add_entry(struct pl_modules *modules, const char *path, int fd, pid_t tid)
+static struct pl_remote_view view_of(pid_t tid)
+{
+    struct pl_remote_view view;
+    pl_remote_view_open(tid, &view);
+    return view;
+}
+
+/* Takes `fd`, which may be negative, and `view`. Returns the id. */
+static uint32_t add_entry(struct pl_modules *modules, const char *path, int fd, struct pl_remote_view view)
 {
     struct entry *entry = PL_NEW(struct entry);
     if (fd >= 0)
@@ -81,8 +94,10 @@ static uint32_t add_entry(struct pl_modules *modules, const char *path, int fd, 
         .path = pl_strdup(path),
         .build_id = pl_strdup(pl_buffer_text(&build_id)),
         .fd = fd,
-        .root_fd = entry->elf ? pl_remote_open_root(tid) : -1,
+        .view = view,
     };
+    if (!entry->elf)
+        pl_close_cleanup(&entry->module->view.root_fd);
     if (fd >= 0)
         fstat(fd, &entry->module->opened);
     entry->is_ours = pl_bytes_equal(pl_text_basename(pl_bytes_text(path)), PL_LITERAL(PL_PRELOAD_NAME));
@@ -103,7 +118,7 @@ static struct pl_loaded_module *remove_entry(struct pl_modules *modules, uint32_
 struct pl_modules *pl_modules_new(void)
 {
     struct pl_modules *modules = PL_NEW(struct pl_modules);
-    add_entry(modules, PL_NAME_KERNEL, -1, 0);
+    add_entry(modules, PL_NAME_KERNEL, -1, (struct pl_remote_view){-1});
     return modules;
 }
 
@@ -240,14 +255,30 @@ static bool is_mapped_file(pid_t tid, const struct pl_mapping *mapping, int fd, 
     return same_inode && route != PL_ROUTE_OUR_PATH;
 }
 
-static int open_mapped_file(pid_t tid, const struct pl_mapping *mapping)
+static int open_mapped_file(pid_t tid, const struct pl_remote_view *view, const struct pl_mapping *mapping)
 {
     for (enum pl_file_route route = 0; route < PL_ROUTE_COUNT; route++) {
-        PL_AUTO_CLOSE int fd = pl_remote_open_mapped(tid, mapping, route);
+        PL_AUTO_CLOSE int fd = pl_remote_open_mapped(tid, view, mapping, route);
         if (fd >= 0 && is_mapped_file(tid, mapping, fd, route))
             return pl_move_fd(&fd);
     }
     return -1;
+}
+
+/* Returns the id, or 0. Once a target is gone, we look for its file ourselves, and the file's owner answers for the
+ * paths in it. */
+static uint32_t add_mapped_file(struct pl_modules *modules, pid_t tid, const struct pl_mapping *mapping)
+{
+    struct pl_remote_view view;
+    bool is_gone = !pl_remote_view_open(tid, &view) && view.root_fd < 0;
+    int fd = open_mapped_file(tid, is_gone ? &(struct pl_remote_view){-1} : &view, mapping);
+    struct stat status;
+    if (is_gone && !fstat(fd, &status))
+        view.user = pl_user_with_ids(status.st_uid, status.st_gid);
+    if (fd >= 0)
+        return add_entry(modules, mapping->path, fd, view);
+    pl_close_cleanup(&view.root_fd);
+    return 0;
 }
 
 static uint32_t from_file(struct pl_modules *modules, pid_t tid, const struct pl_mapping *mapping)
@@ -257,10 +288,8 @@ static uint32_t from_file(struct pl_modules *modules, pid_t tid, const struct pl
     uint32_t *slot = slot_for(modules, mapping->path,
                               mapping->build_id.size ? mapping->build_id : pl_bytes_of(place, sizeof(place)));
     /* A file that isn't ELF, such as a JIT's dump, may grow. */
-    if (!*slot || (modules->entries.items[*slot]->elf && pl_loaded_module_changed(pl_modules_at(modules, *slot)))) {
-        int fd = open_mapped_file(tid, mapping);
-        *slot = fd < 0 ? 0 : add_entry(modules, mapping->path, fd, tid);
-    }
+    if (!*slot || (modules->entries.items[*slot]->elf && pl_loaded_module_changed(pl_modules_at(modules, *slot))))
+        *slot = add_mapped_file(modules, tid, mapping);
     return *slot;
 }
 
@@ -274,7 +303,7 @@ static uint32_t from_memory(struct pl_modules *modules, pid_t tid, const struct 
     uint32_t *slot = slot_for(modules, mapping->path, pl_bytes_of(&head_hash, sizeof(head_hash)));
     PL_AUTO_BUFFER image = {0};
     if (!*slot && copy_loaded(tid, mapping, IMAGE_SIZE_LIMIT, &image))
-        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(pl_buffer_bytes(&image)), tid);
+        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(pl_buffer_bytes(&image)), view_of(tid));
     return *slot;
 }
 
@@ -284,7 +313,7 @@ static uint32_t from_our_vdso(struct pl_modules *modules, pid_t tid, const struc
     uint32_t *slot = slot_for(modules, mapping->path, PL_LITERAL("ours"));
     if (!*slot) {
         struct pl_bytes image = pl_bytes_of((const void *)getauxval(AT_SYSINFO_EHDR), mapping->end - mapping->start);
-        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(image), tid);
+        *slot = add_entry(modules, mapping->path, pl_file_from_bytes(image), view_of(tid));
     }
     return *slot;
 }
@@ -293,7 +322,7 @@ static uint32_t without_file(struct pl_modules *modules, const char *path)
 {
     uint32_t *slot = slot_for(modules, path, PL_LITERAL(""));
     if (!*slot)
-        *slot = add_entry(modules, path, -1, 0);
+        *slot = add_entry(modules, path, -1, (struct pl_remote_view){-1});
     return *slot;
 }
 
@@ -317,6 +346,18 @@ struct pl_code_range pl_modules_resolve(struct pl_modules *modules, pid_t tid, c
         elf_addr = pl_elf_mapped_addr(entry->elf, *mapping->path == '/' ? mapping->file_offset : 0,
                                       mapping->end - mapping->start);
     return (struct pl_code_range){mapping->start, mapping->end, mapping->start - elf_addr, entry->rules, .module = id};
+}
+
+void pl_modules_note_author(struct pl_modules *modules, const struct pl_runtime_sites *sites, size_t first, pid_t tid)
+{
+    for (size_t i = first; i < sites->sites.count; i++) {
+        uint32_t host = sites->sites.items[i]->host;
+        if ((i > first && host == sites->sites.items[i - 1]->host) || !pl_modules_at(modules, host))
+            continue;
+        struct pl_loaded_module *module = modules->entries.items[host]->module;
+        if (!module->has_other_authors && pl_user_is_privileged() && !pl_remote_view_is_of(&module->view, tid))
+            module->has_other_authors = true;
+    }
 }
 
 static bool is_our_frame(const struct pl_modules *modules, const pl_unwound_frames *frames, size_t index)

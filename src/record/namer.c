@@ -79,9 +79,28 @@ struct pl_namer {
     PL_VEC(struct digested_file) digested; /* Not yet in the profile. */
 };
 
+/* Whoever runs us chose these folders, so what is in them needn't be open to the target. */
+static bool is_in_debug_folder(const struct pl_namer *namer, const char *path)
+{
+    for (const char *const *folder = namer->debug_folders; *folder && !strstr(path, "/../"); folder++) {
+        size_t size = strlen(*folder);
+        if (!strncmp(path, *folder, size) && path[size] == '/')
+            return true;
+    }
+    return false;
+}
+
 static int open_debug_file(void *self, unsigned view, const char *path)
 {
-    return pl_remote_open_file(view ? ((struct pl_namer *)self)->opening->root_fd : -1, path);
+    const struct pl_namer *namer = self;
+    const struct pl_remote_view *theirs = &namer->opening->view, outside = pl_remote_view_outside(theirs);
+    return pl_remote_open_file(view ? theirs : is_in_debug_folder(namer, path) ? NULL : &outside, path);
+}
+
+static void run_as_target(const void *module, void (*work)(void *argument), void *argument)
+{
+    struct pl_remote_view outside = pl_remote_view_outside(&((const struct pl_loaded_module *)module)->view);
+    pl_user_run_as(&outside.user, work, argument);
 }
 
 static int download_debug_file(void *self, struct pl_bytes build_id)
@@ -96,8 +115,9 @@ static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const stru
     if (module->fd >= 0)
         pl_error_free(pl_elf_open(module->fd, &elf));
     namer->opening = module;
-    struct pl_debug_search search = {module->path,    namer->debug_folders, 1 + (module->root_fd >= 0),
-                                     open_debug_file, download_debug_file,  namer};
+    struct pl_debug_search search = {module->path,           namer->debug_folders, 1 + (module->view.root_fd >= 0),
+                                     open_debug_file,        download_debug_file,  namer,
+                                     {run_as_target, module}};
     struct pl_module_symbols *symbols = elf ? pl_module_symbols_open(elf, &search, namer->log) : NULL;
     if (symbols && namer->unpack_limit)
         pl_module_symbols_limit_unpacking(symbols, namer->unpack_limit);
@@ -112,7 +132,8 @@ static void digest_file(struct pl_namer *namer, const struct pl_loaded_module *m
         return;
     PL_AUTO_BUFFER text = {0};
     uint64_t written_unix_ns;
-    if (!pl_source_read(module->root_fd, path, &text, &written_unix_ns))
+    struct pl_remote_view view = is_built ? module->view : pl_loaded_module_sites_view(module);
+    if (!pl_source_read(&view, path, &text, &written_unix_ns))
         return;
     struct pl_source source = {.digest = pl_source_digest(pl_buffer_bytes(&text)),
                                .is_newer = is_built && written_unix_ns > pl_written_unix_ns(&module->opened)};
@@ -167,8 +188,9 @@ static void describe(struct pl_namer *namer, const struct pl_loaded_module *host
 {
     namer->answer = (struct pl_symbol_answer){.frames = namer->answer.frames, .is_verbatim = true};
     namer->answer.frames.count = 0;
+    struct pl_remote_view view = pl_loaded_module_sites_view(host);
     for (; site; site = site->inlined_into) {
-        const char *name = site->is_bare ? pl_bare_names_qualify(&namer->bare_names, host->root_fd, site) : site->name;
+        const char *name = site->is_bare ? pl_bare_names_qualify(&namer->bare_names, &view, site) : site->name;
         PL_VEC_PUSH(&namer->answer.frames, (struct pl_source_frame){.name = name,
                                                                     .file = site->file,
                                                                     .line = site->line,

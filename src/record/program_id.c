@@ -13,7 +13,7 @@ enum {
 
 void pl_program_id_add(struct pl_buffer *out, const char *path)
 {
-    PL_AUTO_CLOSE int fd = pl_remote_open_file(-1, path);
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(NULL, path);
     if (fd < 0)
         return;
     PL_AUTO(pl_elf) elf = NULL;

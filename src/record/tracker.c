@@ -227,6 +227,7 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, struct thread *
                                     .frame_chain = sample->user_chain};
     struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input, .is_trial = sample->is_trial,
                                      .branches = sample->user == PL_USER_BLOCKED ? &thread->branches : NULL};
+    size_t known_sites = pl_runtimes_sites(tracker->runtimes)->sites.count;
     for (bool may_be_stale = sample->check_mappings;; may_be_stale = false) {
         pl_runtimes_update(tracker->runtimes, &process->runtimes, process->pid, space);
         pl_process_runtimes_unwind(&process->runtimes, unwinder, &walk);
@@ -242,6 +243,7 @@ static struct walked walk_user_stack(struct pl_tracker *tracker, struct thread *
         pl_runtimes_sites(tracker->runtimes), tracker->modules, space, process->pid, thread->tid, sample->time_ns};
     if (!sample->is_trial && pl_process_jit_name(&process->jit, &naming, &unwinder->frames))
         process->stale |= sample->check_mappings;
+    pl_modules_note_author(tracker->modules, naming.sites, known_sites, thread->tid);
     pl_modules_drop_our_frames(tracker->modules, &unwinder->frames);
     if (sample->user != PL_USER_FOREIGN)
         return (struct walked){pl_stack_end_of(walk.result), walk.marks, walk.needs_stop};

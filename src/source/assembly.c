@@ -58,7 +58,7 @@ void pl_disassembler_free(struct pl_disassembler *disassembler)
 static int open_debug_file(void *self, unsigned view, const char *path)
 {
     (void)self, (void)view;
-    return pl_remote_open_file(-1, path);
+    return pl_remote_open_file(NULL, path);
 }
 
 /* Reading a profile shouldn't tell a server what is in it. */

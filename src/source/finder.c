@@ -57,7 +57,7 @@ static void consider(struct search *search, const char *path, enum trust trust)
 {
     PL_AUTO_BUFFER text = {0};
     uint64_t written_unix_ns, start_unix_ns = search->profile->run.start_unix_ns;
-    if (search->settled || !pl_source_read(-1, path, &text, &written_unix_ns))
+    if (search->settled || !pl_source_read(NULL, path, &text, &written_unix_ns))
         return;
     if (search->package && !pl_jvm_source_fits(search->package, pl_buffer_bytes(&text)))
         return;

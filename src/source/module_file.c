@@ -32,7 +32,7 @@ static char *objection(const struct search *search, const char *path, const stru
 
 static void consider(struct search *search, const char *path, bool is_chosen)
 {
-    PL_AUTO_CLOSE int fd = search->found ? -1 : pl_remote_open_file(-1, path);
+    PL_AUTO_CLOSE int fd = search->found ? -1 : pl_remote_open_file(NULL, path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) || !status.st_size || status.st_size > MODULE_SIZE_LIMIT)
         return;

@@ -19,11 +19,11 @@ static void drop_carriage_returns(struct pl_buffer *text)
     text->size = kept;
 }
 
-bool pl_source_read(int root, const char *path, struct pl_buffer *text, uint64_t *written_unix_ns)
+bool pl_source_read(const struct pl_remote_view *view, const char *path, struct pl_buffer *text,
+                    uint64_t *written_unix_ns)
 {
-    PL_AUTO_CLOSE int fd = pl_remote_open_file(root, path);
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(view, path);
     struct stat status;
-    /* Files in /proc pass for regular and empty, and reading some of them has effects. */
     if (fd < 0 || fstat(fd, &status) || status.st_size <= 0 || status.st_size > PL_SOURCE_SIZE_LIMIT)
         return false;
     text->size = 0;

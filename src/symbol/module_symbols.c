@@ -15,6 +15,7 @@ struct pl_module_symbols {
     char *path;
     const struct pl_log *log;
     struct pl_elf *elf, *debug, *shared, *mini;
+    struct pl_debug_guard guard;
     struct pl_go_table *go;
     struct pl_symtab *symtab;
 
@@ -34,7 +35,8 @@ struct pl_module_symbols *pl_module_symbols_open(struct pl_elf *elf, const struc
                                                  const struct pl_log *log)
 {
     struct pl_module_symbols *symbols = PL_NEW(struct pl_module_symbols);
-    *symbols = (struct pl_module_symbols){.path = pl_strdup(search->path), .log = log, .elf = elf};
+    *symbols =
+        (struct pl_module_symbols){.path = pl_strdup(search->path), .log = log, .elf = elf, .guard = search->guard};
     symbols->go = pl_go_table_open(elf);
     if (!pl_debug_info_present(elf))
         symbols->debug = pl_debug_file_find(elf, search);
@@ -88,7 +90,7 @@ void pl_module_symbols_shed(struct pl_module_symbols *symbols, bool debug_info_t
 static void find_in_dwarf(struct pl_module_symbols *symbols, uint64_t elf_addr, pl_source_frames *frames)
 {
     if (!symbols->info && file_with_dwarf(symbols))
-        symbols->info = pl_debug_info_open(file_with_dwarf(symbols), symbols->shared);
+        symbols->info = pl_debug_info_open(file_with_dwarf(symbols), symbols->shared, symbols->guard);
     if (!symbols->info)
         return;
     pl_debug_info_find(symbols->info, elf_addr, frames);

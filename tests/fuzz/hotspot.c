@@ -253,7 +253,7 @@ static void build_libjvm(uint8_t *memory)
                    .e_phoff = AT(segments),
                    .e_phentsize = sizeof(Elf64_Phdr),
                    .e_phnum = 2},
-        .segments = {{PT_LOAD, PF_R, .p_filesz = SIZE, .p_memsz = SIZE},
+        .segments = {{PT_LOAD, PF_R | PF_W, .p_filesz = SIZE, .p_memsz = SIZE},
                      {PT_DYNAMIC, PF_R, AT(dynamic), AT(dynamic), .p_filesz = 4 * sizeof(Elf64_Dyn)}},
         .dynamic = {{DT_HASH, {AT(hash)}}, {DT_SYMTAB, {AT(symbols)}}, {DT_STRTAB, {AT(names)}}},
         .hash = {1, PL_COUNT(exports) + 1},
@@ -313,7 +313,7 @@ static void read_tables(const uint8_t *data, size_t size)
     vm.layout.flag_origin = found.flag_origin;
     if (pl_jvm_layout_settle(&vm.layout)) {
         pl_jvm_positions_request(&vm);
-        pl_jvm_positions_withdraw(&vm, AT(flags[1]));
+        pl_jvm_positions_withdraw(&vm, (struct pl_jvm_flag){AT(flags[1]), AT(flag_value)});
     }
     pl_jvm_library_free(library);
 }
@@ -339,7 +339,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (; at + 3 <= (half ? size : size / 2); at += 3)
             damage(memory, data + at);
         pl_code_cache_locate(&walking.code.cache, &walking.code.vm);
-        pl_jvm_positions_request(&walking.code.vm);
         if (walk_from(&walking, &unwinder, STUB + 100, STACK) < 4 && !size)
             abort(); /* The JVM above no longer passes for one. */
         for (size_t i = 0; i < PL_COUNT(places); i++)

@@ -60,7 +60,7 @@ static void collect(void *self, enum pl_log_level level, const char *message)
 
 TEST(only_the_right_build_gives_names)
 {
-    PL_AUTO(pl_elf) elf = pl_elf_adopt(pl_remote_open_file(-1, OURSELVES));
+    PL_AUTO(pl_elf) elf = pl_elf_adopt(pl_remote_open_file(NULL, OURSELVES));
     PL_AUTO_BUFFER build_id = {0};
     pl_buffer_add_hex(&build_id, pl_elf_build_id(elf));
     PL_AUTO(pl_profile) profile = pl_profile_new();

@@ -183,7 +183,7 @@ uint32_t pl_perf_code_frame(struct pl_perf_code *code, uint32_t module, uint64_t
 static void load_perf_map(const struct pl_perf_code *code, pid_t pid, struct pl_jit_log *log)
 {
     PL_AUTO_CLOSE int fd =
-        differs(code, code->header->host, code->ours.nodename) ? -1 : pl_perf_map_open(-1, pid, geteuid());
+        differs(code, code->header->host, code->ours.nodename) ? -1 : pl_perf_map_open(NULL, pid, geteuid());
     PL_AUTO_BUFFER text = {0};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) || (code->header->written && status.st_mtime > code->header->written) ||

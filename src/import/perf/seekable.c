@@ -13,7 +13,7 @@ enum {
 
 static int reopen(struct pl_input *input)
 {
-    PL_AUTO_CLOSE int fd = pl_remote_open_file(-1, pl_input_name(input));
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(NULL, pl_input_name(input));
     struct pl_bytes head = pl_bytes_take(pl_input_peek(input, COMPARED_SIZE), COMPARED_SIZE);
     PL_AUTO_FREE uint8_t *stored = pl_alloc(1, COMPARED_SIZE);
     ssize_t size = fd < 0 ? -1 : pread(fd, stored, COMPARED_SIZE, 0);

@@ -95,7 +95,7 @@ static bool was_seen(const struct pl_counted_code *code, const char *path)
 static bool imports_a_hook(const char *path)
 {
     static const char *const hooks[] = {"mcount", "_mcount", "__fentry__", "__cyg_profile_func_enter"};
-    PL_AUTO(pl_elf) elf = *path == '/' ? pl_elf_adopt(pl_remote_open_file(-1, path)) : NULL;
+    PL_AUTO(pl_elf) elf = *path == '/' ? pl_elf_adopt(pl_remote_open_file(NULL, path)) : NULL;
     struct pl_bytes names = elf ? pl_elf_section(elf, ".dynstr").bytes : (struct pl_bytes){0};
     for (size_t i = 0; names.size && i < PL_COUNT(hooks); i++) {
         PL_AUTO_BUFFER whole = {0};

@@ -19,7 +19,8 @@ struct process {
     enum pl_jvm_verdict verdict;
     bool is_ready;
     uint64_t next_try_ns, retry_ns;
-    uint64_t java_heap, changed_flag;
+    uint64_t java_heap;
+    struct pl_jvm_flag changed_flag;
     char refusal[128];
 };
 
@@ -63,7 +64,8 @@ static void get_ready(struct process *process)
     if (!process->is_ready)
         return;
     code->call_stub_return = pl_jvm_pointer(&code->vm, code->vm.layout.call_stub_return_addr);
-    process->changed_flag = code->vm.host->may_write ? pl_jvm_positions_request(&code->vm) : 0;
+    if (code->vm.host->may_write)
+        process->changed_flag = pl_jvm_positions_request(&code->vm);
 }
 
 static void begin(void *self, struct pl_runtime_sample *sample)

@@ -7,6 +7,10 @@
 
 #include "runtime/hotspot/vm.h"
 
-/* Returns what pl_jvm_positions_withdraw() needs; 0 if it changed nothing, as when the user has set the flag. */
-uint64_t pl_jvm_positions_request(const struct pl_jvm *vm);
-void pl_jvm_positions_withdraw(const struct pl_jvm *vm, uint64_t flag);
+struct pl_jvm_flag {
+    uint64_t entry_addr, value_addr;
+};
+
+/* Returns what pl_jvm_positions_withdraw() needs; zeros if it changed nothing, as when the user has set the flag. */
+struct pl_jvm_flag pl_jvm_positions_request(const struct pl_jvm *vm);
+void pl_jvm_positions_withdraw(const struct pl_jvm *vm, struct pl_jvm_flag flag);

@@ -4,11 +4,12 @@
 
 #include <sys/types.h>
 
+#include "os/remote.h"
 #include "runtime/jit/code_log.h"
 
-/* The map of the process that knows itself as `pid`, below that root folder, or ours if that is negative. Any user can
+/* The map of the process that knows itself as `pid`, in a view as for pl_remote_open_file(). Any user can
  * make a file of that name, so it must be root's or this user's. Returns -1 on failure. */
-int pl_perf_map_open(int root_fd, pid_t pid, uid_t user);
+int pl_perf_map_open(const struct pl_remote_view *view, pid_t pid, uid_t user);
 /* Lines of "START SIZE NAME", with the numbers in hexadecimal. Any other line is passed over. */
 size_t pl_perf_map_parse(struct pl_jit_log *log, struct pl_bytes text);
 

@@ -30,9 +30,8 @@ struct followed {
 };
 
 struct pl_jit_files {
-    int root_fd;
-    pid_t inner_pid;
-    long uid;
+    struct pl_remote_view view;
+    pid_t pid, inner_pid;
     uint64_t started_unix_ns;
     uint64_t read_ns, looked_ns;
     struct followed map, dump;
@@ -42,12 +41,12 @@ struct pl_jit_files {
 struct pl_jit_files *pl_jit_files_new(pid_t pid, pid_t tid)
 {
     struct pl_jit_files *files = PL_NEW(struct pl_jit_files);
-    *files = (struct pl_jit_files){.root_fd = pl_remote_open_root(tid),
+    *files = (struct pl_jit_files){.pid = pid,
                                    .inner_pid = pl_proc_inner_id(pid),
-                                   .uid = pl_proc_status(tid, "Uid"),
                                    .started_unix_ns = pl_proc_start_unix_ns(pid),
                                    .map.fd = -1,
                                    .dump.fd = -1};
+    pl_remote_view_open(tid, &files->view);
     return files;
 }
 
@@ -64,7 +63,7 @@ void pl_jit_files_free(struct pl_jit_files *files)
         return;
     close_followed(&files->map);
     close_followed(&files->dump);
-    pl_close_cleanup(&files->root_fd);
+    pl_close_cleanup(&files->view.root_fd);
     free(files);
 }
 
@@ -75,9 +74,12 @@ void pl_jit_files_add_dump(struct pl_jit_files *files, int fd)
 }
 
 /* An earlier process with this id may have left one. */
-static int open_map(const struct pl_jit_files *files)
+static int open_map(struct pl_jit_files *files)
 {
-    PL_AUTO_CLOSE int fd = pl_perf_map_open(files->root_fd, files->inner_pid, (uid_t)files->uid);
+    struct pl_user *user = &files->view.user;
+    if (!user->is_other && pl_user_is_privileged()) /* It may have given up being root since. */
+        pl_user_of_thread(files->pid, user);
+    PL_AUTO_CLOSE int fd = pl_perf_map_open(&files->view, files->inner_pid, user->uid);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return -1;

@@ -6,11 +6,11 @@
 #include "os/remote.h"
 #include "runtime/jit/formats.h"
 
-int pl_perf_map_open(int root_fd, pid_t pid, uid_t user)
+int pl_perf_map_open(const struct pl_remote_view *view, pid_t pid, uid_t user)
 {
     char path[48];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-    PL_AUTO_CLOSE int fd = pl_remote_open_file(root_fd, path);
+    PL_AUTO_CLOSE int fd = pl_remote_open_file(view, path);
     struct stat status;
     return fd >= 0 && !fstat(fd, &status) && (!status.st_uid || status.st_uid == user) ? pl_move_fd(&fd) : -1;
 }
