@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "binary/debuginfod.h"
 #include "binary/elf.h"
 #include "model/builder.h"
@@ -178,9 +177,9 @@ static void look_up(struct pl_namer *namer, const struct pl_loaded_module *modul
                changed ? "was overwritten after it ran" : "that ran is gone or can't be read");
     source->warned |= lacks_file;
     /* With nothing to tell its functions apart, the whole module is one. */
-    struct pl_bytes base = pl_text_basename(pl_bytes_text(module->path));
+    const char *slash = strrchr(module->path, '/'), *base = slash ? slash + 1 : module->path;
     namer->made_up_name.size = 0;
-    pl_buffer_printf(&namer->made_up_name, *base.data == '[' ? "%s" : "[%s]", (const char *)base.data);
+    pl_buffer_printf(&namer->made_up_name, *base == '[' ? "%s" : "[%s]", base);
     pl_symbol_answer_set(&namer->answer, pl_buffer_text(&namer->made_up_name), 0);
 }
 
