@@ -72,7 +72,9 @@ def test_a_debug_link_to_a_closed_file_is_followed_only_into_a_debug_folder(root
     os.symlink("closed/app.debug", "app.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", app)
     assert "hot" not in record_as_user(root, app, 0.1).shares()
-    assert "hot" in root.record(root.confine, "user", "--", app, 0.1, options=["--debug-dir", folder / "closed"]).shares()
+    assert (
+        "hot" in root.record(root.confine, "user", "--", app, 0.1, options=["--debug-dir", folder / "closed"]).shares()
+    )
 
 
 def spoil(path, how):
