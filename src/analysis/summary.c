@@ -79,6 +79,8 @@ struct pl_summary pl_summary_of(const struct pl_profile *profile)
     sum_waits(profile, &summary);
     struct pl_heap_metrics heap;
     summary.is_heap = pl_heap_metrics_find(profile, &heap);
+    summary.may_be_scaled = !summary.is_heap && (pl_profile_find_metric(profile, PL_METRIC_INUSE_SPACE) ||
+                                                 pl_profile_find_metric(profile, "space"));
     if (summary.is_heap) {
         summary.allocated_bytes = pl_metric_total(profile, heap.alloc_space);
         summary.allocations = pl_metric_total(profile, heap.alloc_objects);

@@ -13,7 +13,8 @@ struct pl_summary {
     int64_t allocated_bytes, allocations; /* Where it `is_heap`. */
     size_t processes, threads;
     bool lacks_cpu, is_heap;
-    bool is_exact; /* No metric is sampled. */
+    bool is_exact;      /* No metric is sampled. */
+    bool may_be_scaled; /* It is another tool's heap profile, whose figures may be estimates all the same. */
 };
 
 struct pl_summary pl_summary_of(const struct pl_profile *profile);

@@ -213,7 +213,7 @@ static void add_gain(struct pl_buffer *out, const struct pl_explanation *explana
     if (is_time(scale.profile, scale.metric) && run->duration_ns &&
         (double)scale.total > (1 + NOTABLE_SHARE) * (double)run->duration_ns)
         pl_buffer_add_text(out, ", summed over threads"); /* How much sooner the program would end doesn't follow. */
-    else if (rest > 2 * pl_scale_margin(&scale, finding->cost) && rest > 0)
+    else if (rest > 2 * pl_scale_margin(&scale, finding->cost) && rest > 0.001)
         pl_buffer_printf(out, ", a factor of %.*f", rest > 0.5 ? 2 : rest > 0.1, 1 / rest);
     pl_buffer_add_text(out, ".\n");
 }

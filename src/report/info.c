@@ -51,7 +51,9 @@ void pl_info_headline(struct pl_buffer *out, const struct pl_summary *summary, c
     }
     if (!summary->is_exact)
         pl_amount_add_count(out, summary->samples);
-    pl_buffer_add_text(out, summary->is_exact ? "counted exactly" : summary->samples == 1 ? " sample" : " samples");
+    const char *whole =
+        summary->may_be_scaled ? "counted or estimated by another tool, so without margins" : "counted exactly";
+    pl_buffer_add_text(out, summary->is_exact ? whole : summary->samples == 1 ? " sample" : " samples");
     if (summary->truncated) {
         pl_buffer_add_text(out, ", ");
         pl_amount_add_count(out, summary->truncated);

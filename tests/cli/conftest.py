@@ -44,7 +44,7 @@ def workshop():
         os.chmod(folder, 0o755)
         if shutil.which("go"):  # Its cache would move with the next line.
             os.environ["GOCACHE"] = run("go", "env", "GOCACHE").stdout.strip()
-        os.environ["XDG_CACHE_HOME"] = folder
+        os.environ["XDG_CACHE_HOME"] = os.environ["XDG_STATE_HOME"] = folder
         yield Workshop(Path(folder), os.environ.get("PLATEAU_TEST_TARGETS"))
 
 

@@ -309,6 +309,11 @@ def test_gperftools_cpu_from_any_machine(plateau, order, word):
     assert json.loads(done.stdout)["total"] == 5 * 4000000 and "ends early" in done.stderr
 
 
+def test_a_sampled_heap_profile_is_not_called_exact(plateau):
+    headline = run(plateau, "top", ROOT / "tests" / "data" / "gperftools.heap").stdout.splitlines()[0]
+    assert "estimated" in headline and "exactly" not in headline
+
+
 @pytest.mark.parametrize("name", ["gperftools.heap", "gperftools.contention"])
 def test_gperftools_text_as_people_have_it(plateau, name):
     assert_totals_agree(plateau, DATA / name)
