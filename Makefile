@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
 
-.PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized test-threads stress fuzzers fuzz lint format bench install uninstall deb dist check-release clean
+.PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized thread-sanitized test-threads stress fuzzers fuzz lint format bench install uninstall deb dist check-release clean
 
 all:
 	@scripts/provide build
@@ -44,10 +44,13 @@ test-sanitized: sanitized
 	@scripts/provide test
 	scripts/run-tests build-sanitized $(TEST_OPTIONS)
 
-test-threads:
-	@scripts/provide build test
+thread-sanitized:
+	@scripts/provide build
 	@ONLY='plateau:executable plateau-preload' scripts/compile build-threads -Db_sanitize=thread -Db_lundef=false \
 		-Doptimization=0 -Ddebug=false -Dc_args=-g1 $(MESON_OPTIONS)
+
+test-threads: thread-sanitized
+	@scripts/provide test
 	scripts/test-threads build-threads $(TEST_OPTIONS)
 
 stress: all
