@@ -282,6 +282,12 @@ def test_frames_in_every_state_are_read(recorder, java):
     assert count("CompileBroker::compiler_thread_loop") > 10
 
 
+def test_stacks_are_whole_within_an_intrinsic_that_pushes(ptrace_recorder, java):
+    profile = ptrace_recorder.record(*java("Compare", 0.7))
+    assert_whole(profile)
+    assert profile.count("shop.Compare.round", "java.lang.String.compareTo") > 200
+
+
 def test_virtual_threads_run_on_their_carriers(perf_recorder, java):
     profile = perf_recorder.record(*Java(java.classes, java.library, max(java.version, JDKS[1]))("Virtual", 100))
     assert_whole(profile)

@@ -16,6 +16,12 @@ static bool leave_by_size(struct pl_jvm_step *step)
            pl_jvm_leave_whole(step, pl_jvm_caller_at(step, step->frame.sp + step->blob->frame_size - 8));
 }
 
+/* An intrinsic may keep a word on the stack throughout its loops, as that of String.compareTo does. */
+static bool leave_past_pushed_word(struct pl_jvm_step *step)
+{
+    return step->blob->frame_size && pl_jvm_leave_by(step, pl_frame_exit_of_size(step->blob->frame_size + 8));
+}
+
 bool pl_jvm_step_compiled(struct pl_jvm_step *step)
 {
     struct pl_blob *blob = step->blob;
@@ -24,7 +30,8 @@ bool pl_jvm_step_compiled(struct pl_jvm_step *step)
     struct pl_spot spot = pl_spot_at(step->code, blob, offset, is_interrupted);
     pl_jvm_step_emit(step, spot);
     if (is_interrupted)
-        return pl_jvm_leave_by(step, spot.exit) || leave_by_size(step) || pl_jvm_leave_by(step, bare);
+        return pl_jvm_leave_by(step, spot.exit) || leave_by_size(step) || leave_past_pushed_word(step) ||
+               pl_jvm_leave_by(step, bare);
     /* Around a collector's barrier, registers are saved below the frame. */
     bool has_pushed =
         spot.exit.return_address.base == PL_REG_SP && spot.exit.return_address.offset > (int32_t)blob->frame_size - 8;
