@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Profile, need, run, started, together
+from harness import ROOT, Profile, alone, need, run, started, together
 
 pytestmark = together
 
@@ -117,6 +117,7 @@ def test_auto_says_which_engine_and_why(ptrace_recorder):
     )
 
 
+@alone  # The kernel counts all of one user's rings together.
 def test_little_locked_memory(unprivileged_perf_recorder, build_once):
     limit = lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))  # noqa: E731
     assert unprivileged_perf_recorder.record(build_once("shares.c"), 0.8, preexec_fn=limit).samples > 100
