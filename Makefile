@@ -1,7 +1,8 @@
 # A thin layer over Meson. Each target first installs the packages that it lacks.
 
 PREFIX ?= /usr/local
-SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+# -g1 has the lines that a report needs, and compiles faster than -g.
+SANITIZE = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false -Dc_args='-g1 -fno-sanitize-recover=all'
 
 .PHONY: all demo test test-runtimes test-aarch64 test-aarch64-system sanitized test-sanitized thread-sanitized test-threads stress fuzzers fuzz lint format bench install uninstall deb dist check-release clean
 
@@ -38,7 +39,7 @@ test-aarch64-system: all
 
 sanitized:
 	@scripts/provide build
-	@scripts/compile build-sanitized $(SANITIZE) -Doptimization=1 $(MESON_OPTIONS)
+	@scripts/compile build-sanitized $(SANITIZE) $(MESON_OPTIONS)
 
 test-sanitized: sanitized
 	@scripts/provide test
@@ -61,7 +62,7 @@ stress: all
 FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
 fuzzers: all
 	@scripts/provide fuzz
-	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) -Doptimization=1 $(MESON_OPTIONS)
+	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)
 
 fuzz: fuzzers
 	scripts/run-fuzzers build-fuzz $(FUZZ_OPTIONS)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
-from harness import ROOT, Recorder, Workshop, need, run  # noqa: E402
+from harness import PLATEAU, Recorder, Workshop, need, run  # noqa: E402
 from selection import pytest_addoption, pytest_collection_modifyitems  # noqa: E402, F401
 
 
@@ -50,10 +50,9 @@ def workshop():
 
 @pytest.fixture(scope="session")
 def plateau(workshop):
-    built = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau"))
-    for library in built.parent.glob("libplateau-*.so"):
+    for library in PLATEAU.parent.glob("libplateau-*.so"):
         shutil.copy(library, workshop.folder)
-    return Path(shutil.copy(built, workshop.folder / "plateau"))
+    return Path(shutil.copy(PLATEAU, workshop.folder / "plateau"))
 
 
 @pytest.fixture(scope="session")

@@ -13,13 +13,17 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
+PLATEAU = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau"))
+SANITIZED = PLATEAU.exists() and b"__asan_init" in PLATEAU.read_bytes()
 TIMEOUT = 120
+QUICK_GO = {"GOGC": "400"}  # Its compiler otherwise spends a third of its time collecting garbage.
 also_signal = pytest.mark.also_signal
 together, alone = pytest.mark.together, pytest.mark.alone  # See docs/contributing.md.
 
@@ -39,6 +43,15 @@ def run(*command, status=0, **options):
     done = subprocess.run([str(word) for word in command], capture_output=True, timeout=TIMEOUT, **options)
     assert status is None or done.returncode == status, f"{command}: status {done.returncode}\n{done.stderr}"
     return done
+
+
+@cache
+def pprof_program():
+    """Go builds the tool on first use, which can take longer than run() allows. One worker does it for all."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        command = need("go"), "tool", "-n", "pprof"
+        return subprocess.check_output(command, text=True, timeout=900, env=os.environ | QUICK_GO).strip()
 
 
 @contextmanager
@@ -123,7 +136,7 @@ class Workshop:
     def build_go(self, *flags, cgo=False):
         with self.place("busy", ("go", flags, cgo)) as output:
             if not output.exists():
-                environment = os.environ | {"CGO_ENABLED": str(int(cgo))}
+                environment = os.environ | QUICK_GO | {"CGO_ENABLED": str(int(cgo))}
                 run(need("go"), "build", *flags, "-o", output, TARGETS / "busy.go", env=environment)
         return output
 
@@ -183,7 +196,7 @@ class Profile:
         assert self.samples >= (20 if self.info["engine"] == "signal" else 100)  # Kernel ticks may be 10 ms apart.
         assert marked.total() == self.info["truncated"]
         assert marked.total() <= max(1, 0.01 * self.samples), (self.info["truncated_by"], marked.most_common(5))
-        assert self.info["lost"] < 0.01 * self.samples
+        assert SANITIZED or self.info["lost"] < 0.01 * self.samples  # That build is too slow to keep up with a burst.
 
     def assert_cpu_matches_kernel(self):
         """For a command that was run through cpu_of."""

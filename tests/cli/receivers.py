@@ -12,15 +12,14 @@ import time
 from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from harness import ROOT, TIMEOUT, need, run, started
+from harness import PLATEAU, ROOT, TIMEOUT, pprof_program, run, started
 
-DRIVER = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).parent / "tests" / "push_flush"
+DRIVER = PLATEAU.parent / "tests" / "push_flush"
 PYROSCOPE_PATH, OTLP_PATH = "/push.v1.PusherService/Push", "/v1development/profiles"
 
 
@@ -123,11 +122,6 @@ class Server(ThreadingHTTPServer):
 
     def answer(self, _request):
         return 200, {}, b""
-
-
-@cache
-def pprof_program():
-    return run(need("go"), "tool", "-n", "pprof").stdout.strip()
 
 
 class Pyroscope(Server):

@@ -1,11 +1,16 @@
 """Which cases a run takes, and which of them may run side by side. conftest.py passes the hooks on to pytest."""
 
+import re
+from collections import defaultdict
+
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--brief", action="store_true", help="run each test that records only once for each engine")
-    parser.addoption("--spare", action="store_true", help="leave out the slow cases that --brief covers")
+    parser.addoption(
+        "--spare", action="store_true", help="run only what --brief leaves uncovered, or needs the plain build"
+    )
     parser.addoption("--part", choices=["together", "alone"], help="only tests that may run beside others, or the rest")
 
 
@@ -26,27 +31,46 @@ def is_possible(item):
     return item.get_closest_marker("also_signal") and params.get("build") != "clang"
 
 
-def first_for_each_engine(items):
-    """The other cases differ in the target, which isn't sanitized; but for symbols, also in what we parse."""
-    seen = set()
+def function_of(item):
+    return item.path, item.originalname
+
+
+def brief_cases(items):
+    """Each test that records, once for each engine. The other cases differ in the target, which isn't sanitized; but
+    for symbols, also in what we parse. A test that runs alone is about promptness, and gets one engine, in turns."""
+    seen, by_test = set(), defaultdict(list)
     for item in items:
         if params_of(item).get("any_recorder") == "perf":
             continue  # The same engine comes again, without privileges.
-        key = (item.path, item.originalname, engine_of(item))
+        key = function_of(item), engine_of(item)
         if not engine_of(item) or key not in seen or (item.path.name, engine_of(item)) == ("test_symbols.py", "ptrace"):
-            yield item
+            by_test[function_of(item)].append(item)
         seen.add(key)
+    for turn, cases in enumerate(by_test.values()):
+        if "at_any_moment" not in cases[0].name:
+            yield from cases if part_of(cases[0]) == "together" else [cases[turn % len(cases)]]
 
 
-def may_be_spared(item):
-    """Limits on memory need the plain build, and so may promptness, unless a gcc build has a twin from clang."""
-    if item.path.name == "test_format_limits.py" or "memory" in item.name:
-        return False
-    if part_of(item) == "together" or item.path.name.startswith(
-        ("test_runtime_", "test_flame", "test_svg", "test_tui")
-    ):
-        return True
-    return engine_of(item) not in (None, "signal") and params_of(item).get("build") == "gcc"
+def needs_plain_build(item):
+    """Limits on memory do, and so does promptness."""
+    return item.path.name == "test_format_limits.py" or "memory" in item.name or part_of(item) == "alone"
+
+
+def pairs_of(item):
+    """A case's variant with its engine, and with its compiler."""
+    engine, compiler = engine_of(item), params_of(item).get("build")
+    variant = item.path, tuple(word for word in re.split(r"[][-]", item.name) if word not in (engine, compiler))
+    return {(variant, "engine", engine), (variant, "compiler", compiler)}
+
+
+def spare_cases(items):
+    """With the brief ones, these run every variant of every test under each engine and with each compiler."""
+    covered = {pair for item in brief_cases(items) if not needs_plain_build(item) for pair in pairs_of(item)}
+    for gain in 2, 1:
+        for item in items:
+            if len(pairs_of(item) - covered) >= gain:
+                covered |= pairs_of(item)
+                yield item
 
 
 def part_of(item):
@@ -61,12 +85,10 @@ def has_module_fixture(item):
 @pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this hook too.
 def pytest_collection_modifyitems(config, items):
     items[:] = filter(is_possible, items)
-    brief = [item for item in first_for_each_engine(items) if "at_any_moment" not in item.name]
-    if config.getoption("brief", None):
-        items[:] = brief
-    if config.getoption("spare", None):
-        covered = set(filter(may_be_spared, brief))
-        items[:] = [item for item in items if item not in covered]
+    for option, cases in ("brief", brief_cases), ("spare", spare_cases):
+        if config.getoption(option, None):
+            chosen = set(cases(items))
+            items[:] = [item for item in items if item in chosen]
     items[:] = [item for item in items if config.getoption("part", None) in (None, part_of(item))]
     if hasattr(config, "workerinput"):  # Each worker that got one of them would make the fixture again.
         for item in filter(has_module_fixture, items):

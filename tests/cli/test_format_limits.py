@@ -8,18 +8,17 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run
+from harness import ROOT, SANITIZED, need, run
 from json_formats import cpuprofile, gecko, sampled, speedscope
 
 DATA = ROOT / "tests" / "data"
-# ASan needs terabytes of address space, and takes long to fill memory. So it gets no cap, and only the quick cases.
-SANITIZED = b"__asan_init" in Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).read_bytes()
 BOMB = "as a decompression bomb would"
 DEEP = "more than 1048576 frames deep"
 
 
 def capped(plateau, mebibytes, *arguments, **options):
-    """On two cores at most, since each thread has a stack. Running out of memory, or of CPU time, is a crash."""
+    """On two cores at most, since each thread has a stack. Running out of memory, or of CPU time, is a crash.
+    ASan needs terabytes of address space, and takes long to fill memory. So it gets no cap, and only quick cases."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     limits = ["--cpu=30", *([] if SANITIZED else [f"--data={mebibytes << 20}"])]
     return run("taskset", "-c", cores, need("prlimit"), *limits, plateau, *arguments, **options)

@@ -7,20 +7,14 @@ import random
 import re
 import struct
 from collections import Counter
-from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import ROOT, TARGETS, Profile, need, run
+from harness import ROOT, TARGETS, Profile, need, pprof_program, run
 
 DATA = ROOT / "tests" / "data"
 PROTOC = ["-I", Path(__file__).parent, "pprof.proto"]
 UNITS = {"nanoseconds": "ns", "bytes": "B", "count": "minimum"}
-
-
-@cache
-def pprof_program():
-    return run(need("go"), "tool", "-n", "pprof").stdout.strip()
 
 
 def pprof(*words):

@@ -3,14 +3,13 @@
 import json
 import random
 import re
-import subprocess
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import need, run, together
+from harness import need, pprof_program, run, together
 
 pytestmark = together
 
@@ -210,9 +209,7 @@ def pprof_file(stacks):
 
 @pytest.fixture(scope="session")
 def pprof(workshop):
-    """Go builds the tool on first use, which can take longer than run() allows."""
-    path = subprocess.check_output([need("go"), "tool", "-n", "pprof"], text=True, timeout=900).strip()
-    return path, "-symbolize=none", "-nodefraction=0", "-edgefraction=0", "-nodecount=0"
+    return pprof_program(), "-symbolize=none", "-nodefraction=0", "-edgefraction=0", "-nodecount=0"
 
 
 def assert_same_as_pprof(plateau, pprof, stacks):

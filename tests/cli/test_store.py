@@ -178,14 +178,16 @@ def test_100_kills_while_writing_and_collecting_lose_nothing(store):
     """The feeder does nothing but write, so nearly every kill lands in a transaction, or in making the file."""
     stacks = [own_stacks(number) for number in range(64)]
     paths = [flush(one, 0).split("\t")[3].strip() for one in stacks]
-    finished = 0
-    for _ in range(100):
+    finished = kills = kills_when_full = 0
+    while kills < 100 or kills_when_full < 20:  # A slow writer takes more rounds to fill the store.
+        kills += 1
+        assert kills < 1000, "nothing is ever collected"
         with started(FEEDER, store.path, 0, 100_000) as feeder:
             numbers = range(max(finished, 1), finished + 50)  # The last that was finished comes again.
             lines = (flush(paths[number % 64], MONDAY + number, token=number) for number in numbers)
             print("".join(lines), end="", file=feeder.stdin, flush=True)
             said = "".join(feeder.stdout.readline() for _ in range(random.choice([0, 2, 2, 2]) if finished else 0))
-            time.sleep(random.uniform(0, 0.008 if finished else 0.03))
+            time.sleep(random.uniform(0, 0.008 if finished else 0.005 * kills))
             feeder.kill()
             finished = max([finished, *map(int, (said + feeder.stdout.read()).split())])
         if finished:
@@ -195,20 +197,21 @@ def test_100_kills_while_writing_and_collecting_lose_nothing(store):
             kept = tokens(copy)
             assert kept == list(range(kept[0], kept[-1] + 1)) and kept[-1] >= finished
             assert len(kept) >= min(finished, 10)
-    assert kept[0] > 1
+            kills_when_full += kept[0] > 1
     assert store.stacks() == sum((Counter(stacks[number % 64]) for number in kept), Counter())
     assert store.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 def test_100_killed_agents_lose_no_finished_flush(plateau, store):
-    """Ten at a time share the file."""
+    """Ten at a time share the file. One in ten is let run until it has finished a flush with samples in it."""
     brief_work = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; read line"
     options = ["--store", store.path, "--flush", "0.02", "-F", "1000", "--verbose"]
 
     def run_and_kill(number):
-        with started(plateau, "agent", *options, "--spool", f"spool{number}", "--", "sh", "-c", brief_work) as agent:
+        work, samples = (brief_work, "") if number % 10 else ("while :; do :; done", "[1-9]")
+        with started(plateau, "agent", *options, "--spool", f"spool{number}", "--", "sh", "-c", work) as agent:
             said = ""
-            while "in=store" not in said:
+            while not re.search(rf"samples={samples}.*in=store", said):
                 said += (line := agent.stderr.readline())
                 assert line, said
             time.sleep(random.uniform(0, 0.05))

@@ -92,9 +92,10 @@ def test_waits_far_shorter_than_the_sampling_period_keep_their_shares(engine, wa
     truth, wall = told(profile), unqueued(profile, "wall")
     # Some end while they are being read, and have no stack.
     assert totals(profile, "wall")["mix"] > 0.75 * truth.pop("elapsed")
+    parts = sum(wall[name] for name in truth)  # Much of the rest is the target reading its clocks.
     for name in ("nap", "take_lock"):
-        share = truth[name] / sum(truth.values())
-        assert wall[name] / wall["mix"] == pytest.approx(share, abs=0.03 + margin(share, wall["mix"] / 1e6))
+        share = truth[name] / truth.total()
+        assert wall[name] / parts == pytest.approx(share, abs=0.03 + margin(share, parts / 1e6))
     for stack in stacks(profile, "wait", "--reasons"):  # A torn read would pair one wait's stack with another's reason.
         assert not re.search(r";nap;.*\[(lock|network)|;take_lock;.*\[(sleep|network)", stack)
 
