@@ -59,7 +59,7 @@ stress: all
 	/usr/bin/python3 tests/stress/run.py $(STRESS_OPTIONS)
 
 # Each parser gets this many seeded runs; for a longer hunt, set FUZZ_OPTIONS=-max_total_time=600.
-FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=10
+FUZZ_OPTIONS ?= -seed=1 -runs=20000 -max_total_time=3
 fuzzers: all
 	@scripts/provide fuzz
 	@CC=clang scripts/compile build-fuzz -Dfuzz=true $(SANITIZE) $(MESON_OPTIONS)

@@ -20,7 +20,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests" / "targets"
-PLATEAU = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau"))
+PLATEAU = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).resolve()
 SANITIZED = PLATEAU.exists() and b"__asan_init" in PLATEAU.read_bytes()
 TIMEOUT = 120
 QUICK_GO = {"GOGC": "400"}  # Its compiler otherwise spends a third of its time collecting garbage.

@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from harness import ROOT, run
+from harness import PLATEAU, run
 
-FEEDER = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).resolve().parent / "tests" / "feed_store"
+FEEDER = PLATEAU.parent / "tests" / "feed_store"
 SECOND, HOUR, DAY = 10**9, 3600 * 10**9, 86400 * 10**9
 MONDAY = 1741564800 * SECOND  # 2025-03-10, at midnight in UTC.
 serial = itertools.count(1)

@@ -17,14 +17,14 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Profile, need, run, started, together, wait_until
+from harness import PLATEAU, ROOT, Profile, need, run, started, together, wait_until
 from stores import HOUR, MONDAY, feed, flush
 
 sys.path.append(str(ROOT / "bench"))
 import clickhouse
 
 pytestmark = together
-FLEET = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).parent / "tests" / "fleet"
+FLEET = PLATEAU.parent / "tests" / "fleet"
 ODD = os.fsdecode(b"'\"\\ \n\t$.%s\xff\xc3');--")  # As in tests/drivers/fleet.c.
 DAY = 86400
 MIDNIGHT = 1_750_032_000

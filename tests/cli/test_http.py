@@ -13,10 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from harness import ROOT, need, run, started, together
+from harness import PLATEAU, need, run, started, together
 
 pytestmark = together
-DRIVER = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).parent / "tests" / "http_post"
+DRIVER = PLATEAU.parent / "tests" / "http_post"
 SECRET = "s3cret/w0rd"
 
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Profile, need, run, started, together
+from harness import ROOT, TIMEOUT, Profile, need, run, started, together
 from stores import DAY, FEEDER, HOUR, MONDAY, SECOND, Store, feed, flush
 
 pytestmark = together
@@ -203,26 +203,28 @@ def test_100_kills_while_writing_and_collecting_lose_nothing(store):
 
 
 def test_100_killed_agents_lose_no_finished_flush(plateau, store):
-    """Ten at a time share the file. One in ten is let run until it has finished a flush with samples in it."""
+    """Ten at a time share the file. Where they outpace it, a flush ends in the spool instead, and doesn't count."""
     brief_work = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done; read line"
     options = ["--store", store.path, "--flush", "0.02", "-F", "1000", "--verbose"]
 
-    def run_and_kill(number):
-        work, samples = (brief_work, "") if number % 10 else ("while :; do :; done", "[1-9]")
+    def run_and_kill(number, work=brief_work, awaited="finished flush="):
         with started(plateau, "agent", *options, "--spool", f"spool{number}", "--", "sh", "-c", work) as agent:
-            said = ""
-            while not re.search(rf"samples={samples}.*in=store", said):
+            said, deadline = "", time.monotonic() + TIMEOUT
+            while not re.search(awaited, said):
                 said += (line := agent.stderr.readline())
-                assert line, said
+                assert line and time.monotonic() < deadline, said
             time.sleep(random.uniform(0, 0.05))
             os.killpg(agent.pid, signal.SIGKILL)
-            return said + agent.stderr.read()
+            found = re.findall(r"finished flush=(\w+) .*?samples=(\d+) .*in=store", said + agent.stderr.read())
+            return {int(token, 16): int(count) for token, count in found}
 
+    finished, kills = run_and_kill(0, "while :; do :; done", "finished .*samples=[1-9].*in=store"), 1
     with ThreadPoolExecutor(10) as pool:
-        said = "".join(pool.map(run_and_kill, range(100)))
-    found = re.findall(r"finished flush=(\w+) .*?samples=(\d+) .*in=store", said)
-    finished = {int(token, 16): int(count) for token, count in found}
-    assert len(finished) >= 100
+        while kills < 100 or len(finished) < 100:
+            assert kills < 1000, "hardly a flush reaches the store"
+            for some in pool.map(run_and_kill, range(kills, kills + 50)):
+                finished |= some
+            kills += 50
     assert finished.keys() <= {token % 2**64 for token in tokens(store)}
     assert store.stacks().total() >= sum(finished.values()) > 0
     assert store.sql("PRAGMA integrity_check") == [("ok",)]

@@ -48,9 +48,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         call.count = pl_cursor_uint(&in, 8) | 1;
         PL_TABLE_INTERN_KEY(&calls, call, sizeof(call.key));
     }
-    PL_AUTO(pl_error) err = pl_counted_code_name_frames(code, profile, no_folders);
+    struct pl_error *err = pl_counted_code_name_frames(code, profile, no_folders);
     if (!err && calls.count)
         err = pl_counted_calls_add(&calls, profile);
+    pl_error_free(err);
     PL_TABLE_FINI(&calls);
     pl_counted_code_free(code);
     munmap(area, sizeof(*area));

@@ -13,7 +13,7 @@ static void *allocate_after_child(void *unused)
 {
     pid_t child = vfork();
     if (!child) {
-        block = malloc(1000000);
+        block = malloc(1000000); // NOLINT(clang-analyzer-unix.Vfork): allocating there is the point.
         _exit(0);
     }
     CHECK(waitpid(child, NULL, 0) == child);

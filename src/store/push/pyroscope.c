@@ -136,6 +136,7 @@ static struct pl_error *send_kind(struct sending *sending, const struct kind *ki
                                   const struct pl_metric *const *metrics, const char *unit)
 {
     const struct pl_profile *profile = sending->split.groups->profile;
+    bool is_timed = profile->run.rate_hz && !strcmp(kind->period_unit, PL_UNIT_NANOSECONDS);
     struct pl_pprof_column columns[COLUMN_LIMIT];
     size_t count = 0;
     for (; metrics[count]; count++) {
@@ -144,7 +145,6 @@ static struct pl_error *send_kind(struct sending *sending, const struct kind *ki
             (struct pl_pprof_column){metric, kind->type ? kind->type : pl_profile_text(profile, metric->name),
                                      unit ? unit : pl_profile_text(profile, metric->unit)};
     }
-    bool is_timed = profile->run.rate_hz && !strcmp(kind->period_unit, PL_UNIT_NANOSECONDS);
     sending->name = kind->name;
     sending->excerpt = (struct pl_pprof_excerpt){
         .columns = columns,
