@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import also_signal, margin, need, together
+from harness import also_signal, margin, need, together, wait_until
 
 
 @together
@@ -21,7 +21,16 @@ def test_known_shares(any_recorder, build, cpu_of):
 def test_rate(recorder, build_once, rate):
     profile = recorder.record(build_once("shares.c"), 0.6, options=["-F", rate])
     # The ptrace engine keeps to the clock on the wall, which also runs while the target is stopped.
-    assert 0.7 * profile.info["cpu_ns"] < profile.samples * 1e9 / rate < 1.3 * profile.info["duration_ns"]
+    least = min(rate, 1000) if recorder.engine == "ptrace" else rate
+    assert 0.7 * least * profile.info["cpu_ns"] < profile.samples * 1e9 < 1.3 * rate * profile.info["duration_ns"]
+
+
+def test_a_high_rate_that_may_give_way_is_reached_in_a_calm_moment(ptrace_recorder, build_once):
+    def keeps_the_rate():
+        profile = ptrace_recorder.record(build_once("shares.c"), 0.3, options=["-F", 3000])
+        return profile.samples * 1e9 > 0.7 * 3000 * profile.info["cpu_ns"]
+
+    wait_until(keeps_the_rate, "the rate is reached")
 
 
 @together

@@ -45,6 +45,8 @@ struct pl_tracer {
     uint64_t period_ns, next_tick_ns, next_settle_ns, next_deadline_ns;
     bool is_modest;
     uint64_t restraint_ns; /* Added to the period while the tracer is short of CPU. */
+    struct pl_thread_probe own_probe;
+    struct pl_thread_usage own_usage; /* At the last tick. */
     struct pl_random random;
     unsigned cpu_count;
     uint64_t full_rate_until_ns;

@@ -66,6 +66,8 @@ void pl_tracer_free(struct pl_tracer *tracer)
     pl_ids_fini(&tracer->expected);
     pl_ids_fini(&tracer->reaped);
     pl_ids_fini(&tracer->told);
+    if (tracer->own_probe.tid)
+        pl_thread_probe_fini(&tracer->own_probe);
     pl_close_cleanup(&tracer->stops_fd);
     free(tracer);
 }
@@ -283,13 +285,26 @@ static void end_overdue_waits(struct pl_tracer *tracer, uint64_t now_ns)
     }
 }
 
+/* Whether it has waited for a CPU since the last tick, or may have. A hypervisor makes ticks late too, but at random.
+ */
+static bool was_queued(struct pl_tracer *tracer)
+{
+    uint64_t before_ns = tracer->own_usage.queued_ns;
+    if (!tracer->own_probe.tid)
+        pl_thread_probe_init(&tracer->own_probe, gettid());
+    return !pl_thread_probe_usage(&tracer->own_probe, &tracer->own_usage) || !tracer->own_usage.runs ||
+           tracer->own_usage.queued_ns - before_ns > LATE_NS / 2;
+}
+
 /* A tracer that has had more than its share of a busy CPU gets it back only when the scheduler next looks: at its own
  * tick, or when the target makes certain calls. Samples would then crowd behind those calls. So a high rate gives way,
  * as far as the default, until hardly a tick comes late. */
 static void keep_within_share(struct pl_tracer *tracer, uint64_t now_ns)
 {
+    if (tracer->period_ns >= MODEST_PERIOD_NS)
+        return;
     uint64_t period_ns = tracer->period_ns + tracer->restraint_ns;
-    if (now_ns - tracer->next_tick_ns > LATE_NS)
+    if (was_queued(tracer) && now_ns - tracer->next_tick_ns > LATE_NS)
         period_ns = PL_MIN(period_ns + period_ns / 8, MODEST_PERIOD_NS);
     else
         period_ns -= period_ns / 2048;
