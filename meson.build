@@ -79,7 +79,16 @@ web_files = files(
 )
 
 subdir('src')
-executable('plateau', 'src/cli/main.c', dependencies: core_dep, install: true, build_by_default: not get_option('fuzz'))
+# Tests start it thousands of times. Without these, much of that goes on relocating the sanitizers' tables.
+is_sanitized = get_option('b_sanitize').contains('address') and cc.get_id() == 'gcc'
+executable(
+  'plateau',
+  'src/cli/main.c',
+  dependencies: core_dep,
+  link_args: is_sanitized ? ['-no-pie', '-static-libasan', '-static-libubsan'] : [],
+  install: true,
+  build_by_default: not get_option('fuzz'),
+)
 
 subdir('preload')
 # These run inside other people's programs, so they are built the same way whatever the options say: no sanitizer, no

@@ -1,7 +1,7 @@
 """Which cases a run takes, and which of them may run side by side. conftest.py passes the hooks on to pytest."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -52,25 +52,30 @@ def brief_cases(items):
 
 
 def needs_plain_build(item):
-    """Limits on memory do, and so does promptness."""
-    return item.path.name == "test_format_limits.py" or "memory" in item.name or part_of(item) == "alone"
+    """Limits on memory do, and so does an engine's promptness."""
+    is_about_memory = item.path.name == "test_format_limits.py" or "memory" in item.name
+    return is_about_memory or (part_of(item) == "alone" and engine_of(item))
 
 
-def pairs_of(item):
-    """A case's variant with its engine, and with its compiler."""
+def traits_of(item):
+    """Its engine, its compiler, and its variant: the rest of its name."""
     engine, compiler = engine_of(item), params_of(item).get("build")
-    variant = item.path, tuple(word for word in re.split(r"[][-]", item.name) if word not in (engine, compiler))
-    return {(variant, "engine", engine), (variant, "compiler", compiler)}
+    variant = tuple(word for word in re.split(r"[][-]", item.name) if word not in (engine, compiler))
+    return {("engine", engine), ("compiler", compiler), ("variant", variant)}
 
 
 def spare_cases(items):
-    """With the brief ones, these run every variant of every test under each engine and with each compiler."""
-    covered = {pair for item in brief_cases(items) if not needs_plain_build(item) for pair in pairs_of(item)}
-    for gain in 2, 1:
-        for item in items:
-            if len(pairs_of(item) - covered) >= gain:
-                covered |= pairs_of(item)
-                yield item
+    """With the brief ones, these run every test under each engine, with each compiler, and in each variant."""
+    brief, by_test = set(brief_cases(items)), defaultdict(list)
+    for item in items:
+        by_test[function_of(item)].append(item)
+    for cases in by_test.values():
+        traits = {item: traits_of(item) for item in cases}
+        runs = Counter(each for item in cases if item in brief and not needs_plain_build(item) for each in traits[item])
+        while wanted := [item for item in cases if traits[item] - runs.keys()]:
+            chosen = min(wanted, key=lambda item: sorted(runs[each] for each in traits[item]))
+            runs.update(traits[chosen])
+            yield chosen
 
 
 def part_of(item):

@@ -83,8 +83,11 @@ def test_vdso(recorder, build):
 def test_plt_stubs(recorder, build, linker):
     need(f"ld.{linker}")
     program = build("odd_places.c", "-fno-builtin", f"-fuse-ld={linker}")
-    profile = recorder.record(program, "plt", options=["-F", "4000"])
-    profile.assert_whole()
+    for seconds in 0.4, 1, 3, 9:  # A stub is one jump, on which some CPUs are seldom interrupted.
+        profile = recorder.record(program, "plt", seconds, options=["-F", "4000"])
+        profile.assert_whole()
+        if profile.count("labs@plt"):
+            break
     assert profile.count("main", "in_plt", "labs@plt") == profile.count("labs@plt") > 0
 
 
