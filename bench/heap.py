@@ -10,7 +10,7 @@ import re
 import tempfile
 from collections import Counter
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from harness import PLATEAU, run, seconds, show
 
@@ -47,7 +47,7 @@ def totals(name: str, metric: str) -> tuple[int, Counter[str]]:
 
 def show_costs(rounds: int) -> None:
     """This machine's speed drifts, so each ratio is from two runs, one straight after the other."""
-    pairs = [(measure([]), measure(recorded("sampled"))) for _ in range(rounds)]
+    pairs = [(measure([]), measure(recorded(f"sampled{number}"))) for number in range(rounds)]
     for index, what in enumerate(["elapsed", "CPU time"]):
         slower = median(ours[index] / bare[index] for bare, ours in pairs) - 1
         show(f"sampled: sqlite3's {what} grows by", f"{slower:.1%}", "under 5%", slower < 0.05)
@@ -60,14 +60,19 @@ def show_costs(rounds: int) -> None:
     show("sampled: CPU added, against heaptrack's", f"{added / theirs:.3f}", "at most 0.1", added <= theirs / 10)
 
 
-def show_accuracy() -> None:
+def show_accuracy(rounds: int) -> None:
     """heaptrack also counts one allocation of the C++ library that it brings along."""
     theirs = int(re.findall(r"allocations:\s*(\d+)", Path("theirs.log").read_text())[0]) - 1
     ours, _ = totals("exact", "alloc_objects")
     show("exact: allocations", f"{ours:,}", f"heaptrack's {theirs:,}", ours == theirs)
-    (whole, exact), (_, sampled) = (totals(name, "alloc_space") for name in ("exact", "sampled"))
-    worst = max(abs(sampled[name] / size - 1) for name, size in exact.items() if size >= LARGE_SHARE * whole)
-    show(f"sampled: worst error of those with {LARGE_SHARE:.0%} of bytes", f"{worst:.1%}", "within 5%", worst <= 0.05)
+    whole, exact = totals("exact", "alloc_space")
+    large = {name: size for name, size in exact.items() if size >= LARGE_SHARE * whole}
+    runs = [totals(f"sampled{number}", "alloc_space")[1] for number in range(rounds)]
+    # One run has a few hundred samples at the smallest of them, so chance alone is worth about 5%.
+    once = median(max(abs(sampled[name] / size - 1) for name, size in large.items()) for sampled in runs)
+    pooled = max(abs(mean(sampled[name] for sampled in runs) / size - 1) for name, size in large.items())
+    show(f"sampled: worst error of those with {LARGE_SHARE:.0%} of bytes", f"{once:.1%}", "within 5%", once <= 0.05)
+    show(f"  with the {rounds} runs taken together", f"{pooled:.1%}", "within 5%", pooled <= 0.05)
 
 
 def main() -> None:
@@ -79,7 +84,7 @@ def main() -> None:
         os.chdir(folder)
         Path("query.sql").write_text(QUERY)
         show_costs(options.rounds)
-        show_accuracy()
+        show_accuracy(options.rounds)
 
 
 if __name__ == "__main__":

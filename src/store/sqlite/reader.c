@@ -135,14 +135,14 @@ struct sums {
     PL_TABLE(struct sum) rows;
     PL_VEC(int64_t) values;
     pl_ids last_of_stack; /* A guess at the row that a stack will have next. */
+    pl_ids stacks;        /* Of the rows of the flush in hand. */
 };
 
 static int64_t *sum_of(struct sums *sums, struct sum key, size_t width)
 {
-    if (key.stack >= sums->last_of_stack.count)
-        PL_VEC_RESIZE(&sums->last_of_stack, (size_t)key.stack + 1);
     uint32_t *row = &sums->last_of_stack.items[key.stack];
-    if (*row >= sums->rows.count || memcmp(&sums->rows.items[*row], &key, offsetof(struct sum, first_value)) != 0) {
+    const struct sum *guess = *row < sums->rows.count ? &sums->rows.items[*row] : NULL;
+    if (!guess || guess->stack != key.stack || guess->context != key.context || guess->layout != key.layout) {
         key.first_value = sums->values.count;
         *row = PL_TABLE_INTERN_KEY(&sums->rows, key, offsetof(struct sum, first_value));
         PL_VEC_RESIZE(&sums->values, PL_MAX(sums->values.count, sums->rows.items[*row].first_value + width));
@@ -155,13 +155,33 @@ static struct pl_error *too_large(void)
     return pl_error_new(PL_ERR_UNSUPPORTED, "a sum passes 2^63, the limit; select less");
 }
 
+/* Each row leads through three large tables. To go through them one at a time lets the cache misses overlap. */
+static void find_stacks(struct scan *scan, struct sums *sums)
+{
+    size_t count = scan->samples.rows.count;
+    PL_VEC_RESIZE(&sums->stacks, count);
+    uint32_t *stacks = sums->stacks.items;
+    for (size_t i = 0; i < count; i++) {
+        stacks[i] = pl_stored_stack(scan->symbols, scan->samples.rows.items[i].stack);
+        if (stacks[i] >= sums->last_of_stack.count)
+            PL_VEC_RESIZE(&sums->last_of_stack, (size_t)stacks[i] + 1);
+        __builtin_prefetch(&sums->last_of_stack.items[stacks[i]]);
+    }
+    const uint32_t *guesses = sums->last_of_stack.items;
+    for (size_t i = 0; i < count; i++) {
+        if (guesses[stacks[i]] < sums->rows.count)
+            __builtin_prefetch(sums->values.items + sums->rows.items[guesses[stacks[i]]].first_value);
+    }
+}
+
 static void add_to_sums(struct scan *scan, struct sums *sums)
 {
+    find_stacks(scan, sums);
     const struct pl_stored_samples *samples = &scan->samples;
     bool overflowed = false;
     for (size_t i = 0; i < samples->rows.count; i++) {
         const struct pl_stored_row *row = &samples->rows.items[i];
-        struct sum key = {row->context, pl_stored_stack(scan->symbols, row->stack), scan->layout};
+        struct sum key = {row->context, sums->stacks.items[i], scan->layout};
         int64_t *sum = sum_of(sums, key, samples->width);
         const int64_t *values = pl_stored_values(samples, row);
         for (size_t j = 0; j < samples->width; j++)
@@ -203,7 +223,8 @@ void pl_store_read_profile(struct pl_database *database, const struct pl_selecti
         pl_database_fail(database, pl_assembly_finish(scan.assembly));
     PL_TABLE_FINI(&sums.rows);
     free(sums.values.items);
-    free(sums.last_of_stack.items);
+    pl_ids_fini(&sums.last_of_stack);
+    pl_ids_fini(&sums.stacks);
 }
 
 static void add_costs(struct scan *scan, struct pl_function_tally *tally, size_t column, struct pl_period *period)
