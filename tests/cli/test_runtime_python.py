@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import pytest
 from harness import ROOT, TARGETS, alone, line_of, margin, need, run, started, together
@@ -273,30 +274,44 @@ def test_layouts_match_the_headers(build_once, version):
     assert {name: cells[column] for name, *cells in rows if cells[column] != "NO"} == printed
 
 
-@alone
-def test_shares_agree_with_py_spy(ptrace_recorder, folder):
-    """Of each function in 2to3's stacks."""
-    program = [python(OLDEST), "-m", "lib2to3", home(OLDEST) / "lib/python3.9/argparse.py"]
+def shares_by_py_spy(program):
+    """Of each function under refactor_string; and the number of samples."""
     spy = [runtime("py-spy") / "bin/py-spy", "record", "-r", 400, "-f", "raw", "-o", "spy", "--", *program]
     # It gives up on a target that is slow to start, and may fail after writing its file.
     assert any("Samples: " in run(*spy, status=None).stdout for _ in range(5))
-    theirs, count = Counter(), 0
-    for line in (folder / "spy").read_text().splitlines():
+    totals, count = Counter(), 0
+    for line in Path("spy").read_text().splitlines():
         stack, value = line.rsplit(" ", 1)
         if "refactor_string (" in stack:
             count += int(value)
-            theirs.update(dict.fromkeys(re.findall(r"([^;]+) \([^;]*/(\w+\.py):", stack), int(value)))
-    top = ptrace_recorder.record(*program).top("--metric", "samples", "--focus", "refactor_string$")
-    ours = Counter()
+            totals.update(dict.fromkeys(re.findall(r"([^;]+) \([^;]*/(\w+\.py):", stack), int(value)))
+    return Counter({key: total / count for key, total in totals.items()}), count
+
+
+def shares_by_plateau(recorder, program):
+    top = recorder.record(*program).top("--metric", "samples", "--focus", "refactor_string$")
+    shares = Counter()
     for row in top["rows"]:
-        ours[row["name"].split(".")[-1], Path(row["file"] or "").name] += row["total"]
+        shares[row["name"].split(".")[-1], Path(row["file"] or "").name] += row["total"] / top["total"]
+    return shares, top["total"]
+
+
+def median_of(runs):
+    shares, counts = zip(*runs, strict=True)
+    return Counter({key: median(each[key] for each in shares) for key in set().union(*shares)}), median(counts)
+
+
+@alone
+def test_shares_agree_with_py_spy(ptrace_recorder, monkeypatch):
+    """On 2to3. A stall can stretch one pass of a run, so each side is the median of three runs."""
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    names = "cmd", "csv", "fractions", "netrc", "sched", "shlex"
+    program = [python(OLDEST), "-m", "lib2to3", *(home(OLDEST) / f"lib/python3.9/{name}.py" for name in names)]
+    theirs, their_count = median_of(shares_by_py_spy(program) for _ in range(3))
+    ours, our_count = median_of(shares_by_plateau(ptrace_recorder, program) for _ in range(3))
     compared = [
-        key
-        for key, value in theirs.items()
-        if 0.1 < value / count < 0.9 and key[0] not in ("match", "generate_matches")
+        key for key, share in theirs.items() if 0.1 < share < 0.9 and key[0] not in ("match", "generate_matches")
     ]
     assert len(compared) >= 5
     for key in compared:
-        share = theirs[key] / count
-        samples = 1 / (1 / count + 1 / top["total"])
-        assert ours[key] / top["total"] == pytest.approx(share, abs=margin(0.5, samples)), key
+        assert ours[key] == pytest.approx(theirs[key], abs=margin(0.5, 1 / (1 / their_count + 1 / our_count))), key
