@@ -23,7 +23,7 @@ TARGETS = ROOT / "tests" / "targets"
 PLATEAU = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")).resolve()
 SANITIZED = PLATEAU.exists() and b"__asan_init" in PLATEAU.read_bytes()
 TIMEOUT = 120
-QUICK_GO = {"GOGC": "400"}  # Its compiler otherwise spends a third of its time collecting garbage.
+QUICK_GO = {"GOGC": "400"}  # Its compiler then collects garbage less often.
 also_signal = pytest.mark.also_signal
 together, alone = pytest.mark.together, pytest.mark.alone  # See docs/contributing.md.
 
@@ -190,13 +190,14 @@ class Profile:
         )
         return Path(row["file"]).name, row["line"]
 
-    def assert_whole(self):
-        """At least 99% of stacks reach their root, and the rest are marked and counted."""
+    def assert_whole(self, is_burst=False):
+        """At least 99% of stacks reach their root, and the rest are marked and counted. Under 1% of samples are lost,
+        except that a sanitized build is too slow for a burst."""
         marked = Counter({stack: count for stack, count in self.stacks().items() if stack[:1] == ("[truncated]",)})
         assert self.samples >= (20 if self.info["engine"] == "signal" else 100)  # Kernel ticks may be 10 ms apart.
         assert marked.total() == self.info["truncated"]
         assert marked.total() <= max(1, 0.01 * self.samples), (self.info["truncated_by"], marked.most_common(5))
-        assert SANITIZED or self.info["lost"] < 0.01 * self.samples  # That build is too slow to keep up with a burst.
+        assert (is_burst and SANITIZED) or self.info["lost"] < 0.01 * self.samples
 
     def assert_cpu_matches_kernel(self):
         """For a command that was run through cpu_of."""

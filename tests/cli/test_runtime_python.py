@@ -48,8 +48,8 @@ def under(stacks, pattern):
     return sum(value for stack, value in stacks.items() if re.search(f";(?:{pattern});", stack))
 
 
-def assert_all_read(profile):
-    profile.assert_whole()
+def assert_all_read(profile, is_burst=False):
+    profile.assert_whole(is_burst)
     unread = run(profile.plateau, "convert", "--to", "folded", "--label", "unread", profile.path, status=None).stdout
     assert sum(int(line.split()[-1]) for line in unread.splitlines()) <= max(3, 0.01 * profile.samples), unread
 
@@ -130,7 +130,7 @@ def test_an_embedded_interpreter_alternates_with_c(ptrace_recorder, build_once, 
 @every_version
 def test_frames_are_never_of_another_moment(perf_recorder, scripts, version):
     profile = perf_recorder.record(python(version), scripts / "alternate.py", 0.4, options=["-F", "5000"])
-    assert_all_read(profile)
+    assert_all_read(profile, is_burst=True)
     count = partial(under, folded(profile))
     assert min(map(count, ["p;x", "q;y", "made_a;<module>;in_a", "made_b;<module>;in_b"])) > 0
     assert count("p;(.*;)?y|q;(.*;)?x|main;[xy]|made_a;.*in_b|made_b;.*in_a") == 0

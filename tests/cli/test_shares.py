@@ -47,7 +47,7 @@ def test_eight_threads_get_equal_shares(any_recorder, build, cpu_of):
 @also_signal
 def test_500_busy_threads(any_recorder, build, cpu_of):
     profile = any_recorder.record(cpu_of, build("threads.c"), 500, 0.012)
-    profile.assert_whole()
+    profile.assert_whole(is_burst=True)
     profile.assert_cpu_matches_kernel()
     assert profile.info["threads"] == 502
     assert sum(profile.count(f"worker_{worker}") for worker in range(8)) > 0.9 * profile.samples
