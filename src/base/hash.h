@@ -10,6 +10,7 @@ uint64_t pl_hash_bytes(struct pl_bytes bytes);
 static inline uint32_t pl_hash_key(const void *key, size_t size)
 {
     uint64_t hash = 0;
+#pragma GCC unroll 4 /* At -O2, GCC would keep the loop, and copy each word through memory. */
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = 0;
         memcpy(&word, (const char *)key + at, size - at < 8 ? 4 : 8);
