@@ -21,7 +21,7 @@ struct kinds {
 
 static unsigned length_of(uint64_t number)
 {
-    return number ? 64 - (unsigned)__builtin_clzll(number) : 0;
+    return 64 - (unsigned)__builtin_clzll(number | 1) - !number; /* A branch here would often be mispredicted. */
 }
 
 static unsigned order_of(kind of)
@@ -207,9 +207,9 @@ static inline uint64_t get_bits(struct reader *reader, unsigned count) /* At mos
     return bits;
 }
 
-static inline uint64_t get_number(struct reader *reader, kind *of)
+static uint64_t get_long_number(struct reader *reader, unsigned order)
 {
-    unsigned order = order_of(*of), excess = 0;
+    unsigned excess = 0;
     uint64_t word = peek(reader);
     if (!word) {
         reader->at += excess = STEP_BITS;
@@ -223,7 +223,21 @@ static inline uint64_t get_number(struct reader *reader, kind *of)
     }
     reader->at += zeros + 1;
     unsigned unknown = order + excess - (excess > 0);
-    uint64_t number = get_bits(reader, unknown) | (uint64_t)(excess > 0) << unknown;
+    return get_bits(reader, unknown) | (uint64_t)(excess > 0) << unknown;
+}
+
+/* Nearly every number lies within one load. */
+static inline __attribute__((always_inline)) uint64_t get_number(struct reader *reader, kind *of)
+{
+    uint64_t word = peek(reader), number;
+    unsigned order = order_of(*of), excess = (unsigned)__builtin_ctzll(word | UINT64_C(1) << STEP_BITS);
+    unsigned unknown = order + excess - (excess > 0), size = excess + 1 + unknown;
+    if (__builtin_expect(size <= STEP_BITS, true)) {
+        number = low_bits(word >> (excess + 1), unknown) | (uint64_t)(excess > 0) << unknown;
+        reader->at += size;
+    } else {
+        number = get_long_number(reader, order);
+    }
     adapt(of, number);
     return number;
 }
