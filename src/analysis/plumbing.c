@@ -83,17 +83,24 @@ struct folded {
 
 static void fold_stacks(struct pl_profile *profile, const uint8_t *roles)
 {
+    PL_AUTO_FREE uint8_t *role_of_frame = pl_alloc(profile->frames.count, 1);
+    for (uint32_t i = 1; i < profile->frames.count; i++)
+        role_of_frame[i] = role_of(profile, roles, i);
+    /* The folded stacks take the place of these, which no sample will use. */
     size_t count = profile->stacks.count;
+    PL_AUTO_FREE struct pl_stack *stacks = pl_alloc(count, sizeof(*stacks));
+    memcpy(stacks, profile->stacks.items, count * sizeof(*stacks));
+    pl_profile_forget_stacks(profile);
     PL_AUTO_FREE struct folded *folded = pl_alloc(count, sizeof(*folded));
     for (size_t i = count; --i;) {
-        struct pl_stack stack = profile->stacks.items[i];
-        folded[i].leads_to_language |= role_of(profile, roles, stack.frame) == LANGUAGE;
+        struct pl_stack stack = stacks[i];
+        folded[i].leads_to_language |= role_of_frame[stack.frame] == LANGUAGE;
         folded[stack.parent].leads_to_language |= folded[i].leads_to_language;
     }
     for (size_t i = 1; i < count; i++) {
-        struct pl_stack stack = profile->stacks.items[i];
+        struct pl_stack stack = stacks[i];
         const struct folded *parent = &folded[stack.parent];
-        enum role role = role_of(profile, roles, stack.frame);
+        enum role role = role_of_frame[stack.frame];
         folded[i].has_language = parent->has_language || role == LANGUAGE;
         if (folded[i].leads_to_language)
             folded[i].as_path =
