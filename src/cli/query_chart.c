@@ -88,17 +88,25 @@ static bool has_filters(const struct pl_arguments *arguments)
            pl_arguments_text(arguments, "hide") || pl_arguments_text(arguments, "thread");
 }
 
-/* The store sums by itself, where a look at the last period shows that this gives what `top` would. It can't set idle
- * time apart, or give an interpreter's frames to their callers. */
+/* Loads the end of the selection, and tells whether it needs what a store can't do: to set idle time apart, or to give
+ * an interpreter's frames to their callers. */
+static bool end_needs_samples(struct chart *chart, uint64_t length_ns)
+{
+    struct pl_selection end = chart->selection;
+    end.since_unix_ns = PL_MAX(end.since_unix_ns, pl_excess(end.until_unix_ns, length_ns));
+    pl_profile_free(PL_MOVE(chart->profile));
+    PL_AUTO(pl_error) doubt = pl_query_load(chart->query, &end, &chart->profile, &chart->metric, &chart->periods);
+    return doubt || chart->metric->decimals || pl_profile_has_waits(chart->profile) ||
+           (chart->function && has_runtime_frames(chart->profile));
+}
+
+/* The store sums by itself, where a look at the last period shows that this gives what `top` would. The last flush
+ * alone usually shows if it doesn't. */
 static struct pl_error *ask_store(struct chart *chart, bool *is_done)
 {
     const struct pl_query *query = chart->query;
-    struct pl_selection last = chart->selection;
-    last.since_unix_ns = PL_MAX(last.since_unix_ns, pl_excess(last.until_unix_ns, last.step_ns));
-    PL_AUTO(pl_error) doubt = pl_query_load(query, &last, &chart->profile, &chart->metric, &chart->periods);
-    *is_done =
-        !doubt && !chart->metric->decimals && !pl_profile_has_waits(chart->profile) &&
-        (!chart->function || (has_function(chart->profile, chart->function) && !has_runtime_frames(chart->profile)));
+    *is_done = !end_needs_samples(chart, PL_MS) && !end_needs_samples(chart, chart->selection.step_ns) &&
+               (!chart->function || has_function(chart->profile, chart->function));
     if (!*is_done)
         return NULL;
     chart->periods.count = 0;
