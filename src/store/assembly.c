@@ -8,9 +8,9 @@ struct known {
     uint32_t id;             /* Of a frame or a stack. */
 };
 
-struct row_key {
-    uint64_t period;
+struct row {
     uint32_t thread, stack, labels, end;
+    uint32_t sample;
 };
 
 struct pl_assembly {
@@ -20,7 +20,12 @@ struct pl_assembly {
     struct pl_strings layout_records; /* Layout i is string i + 1. */
     PL_VEC(struct pl_layout) layouts;
     PL_TABLE(struct known) frames, stacks, contexts;
-    PL_TABLE(struct row_key) rows; /* One for each of the profile's samples. */
+    /* The profile's last samples are one period's. Most stacks have one among them, so only their others need hashing.
+     */
+    uint64_t period;
+    size_t period_first_sample;
+    pl_ids sample_of_stack; /* Plus one. */
+    PL_TABLE(struct row) other_rows;
     uint64_t first_start_unix_ns, last_end_unix_ns;
 };
 
@@ -42,7 +47,8 @@ void pl_assembly_free(struct pl_assembly *assembly)
     PL_TABLE_FINI(&assembly->frames);
     PL_TABLE_FINI(&assembly->stacks);
     PL_TABLE_FINI(&assembly->contexts);
-    PL_TABLE_FINI(&assembly->rows);
+    pl_ids_fini(&assembly->sample_of_stack);
+    PL_TABLE_FINI(&assembly->other_rows);
     free(assembly);
 }
 
@@ -110,6 +116,35 @@ void pl_assembly_add_flushes(struct pl_assembly *assembly, uint32_t layout, cons
     period->level_flushes += its->has_levels ? sums->flushes : 0;
 }
 
+/* The index of an equal sample in that period, or else of the next to be added. */
+static uint32_t find_sample(struct pl_assembly *assembly, uint64_t period, struct pl_sample sample)
+{
+    const struct pl_samples *samples = &assembly->profile->samples;
+    if (period != assembly->period) {
+        assembly->period = period;
+        assembly->period_first_sample = samples->count;
+        PL_TABLE_CLEAR(&assembly->other_rows);
+    }
+    PL_VEC_RESIZE(&assembly->sample_of_stack, assembly->profile->stacks.count);
+    uint32_t next = (uint32_t)samples->count, *known = &assembly->sample_of_stack.items[sample.stack];
+    if (*known <= assembly->period_first_sample) {
+        *known = next + 1;
+        return next;
+    }
+    uint32_t at = *known - 1;
+    if (samples->thread[at] == sample.thread && samples->labels[at] == sample.labels && samples->end[at] == sample.end)
+        return at;
+    struct row row = {sample.thread, sample.stack, sample.labels, sample.end, next};
+    at = PL_TABLE_INTERN_KEY(&assembly->other_rows, row, offsetof(struct row, sample));
+    return assembly->other_rows.items[at].sample;
+}
+
+void pl_assembly_prefetch(const struct pl_assembly *assembly, uint32_t stack)
+{
+    if (stack < assembly->sample_of_stack.count)
+        __builtin_prefetch(&assembly->sample_of_stack.items[stack]);
+}
+
 struct pl_error *pl_assembly_add_sample(struct pl_assembly *assembly, uint64_t period, uint32_t layout,
                                         struct pl_sample sample, const int64_t *values, size_t count)
 {
@@ -118,8 +153,7 @@ struct pl_error *pl_assembly_add_sample(struct pl_assembly *assembly, uint64_t p
         return pl_error_new(PL_ERR_CORRUPT, "a row has %zu values for %zu metrics", count, its->metric_count);
     if (!is_selected(assembly, its))
         return NULL;
-    struct row_key key = {period, sample.thread, sample.stack, sample.labels, sample.end};
-    uint32_t row = PL_TABLE_INTERN(&assembly->rows, key);
+    uint32_t row = find_sample(assembly, period, sample);
     if (row == assembly->profile->samples.count) {
         sample.time_ns = start_of(assembly->selection, period);
         pl_profile_add_sample(assembly->profile, sample);

@@ -35,9 +35,12 @@ const struct pl_layout *pl_assembly_layout(const struct pl_assembly *assembly, u
 /* In any order. With no step, the one period starts with its first flush. */
 void pl_assembly_add_flushes(struct pl_assembly *assembly, uint32_t layout, const struct pl_flush_sums *sums);
 
-/* Adds a value for each of the layout's metrics to the row of this sample, whose time is ignored. Equal rows merge. */
+/* Adds a value for each of the layout's metrics to the row of this sample, whose time is ignored. Equal rows merge,
+ * if each period's are given together. */
 PL_MUST_USE struct pl_error *pl_assembly_add_sample(struct pl_assembly *assembly, uint64_t period, uint32_t layout,
                                                     struct pl_sample sample, const int64_t *values, size_t count);
+/* A hint that a sample with this stack will soon be added. */
+void pl_assembly_prefetch(const struct pl_assembly *assembly, uint32_t stack);
 
 /* For a store that knows its parts by hash. Records hold their texts, and a stack's frames start at the root. One that
  * refers to a hash that hasn't been given is an error. */

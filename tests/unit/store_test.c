@@ -129,6 +129,42 @@ TEST(the_embedded_store_keeps_every_field_and_each_flush_once)
     remove(path);
 }
 
+/* Each flush has the same stacks in two threads, and the store has their frames again for each version of the source.
+ */
+TEST(equal_samples_of_a_period_merge_though_their_source_has_changed)
+{
+    PL_AUTO_FREE char *path = new_file();
+    PL_AUTO(pl_profile) profile = pl_profile_new();
+    uint32_t metric, function = pl_profile_add_function(profile, (struct pl_function){TEXT("f"), 0, TEXT("a.c")});
+    uint32_t site = pl_profile_add_site(profile, (struct pl_site){function, TEXT("a.c")});
+    uint32_t source = pl_profile_add_source(profile, (struct pl_source){.file = TEXT("a.c")});
+    assert_ok(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &metric));
+    for (uint32_t i = 0; i < 6; i++) {
+        uint32_t frame = pl_profile_add_frame(profile, (struct pl_frame){i / 2, 0, site});
+        struct pl_sample sample = {
+            .thread = pl_profile_add_thread(profile, (struct pl_thread){.name = TEXT(i % 2 ? "odd" : "even")}),
+            .stack = pl_profile_add_stack(profile, 0, frame)};
+        assert_ok(pl_profile_add_value(profile, pl_profile_add_sample(profile, sample), metric, 1, 0));
+    }
+    const struct pl_store_options options = {.for_writing = true};
+    struct pl_store store;
+    assert_ok(pl_store_open(path, &options, &store));
+    for (uint64_t i = 0; i < 4; i++) {
+        profile->sources.items[source].digest = profile->run.start_unix_ns = i;
+        assert_ok(store.type->write(store.self, &(struct pl_flush){i, .profile = profile}, &(struct pl_delivery){0}));
+    }
+    PL_AUTO(pl_profile) read = pl_profile_new();
+    pl_periods periods = {0};
+    assert_ok(store.type->read(store.self, &(struct pl_selection){0, UINT64_MAX, .step_ns = 2}, read, &periods));
+    assert_int_equal(read->stacks.count, profile->stacks.count);
+    assert_int_equal(read->samples.count, 2 * 6);
+    for (size_t i = 0; i < read->samples.count; i++)
+        assert_true(read->metrics.items->values[i] == 2 && read->samples.time_ns[i] == i / 6 * 2);
+    free(periods.items);
+    pl_store_close(&store);
+    remove(path);
+}
+
 TEST(parts_known_by_hash_keep_every_field)
 {
     PL_AUTO(pl_profile) flush = rich_flush();
@@ -262,6 +298,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_embedded_store_keeps_every_field_and_each_flush_once),
+        cmocka_unit_test(equal_samples_of_a_period_merge_though_their_source_has_changed),
         cmocka_unit_test(parts_known_by_hash_keep_every_field),
         cmocka_unit_test(rounding_moves_a_row_little_and_the_total_not_at_all),
         cmocka_unit_test(blobs_keep_numbers_of_any_length_and_notice_any_changed_bit),

@@ -7,6 +7,10 @@
 #include "store/sqlite/samples.h"
 #include "store/sqlite/symbols.h"
 
+enum {
+    READ_AHEAD = 16
+};
+
 /* The flushes with one set of tags and one layout. */
 struct series {
     uint64_t id;
@@ -123,67 +127,72 @@ static void load_samples(struct scan *scan)
     }
 }
 
-/* The rows of one period, summed here because a day has millions, and the assembly has more to do for each. */
+/* The rows of one period, summed by the store's own ids: a day has millions, and only the distinct ones need a place in
+ * the profile. */
 struct sum {
-    uint64_t context;
-    uint32_t stack, layout;
+    uint64_t context, stack;
+    uint32_t layout;
+    uint32_t stack_in_profile;
     size_t first_value;
 };
+#define SUM_KEY_SIZE offsetof(struct sum, stack_in_profile)
 
 struct sums {
     uint64_t period;
     PL_TABLE(struct sum) rows;
     PL_VEC(int64_t) values;
-    pl_ids last_of_stack; /* A guess at the row that a stack will have next. */
-    pl_ids stacks;        /* Of the rows of the flush in hand. */
+    pl_ids places; /* For each row of the flush in hand: its hash, and then its sum. */
 };
-
-static int64_t *sum_of(struct sums *sums, struct sum key, size_t width)
-{
-    uint32_t *row = &sums->last_of_stack.items[key.stack];
-    const struct sum *guess = *row < sums->rows.count ? &sums->rows.items[*row] : NULL;
-    if (!guess || guess->stack != key.stack || guess->context != key.context || guess->layout != key.layout) {
-        key.first_value = sums->values.count;
-        *row = PL_TABLE_INTERN_KEY(&sums->rows, key, offsetof(struct sum, first_value));
-        PL_VEC_RESIZE(&sums->values, PL_MAX(sums->values.count, sums->rows.items[*row].first_value + width));
-    }
-    return sums->values.items + sums->rows.items[*row].first_value;
-}
 
 static struct pl_error *too_large(void)
 {
     return pl_error_new(PL_ERR_UNSUPPORTED, "a sum passes 2^63, the limit; select less");
 }
 
+static struct sum key_of(const struct scan *scan, size_t row)
+{
+    return (struct sum){scan->samples.rows.items[row].context, scan->samples.rows.items[row].stack, scan->layout};
+}
+
 /* Each row leads through three large tables. To go through them one at a time lets the cache misses overlap. */
-static void find_stacks(struct scan *scan, struct sums *sums)
+static void find_sums(const struct scan *scan, struct sums *sums)
 {
     size_t count = scan->samples.rows.count;
-    PL_VEC_RESIZE(&sums->stacks, count);
-    uint32_t *stacks = sums->stacks.items;
+    struct pl_index *index = &sums->rows.index;
+    pl_index_reserve(index, index->count + count);
+    PL_VEC_RESIZE(&sums->places, count);
+    uint32_t *places = sums->places.items;
     for (size_t i = 0; i < count; i++) {
-        stacks[i] = pl_stored_stack(scan->symbols, scan->samples.rows.items[i].stack);
-        if (stacks[i] >= sums->last_of_stack.count)
-            PL_VEC_RESIZE(&sums->last_of_stack, (size_t)stacks[i] + 1);
-        __builtin_prefetch(&sums->last_of_stack.items[stacks[i]]);
+        struct sum key = key_of(scan, i);
+        places[i] = pl_hash_key(&key, SUM_KEY_SIZE);
+        __builtin_prefetch(&index->slots[places[i] & (index->capacity - 1)]);
     }
-    const uint32_t *guesses = sums->last_of_stack.items;
     for (size_t i = 0; i < count; i++) {
-        if (guesses[stacks[i]] < sums->rows.count)
-            __builtin_prefetch(sums->values.items + sums->rows.items[guesses[stacks[i]]].first_value);
+        uint32_t probe = places[i];
+        places[i] = pl_index_next(index, places[i], &probe);
+        if (places[i] != PL_NO_ID)
+            __builtin_prefetch(&sums->rows.items[places[i]]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct sum key = key_of(scan, i);
+        if (places[i] == PL_NO_ID || memcmp(&sums->rows.items[places[i]], &key, SUM_KEY_SIZE) != 0) {
+            key.first_value = sums->values.count;
+            places[i] = PL_TABLE_INTERN_KEY(&sums->rows, key, SUM_KEY_SIZE);
+            if (sums->rows.items[places[i]].first_value == key.first_value)
+                PL_VEC_RESIZE(&sums->values, key.first_value + scan->samples.width);
+        }
+        __builtin_prefetch(sums->values.items + sums->rows.items[places[i]].first_value);
     }
 }
 
 static void add_to_sums(struct scan *scan, struct sums *sums)
 {
-    find_stacks(scan, sums);
+    find_sums(scan, sums);
     const struct pl_stored_samples *samples = &scan->samples;
     bool overflowed = false;
     for (size_t i = 0; i < samples->rows.count; i++) {
-        const struct pl_stored_row *row = &samples->rows.items[i];
-        struct sum key = {row->context, sums->stacks.items[i], scan->layout};
-        int64_t *sum = sum_of(sums, key, samples->width);
-        const int64_t *values = pl_stored_values(samples, row);
+        int64_t *sum = sums->values.items + sums->rows.items[sums->places.items[i]].first_value;
+        const int64_t *values = pl_stored_values(samples, &samples->rows.items[i]);
         for (size_t j = 0; j < samples->width; j++)
             overflowed |= __builtin_add_overflow(sum[j], values[j], &sum[j]);
     }
@@ -193,10 +202,18 @@ static void add_to_sums(struct scan *scan, struct sums *sums)
 
 static void hand_over(struct scan *scan, struct sums *sums)
 {
+    for (size_t i = 0; i < sums->rows.count; i++) {
+        struct sum *sum = &sums->rows.items[i];
+        if (i + READ_AHEAD < sums->rows.count)
+            pl_stored_stack_prefetch(scan->symbols, sum[READ_AHEAD].stack);
+        sum->stack_in_profile = pl_stored_stack(scan->symbols, sum->stack);
+    }
     for (size_t i = 0; i < sums->rows.count && !pl_database_has_failed(scan->database); i++) {
         const struct sum *sum = &sums->rows.items[i];
+        if (i + READ_AHEAD < sums->rows.count)
+            pl_assembly_prefetch(scan->assembly, sum[READ_AHEAD].stack_in_profile);
         struct pl_sample sample = pl_stored_context(scan->symbols, sum->context);
-        sample.stack = sum->stack;
+        sample.stack = sum->stack_in_profile;
         pl_database_fail(scan->database,
                          pl_assembly_add_sample(scan->assembly, sums->period, sum->layout, sample,
                                                 sums->values.items + sum->first_value,
@@ -223,8 +240,7 @@ void pl_store_read_profile(struct pl_database *database, const struct pl_selecti
         pl_database_fail(database, pl_assembly_finish(scan.assembly));
     PL_TABLE_FINI(&sums.rows);
     free(sums.values.items);
-    pl_ids_fini(&sums.last_of_stack);
-    pl_ids_fini(&sums.stacks);
+    pl_ids_fini(&sums.places);
 }
 
 static void add_costs(struct scan *scan, struct pl_function_tally *tally, size_t column, struct pl_period *period)

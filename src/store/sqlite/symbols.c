@@ -4,9 +4,8 @@
 
 #include "store/sqlite/stack_blocks.h"
 
-struct block {
-    uint32_t in_profile[PL_BLOCK_STACKS]; /* Or 0. */
-    struct pl_stack_block stored;
+enum {
+    RECENT_SIZE = 1 << 16
 };
 
 struct known {
@@ -14,19 +13,29 @@ struct known {
     union {
         uint32_t in_profile;
         struct pl_sample sample;
-        struct block *block;
+        size_t first_place; /* Of a block. */
     };
 };
 
 typedef PL_TABLE(struct known) known_table;
+
+/* A cache in front of a table. The store gives ids in turn, so their low bits tell most apart without hashing. */
+struct recent {
+    uint64_t key_plus_one;
+    size_t value;
+};
 
 struct pl_stored_symbols {
     struct pl_database *database;
     struct pl_profile *profile;
     struct pl_text_numbers numbers;
     known_table texts, frames, contexts, blocks;
-    struct known last_block;
-    PL_VEC(uint64_t) path;
+    /* Each stack of the blocks that have been loaded has a place in these. */
+    PL_VEC(struct pl_stored_stack) stored;
+    pl_ids in_profile; /* Or 0. */
+    PL_VEC(size_t) path;
+    bool has_equal_frames;
+    struct recent recent_blocks[RECENT_SIZE], recent_frames[RECENT_SIZE];
 };
 
 static struct known *find(const known_table *table, uint64_t id)
@@ -74,7 +83,9 @@ static bool text_of(void *self, uint64_t id, struct pl_bytes *text)
 struct pl_stored_symbols *pl_stored_symbols_new(struct pl_database *database, struct pl_profile *profile)
 {
     struct pl_stored_symbols *symbols = PL_NEW(struct pl_stored_symbols);
-    *symbols = (struct pl_stored_symbols){database, profile, {.text_of = text_of, .self = symbols}};
+    symbols->database = database;
+    symbols->profile = profile;
+    symbols->numbers = (struct pl_text_numbers){.text_of = text_of, .self = symbols};
     return symbols;
 }
 
@@ -82,25 +93,47 @@ void pl_stored_symbols_free(struct pl_stored_symbols *symbols)
 {
     if (!symbols)
         return;
-    for (size_t i = 0; i < symbols->blocks.count; i++)
-        free(symbols->blocks.items[i].block);
     PL_TABLE_FINI(&symbols->texts);
     PL_TABLE_FINI(&symbols->frames);
     PL_TABLE_FINI(&symbols->contexts);
     PL_TABLE_FINI(&symbols->blocks);
+    free(symbols->stored.items);
+    pl_ids_fini(&symbols->in_profile);
     free(symbols->path.items);
     free(symbols);
 }
 
-static uint32_t frame_of(struct pl_stored_symbols *symbols, uint64_t id)
+/* The store holds each stack once, so the profile needn't look for an equal one, nor keep an index to do so. But frames
+ * that differ only in their source's digest are one in the profile, and from then on it must. */
+static void note_equal_frames(struct pl_stored_symbols *symbols)
+{
+    struct pl_profile *profile = symbols->profile;
+    for (uint32_t i = 1; !symbols->has_equal_frames && i < profile->stacks.count; i++) {
+        if (pl_stack_is_branch(i, profile->stacks.items[i].parent))
+            pl_index_add(&profile->stacks.index, pl_hash_key(&profile->stacks.items[i], sizeof(struct pl_stack)), i);
+    }
+    symbols->has_equal_frames = true;
+}
+
+static uint32_t add_stack(struct pl_stored_symbols *symbols, uint32_t parent, uint32_t frame)
+{
+    if (symbols->has_equal_frames)
+        return pl_profile_add_stack(symbols->profile, parent, frame);
+    return (uint32_t)PL_VEC_PUSH(&symbols->profile->stacks, (struct pl_stack){parent, frame});
+}
+
+static size_t frame_of(struct pl_stored_symbols *symbols, uint64_t id)
 {
     const struct known *known = find(&symbols->frames, id);
     if (known)
         return known->in_profile;
     struct pl_rows *rows = PL_SELECT(symbols->database, "SELECT record FROM frames WHERE id = ?", PL_NUMBER(id));
     struct known frame = {id};
+    size_t count = symbols->profile->frames.count;
     pl_database_fail(symbols->database, pl_record_read_frame(fetch(symbols, rows, "frame", id), &symbols->numbers,
                                                              symbols->profile, &frame.in_profile));
+    if (frame.in_profile < count)
+        note_equal_frames(symbols);
     return keep(&symbols->frames, frame)->in_profile;
 }
 
@@ -116,43 +149,61 @@ struct pl_sample pl_stored_context(struct pl_stored_symbols *symbols, uint64_t i
     return keep(&symbols->contexts, context)->sample;
 }
 
-static struct block *fetch_block(struct pl_stored_symbols *symbols, uint64_t first)
+static size_t first_place_of(struct pl_stored_symbols *symbols, uint64_t block_number)
 {
-    struct block *block = PL_NEW(struct block);
-    pl_stack_block_load(symbols->database, first, &block->stored);
-    return block;
+    const struct known *known = find(&symbols->blocks, block_number);
+    if (known)
+        return known->first_place;
+    struct pl_stack_block block;
+    pl_stack_block_load(symbols->database, block_number * PL_BLOCK_STACKS, &block);
+    size_t place = symbols->stored.count;
+    PL_VEC_RESIZE(&symbols->stored, place + PL_BLOCK_STACKS);
+    PL_VEC_RESIZE(&symbols->in_profile, place + PL_BLOCK_STACKS);
+    memcpy(symbols->stored.items + place, block.stacks, sizeof(block.stacks));
+    return keep(&symbols->blocks, (struct known){block_number, .first_place = place})->first_place;
 }
 
-static struct block *block_of(struct pl_stored_symbols *symbols, uint64_t id)
+static inline size_t recall(struct pl_stored_symbols *symbols, struct recent *table, uint64_t key,
+                            size_t (*look_up)(struct pl_stored_symbols *symbols, uint64_t key))
 {
-    uint64_t first = id - id % PL_BLOCK_STACKS;
-    if (!symbols->last_block.block || symbols->last_block.id != first) {
-        const struct known *known = find(&symbols->blocks, first);
-        symbols->last_block =
-            *(known ? known : keep(&symbols->blocks, (struct known){first, .block = fetch_block(symbols, first)}));
-    }
-    return symbols->last_block.block;
+    struct recent *recent = &table[key % RECENT_SIZE];
+    if (recent->key_plus_one != key + 1 || !recent->key_plus_one)
+        *recent = (struct recent){key + 1, look_up(symbols, key)};
+    return recent->value;
+}
+
+static inline size_t place_of(struct pl_stored_symbols *symbols, uint64_t id)
+{
+    return recall(symbols, symbols->recent_blocks, id / PL_BLOCK_STACKS, first_place_of) + id % PL_BLOCK_STACKS;
+}
+
+void pl_stored_stack_prefetch(struct pl_stored_symbols *symbols, uint64_t id)
+{
+    size_t place = place_of(symbols, id);
+    __builtin_prefetch(&symbols->in_profile.items[place]);
+    __builtin_prefetch(&symbols->stored.items[place]);
 }
 
 uint32_t pl_stored_stack(struct pl_stored_symbols *symbols, uint64_t id)
 {
     uint32_t stack = 0;
     symbols->path.count = 0;
-    while (id && !(stack = block_of(symbols, id)->in_profile[id % PL_BLOCK_STACKS])) {
-        struct pl_stored_stack stored = block_of(symbols, id)->stored.stacks[id % PL_BLOCK_STACKS];
-        if (!stored.frame) {
+    while (id) {
+        size_t place = place_of(symbols, id);
+        stack = symbols->in_profile.items[place];
+        if (stack)
+            break;
+        if (!symbols->stored.items[place].frame) {
             report_missing(symbols, "stack", id);
             return 0;
         }
-        PL_VEC_PUSH(&symbols->path, id);
-        id = stored.parent;
+        PL_VEC_PUSH(&symbols->path, place);
+        id = symbols->stored.items[place].parent;
     }
     while (symbols->path.count) {
-        id = symbols->path.items[--symbols->path.count];
-        struct block *block = block_of(symbols, id);
-        stack = pl_profile_add_stack(symbols->profile, stack,
-                                     frame_of(symbols, block->stored.stacks[id % PL_BLOCK_STACKS].frame));
-        block->in_profile[id % PL_BLOCK_STACKS] = stack;
+        size_t place = symbols->path.items[--symbols->path.count];
+        size_t frame = recall(symbols, symbols->recent_frames, symbols->stored.items[place].frame, frame_of);
+        stack = symbols->in_profile.items[place] = add_stack(symbols, stack, (uint32_t)frame);
     }
     return stack;
 }

@@ -11,7 +11,9 @@ struct pl_stored_symbols *pl_stored_symbols_new(struct pl_database *database, st
 void pl_stored_symbols_free(struct pl_stored_symbols *symbols); /* Accepts NULL. */
 PL_DEFINE_AUTO(pl_stored_symbols, pl_stored_symbols_free)
 
-/* Its id in the profile. Asking in rising order is quickest. */
+/* Its id in the profile. */
 uint32_t pl_stored_stack(struct pl_stored_symbols *symbols, uint64_t id);
+/* A hint that it will soon be asked for. */
+void pl_stored_stack_prefetch(struct pl_stored_symbols *symbols, uint64_t id);
 /* A sample with that context, and no stack. */
 struct pl_sample pl_stored_context(struct pl_stored_symbols *symbols, uint64_t id);
