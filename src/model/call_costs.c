@@ -13,8 +13,13 @@ struct call {
 };
 
 struct open_key {
-    uint32_t key, stack; /* The stack whose frame opened it. */
+    uint32_t key_plus_one;
     int64_t sum_before;
+};
+
+/* Where the walk goes on once it has reached a sample. */
+struct fork {
+    uint32_t child, open_count;
 };
 
 /* In the tree, samples are the children of their stacks, and are numbered after the last stack. */
@@ -24,10 +29,11 @@ struct walk {
     const struct pl_call_keys *keys;
     struct pl_call_cost *costs;
     uint32_t *first_child, *next_sibling;
-    struct call *calls; /* One for each frame, then one for each site. Only those in use are filled in. */
-    bool *is_used;      /* By frame. */
-    bool *is_open;
-    PL_VEC(struct open_key) open;
+    struct call *calls;    /* One for each frame, then one for each site. Only those in use are filled in. */
+    bool *is_used;         /* By frame. */
+    bool *is_open;         /* By key plus one. The first is always set, so call 0 opens nothing. */
+    struct open_key *open; /* With room for every key, and one more. */
+    size_t open_count;
     int64_t sum;
 };
 
@@ -49,13 +55,6 @@ static void link_sample(struct walk *walk, size_t sample)
     }
 }
 
-static inline void open_key(struct walk *walk, uint32_t key, uint32_t stack)
-{
-    if (!walk->is_open[key])
-        PL_VEC_PUSH(&walk->open, (struct open_key){key, stack, walk->sum});
-    walk->is_open[key] = true;
-}
-
 static void describe_frame(struct walk *walk, uint32_t frame)
 {
     const struct pl_profile *profile = walk->profile;
@@ -71,6 +70,16 @@ static void describe_frame(struct walk *walk, uint32_t frame)
     }
 }
 
+/* Returns the call that it is inlined into. */
+static inline uint32_t open_call(struct walk *walk, uint32_t id)
+{
+    struct call call = walk->calls[id];
+    walk->open[walk->open_count] = (struct open_key){call.key_plus_one, walk->sum};
+    walk->open_count += !walk->is_open[call.key_plus_one];
+    walk->is_open[call.key_plus_one] = true;
+    return call.outer;
+}
+
 static void enter(struct walk *walk, uint32_t stack)
 {
     /* The walk mostly goes on to the next row, and its frames are anywhere. */
@@ -81,21 +90,23 @@ static void enter(struct walk *walk, uint32_t stack)
         __builtin_prefetch(&walk->calls[soon.outer]);
         __builtin_prefetch(&walk->costs[soon.key_plus_one - (soon.key_plus_one > 0)]);
     }
-    for (uint32_t call = rows[stack].frame; call; call = walk->calls[call].outer)
-        open_key(walk, walk->calls[call].key_plus_one - 1, stack);
+    /* Two at a time, since the processor can't foresee which frames have an inlined call. */
+    for (uint32_t call = rows[stack].frame; call;)
+        call = open_call(walk, open_call(walk, call));
 }
 
-static void leave(struct walk *walk, uint32_t stack)
+static void close_keys(struct walk *walk, size_t kept)
 {
-    for (; walk->open.count && walk->open.items[walk->open.count - 1].stack == stack; walk->open.count--) {
-        struct open_key open = walk->open.items[walk->open.count - 1];
-        walk->costs[open.key].total += walk->sum - open.sum_before;
-        walk->is_open[open.key] = false;
+    while (walk->open_count > kept) {
+        struct open_key open = walk->open[--walk->open_count];
+        walk->costs[open.key_plus_one - 1].total += walk->sum - open.sum_before;
+        walk->is_open[open.key_plus_one] = false;
     }
 }
 
-static void add_sample(struct walk *walk, uint32_t stack, size_t sample)
+static void add_sample(struct walk *walk, size_t sample)
 {
+    uint32_t stack = walk->profile->samples.stack[sample];
     int64_t value = walk->metric->values[sample];
     bool truncated = walk->profile->samples.end[sample] != PL_END_ROOT;
     walk->sum += value;
@@ -105,27 +116,29 @@ static void add_sample(struct walk *walk, uint32_t stack, size_t sample)
         return;
     uint32_t key = key_of(walk, truncated ? PL_CALL_TRUNCATED : PL_CALL_UNKNOWN);
     walk->costs[key].self += stack ? 0 : value;
-    walk->costs[key].total += walk->is_open[key] ? 0 : value;
+    walk->costs[key].total += walk->is_open[key + 1] ? 0 : value;
     walk->costs[key].has_own_frame = true;
 }
 
+/* Every path down the tree ends at a sample. */
 static void walk_stacks(struct walk *walk)
 {
     size_t stacks = walk->profile->stacks.count;
-    for (uint32_t stack = 0, child = walk->first_child[0]; stack || child;) {
-        if (!child) {
-            leave(walk, stack);
-            child = walk->next_sibling[stack];
-            stack = walk->profile->stacks.items[stack].parent;
-        } else if (child >= stacks) {
-            add_sample(walk, stack, child - stacks);
-            child = walk->next_sibling[child];
-        } else {
-            stack = child;
-            child = walk->first_child[stack];
-            enter(walk, stack);
+    PL_VEC(struct fork) forks = {0};
+    for (uint32_t child = walk->first_child[0]; child;) {
+        if (walk->next_sibling[child])
+            PL_VEC_PUSH(&forks, (struct fork){walk->next_sibling[child], (uint32_t)walk->open_count});
+        if (child < stacks) {
+            enter(walk, child);
+            child = walk->first_child[child];
+            continue;
         }
+        add_sample(walk, child - stacks);
+        struct fork next = forks.count ? forks.items[--forks.count] : (struct fork){0};
+        close_keys(walk, next.open_count);
+        child = next.child;
     }
+    free(forks.items);
 }
 
 struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struct pl_metric *metric,
@@ -136,10 +149,13 @@ struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struc
     pl_prefer_huge_pages(links);
     PL_AUTO_FREE bool *is_used = pl_alloc(profile->frames.count, sizeof(*is_used));
     PL_AUTO_FREE struct call *calls = pl_alloc(profile->frames.count + profile->sites.count, sizeof(*calls));
-    PL_AUTO_FREE bool *is_open = pl_alloc(key_limit, sizeof(*is_open));
+    PL_AUTO_FREE bool *is_open = pl_alloc(key_limit + 1, sizeof(*is_open));
+    is_open[0] = true;
+    PL_AUTO_FREE struct open_key *open = pl_realloc(NULL, key_limit + 1, sizeof(*open));
     struct pl_call_cost *costs = pl_alloc(key_limit, sizeof(*costs));
-    struct walk walk = {profile, metric, keys, costs, links, links + stacks, calls, is_used, is_open};
-    for (size_t i = 0; i < profile->samples.count; i++) {
+    struct walk walk = {profile, metric, keys, costs, links, links + stacks, calls, is_used, is_open, open};
+    /* Backwards, so that the walk meets the stacks in the order of their rows. */
+    for (size_t i = profile->samples.count; i--;) {
         if (metric->values[i])
             link_sample(&walk, i);
     }
@@ -148,6 +164,5 @@ struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struc
             describe_frame(&walk, frame);
     }
     walk_stacks(&walk);
-    free(walk.open.items);
     return costs;
 }
