@@ -23,6 +23,13 @@ void pl_index_add(struct pl_index *index, uint32_t hash, uint32_t id);
 void pl_index_reserve(struct pl_index *index, size_t count); /* Saves growing step by step to that many in all. */
 void pl_index_clear(struct pl_index *index);
 
+/* Inlined by force: GCC takes a function that only prefetches for one without effect, and drops its calls. */
+static inline __attribute__((always_inline)) void pl_index_expect(const struct pl_index *index, uint32_t hash)
+{
+    if (index->capacity)
+        __builtin_prefetch(&index->slots[hash & (index->capacity - 1)]);
+}
+
 /* The next id added under `hash`, or PL_NO_ID. `*probe` starts as `hash`. */
 static inline uint32_t pl_index_next(const struct pl_index *index, uint32_t hash, uint32_t *probe)
 {
@@ -56,6 +63,13 @@ static inline uint32_t pl_index_find(const struct pl_index *index, const void *r
 /* The id of the row with this key, or PL_NO_ID. */
 #define PL_TABLE_FIND(table, key, key_size) \
     pl_index_find(&(table)->index, (table)->items, sizeof(*(table)->items), key, key_size)
+
+/* Starts to fetch the part of the index where a row that is all key would be, for a lookup soon after. */
+#define PL_TABLE_EXPECT(table, ...) \
+    ({ \
+        __typeof__(*(table)->items) expected_ = (__VA_ARGS__); \
+        pl_index_expect(&(table)->index, pl_hash_key(&expected_, sizeof(expected_))); \
+    })
 
 /* The id of the row with the same key as `row`, which is added if there is none. */
 #define PL_TABLE_INTERN_KEY(table, row, key_size) \

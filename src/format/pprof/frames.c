@@ -5,10 +5,15 @@
 #include "format/pprof/pprof.h"
 #include "model/builder.h"
 
+enum {
+    BATCH = 32
+};
+
 struct function {
     uint32_t name, line;
     uint32_t declared_in, file;
-    bool dropped;
+    bool dropped, is_truncation;
+    uint32_t id, module; /* As it was last added to the profile. */
 };
 
 struct spelling {
@@ -105,6 +110,7 @@ static void resolve_functions(struct resolver *resolver)
         };
         uint32_t first = PL_TABLE_INTERN_KEY(&firsts, function, offsetof(struct function, declared_in));
         function.declared_in = firsts.items[first].file;
+        function.is_truncation = !strcmp(pl_profile_text(resolver->profile, function.name), PL_NAME_TRUNCATED);
         resolver->functions[i] = function;
     }
     PL_TABLE_FINI(&firsts);
@@ -130,26 +136,37 @@ static void resolve_mappings(struct resolver *resolver)
 }
 
 /* NULL if it has no name. */
-static const struct function *find_function(struct resolver *resolver, uint64_t id)
+static struct function *find_function(struct resolver *resolver, uint64_t id)
 {
-    uint32_t row = PL_TABLE_FIND(&resolver->message->functions, &id, sizeof(id));
+    uint32_t row = PL_PPROF_FIND(&resolver->message->functions, id);
     if (row == PL_NO_ID && id)
         pl_pprof_message_lacks(resolver->message, "function", id);
     return row != PL_NO_ID && resolver->functions[row].name ? &resolver->functions[row] : NULL;
 }
 
-static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct pl_pprof_location *location)
+static uint32_t add_function(struct pl_profile *profile, struct function *function, uint32_t module)
+{
+    if (!function->id || function->module != module)
+        function->id = pl_profile_add_function(
+            profile, (struct pl_function){function->name, module, function->declared_in, function->line});
+    function->module = module;
+    return function->id;
+}
+
+/* Adds its sites. The result has no frame yet: `*out` is the one to add. */
+static struct pl_pprof_frame resolve_location(struct resolver *resolver, const struct pl_pprof_location *location,
+                                              struct pl_frame *out)
 {
     struct pl_profile *profile = resolver->profile;
     /* pprof too lets a location name a mapping that isn't there. */
-    uint32_t row = PL_TABLE_FIND(&resolver->message->mappings, &location->mapping, sizeof(location->mapping));
+    uint32_t row = PL_PPROF_FIND(&resolver->message->mappings, location->mapping);
     struct pl_pprof_mapping mapping = row == PL_NO_ID ? (struct pl_pprof_mapping){0} : resolver->mappings[row];
     struct pl_frame frame = {pl_pprof_elf_addr(mapping, location->address), mapping.module};
     struct pl_pprof_frame result = {.role = PL_PPROF_KEPT};
 
     for (size_t i = location->line_count; i--;) {
         struct pl_pprof_line line = resolver->message->lines.items[location->first_line + i];
-        const struct function *function = find_function(resolver, line.function);
+        struct function *function = find_function(resolver, line.function);
         if (!function)
             continue;
         if (function->dropped && result.role == PL_PPROF_KEPT) {
@@ -157,18 +174,40 @@ static struct pl_pprof_frame add_frame(struct resolver *resolver, const struct p
             if (frame.site)
                 break;
         }
-        if (location->line_count == 1 && !strcmp(pl_profile_text(profile, function->name), PL_NAME_TRUNCATED))
+        if (location->line_count == 1 && function->is_truncation)
             result.role = PL_PPROF_TRUNCATED;
-        uint32_t id = pl_profile_add_function(
-            profile, (struct pl_function){function->name, mapping.module, function->declared_in, function->line});
+        uint32_t id = add_function(profile, function, mapping.module);
         frame.site =
             pl_profile_add_site(profile, (struct pl_site){id, function->file, line_number(line.number), frame.site});
         result.calls++;
     }
-    if (!frame.site)
-        return (struct pl_pprof_frame){pl_pprof_add_nameless_frame(profile, mapping, location->address), 1};
-    result.frame = pl_profile_add_frame(profile, frame);
-    return result;
+    *out = frame.site ? frame : pl_pprof_nameless_frame(profile, mapping, location->address);
+    return frame.site ? result : (struct pl_pprof_frame){.calls = 1};
+}
+
+/* Each lookup in a large index waits for memory, unless it was expected. So a batch of locations goes step by step. */
+static void add_batch(struct resolver *resolver, const struct pl_pprof_location *locations, size_t count,
+                      struct pl_pprof_frame *out)
+{
+    const struct pl_pprof_message *message = resolver->message;
+    struct pl_profile *profile = resolver->profile;
+    for (size_t i = 0; i < count; i++) {
+        if (!locations[i].line_count)
+            continue;
+        struct pl_pprof_line outermost = message->lines.items[locations[i].first_line + locations[i].line_count - 1];
+        uint32_t row = PL_PPROF_FIND(&message->functions, outermost.function);
+        if (row != PL_NO_ID)
+            PL_TABLE_EXPECT(&profile->sites,
+                            (struct pl_site){resolver->functions[row].id, resolver->functions[row].file,
+                                             line_number(outermost.number)});
+    }
+    struct pl_frame frames[BATCH];
+    for (size_t i = 0; i < count; i++) {
+        out[i] = resolve_location(resolver, &locations[i], &frames[i]);
+        PL_TABLE_EXPECT(&profile->frames, frames[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        out[i].frame = pl_profile_add_frame(profile, frames[i]);
 }
 
 struct pl_pprof_frame *pl_pprof_add_frames(struct pl_pprof_message *message)
@@ -182,7 +221,8 @@ struct pl_pprof_frame *pl_pprof_add_frames(struct pl_pprof_message *message)
     pl_index_reserve(&profile->sites.index, message->lines.count);
     pl_index_reserve(&profile->frames.index, message->locations.count);
     struct pl_pprof_frame *frames = pl_alloc(message->locations.count, sizeof(*frames));
-    for (size_t i = 0; i < message->locations.count; i++)
-        frames[i] = add_frame(&resolver, &message->locations.items[i]);
+    for (size_t i = 0; i < message->locations.count; i += BATCH)
+        add_batch(&resolver, &message->locations.items[i], PL_MIN(message->locations.count - i, (size_t)BATCH),
+                  &frames[i]);
     return frames;
 }

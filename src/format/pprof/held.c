@@ -78,8 +78,7 @@ struct pl_error *pl_held_add(struct pl_held *held, uint64_t tag, const int64_t *
     PL_TRY(pl_held_finish(held));
     memcpy(held->key.data, &tag, TAG_SIZE);
     held->newest_hash = (uint32_t)pl_hash_bytes(pl_buffer_bytes(&held->key));
-    if (held->index.capacity)
-        __builtin_prefetch(&held->index.slots[held->newest_hash & (held->index.capacity - 1)]);
+    pl_index_expect(&held->index, held->newest_hash);
 
     size_t start = held->records.count, end = start + 1 + held->width + (held->key.size + 7) / 8;
     if (end > RECORD_WORDS_LIMIT)

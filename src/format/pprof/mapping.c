@@ -44,9 +44,13 @@ static uint32_t nameless_site(struct pl_profile *profile, uint32_t module, uint6
     return pl_profile_add_site(profile, (struct pl_site){.function = pl_profile_add_function(profile, function)});
 }
 
-uint32_t pl_pprof_add_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping, uint64_t proc_addr)
+struct pl_frame pl_pprof_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping, uint64_t proc_addr)
 {
     uint64_t offset = proc_addr ? proc_addr - mapping.bias : 0;
-    return pl_profile_add_frame(
-        profile, (struct pl_frame){offset, mapping.module, nameless_site(profile, mapping.module, offset)});
+    return (struct pl_frame){offset, mapping.module, nameless_site(profile, mapping.module, offset)};
+}
+
+uint32_t pl_pprof_add_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping, uint64_t proc_addr)
+{
+    return pl_profile_add_frame(profile, pl_pprof_nameless_frame(profile, mapping, proc_addr));
 }

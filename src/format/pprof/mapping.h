@@ -19,4 +19,7 @@ uint64_t pl_pprof_elf_addr(struct pl_pprof_mapping mapping, uint64_t proc_addr);
 
 /* A frame with no symbol keeps its offset in the file instead, from which it can be named once the file is found.
  * Its site is "module+0xADDRESS", or "0xADDRESS" where no file is known. */
+struct pl_frame pl_pprof_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping,
+                                        uint64_t proc_addr);
+/* The same, added to the profile. */
 uint32_t pl_pprof_add_nameless_frame(struct pl_profile *profile, struct pl_pprof_mapping mapping, uint64_t proc_addr);

@@ -110,13 +110,17 @@ static struct pl_error *read_sample(struct pl_pprof_message *message, struct pl_
                        values);
 }
 
-/* Adds `row`, whose first eight bytes are its id, and returns from the function. */
-#define RETURN_ADDED(table, row, what) \
+/* Adds `row`, whose first eight bytes are `id`, and returns from the function. */
+#define RETURN_ADDED(table, row, id, what) \
     do { \
-        size_t known_ = (table)->count; \
-        PL_TRY(check_room(known_, ROW_LIMIT, what)); \
-        return PL_TABLE_INTERN_KEY(table, row, sizeof(uint64_t)) == known_ ? NULL \
-                                                                           : joined("two " what " have one id"); \
+        PL_TRY(check_room((table)->count, ROW_LIMIT, what)); \
+        if (PL_PPROF_FIND(table, id) != PL_NO_ID) \
+            return joined("two " what " have one id"); \
+        if ((id) == (table)->count + 1) \
+            PL_VEC_PUSH(table, row); \
+        else \
+            PL_TABLE_INTERN_KEY(table, row, sizeof(id)); \
+        return NULL; \
     } while (0)
 
 static struct pl_error *read_location(struct pl_pprof_message *message, struct pl_bytes bytes)
@@ -139,7 +143,7 @@ static struct pl_error *read_location(struct pl_pprof_message *message, struct p
         return damaged("a location");
     struct pl_pprof_location location = {fields[LOCATION_ID], fields[LOCATION_MAPPING], fields[LOCATION_ADDRESS],
                                          (uint32_t)first, (uint32_t)(message->lines.count - first)};
-    RETURN_ADDED(&message->locations, location, "locations");
+    RETURN_ADDED(&message->locations, location, location.id, "locations");
 }
 
 static struct pl_error *read_mapping(struct pl_pprof_message *message, struct pl_bytes bytes)
@@ -148,7 +152,7 @@ static struct pl_error *read_mapping(struct pl_pprof_message *message, struct pl
     if (!pl_proto_numbers(bytes, mapping.fields, PL_COUNT(mapping.fields)))
         return damaged("a mapping");
     mapping.fields[0] = mapping.fields[MAPPING_ID];
-    RETURN_ADDED(&message->mappings, mapping, "mappings");
+    RETURN_ADDED(&message->mappings, mapping, mapping.fields[0], "mappings");
 }
 
 static struct pl_error *read_function(struct pl_pprof_message *message, struct pl_bytes bytes)
@@ -157,7 +161,7 @@ static struct pl_error *read_function(struct pl_pprof_message *message, struct p
     if (!pl_proto_numbers(bytes, function.fields, FUNCTION_FIELDS))
         return damaged("a function");
     function.fields[0] = function.fields[FUNCTION_ID];
-    RETURN_ADDED(&message->functions, function, "functions");
+    RETURN_ADDED(&message->functions, function, function.fields[0], "functions");
 }
 
 static struct pl_error *read_type(struct pl_bytes bytes, struct pl_pprof_type *type)

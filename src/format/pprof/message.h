@@ -49,6 +49,19 @@ bool pl_pprof_matches(struct pl_bytes head);
 PL_MUST_USE struct pl_error *pl_pprof_message_read(struct pl_pprof_message *message);
 void pl_pprof_message_fini(struct pl_pprof_message *message);
 
+/* Most producers number a table's rows from 1, in order. A row that is in its place is left out of the index. */
+static inline uint32_t pl_pprof_find_row(const struct pl_index *index, const void *rows, size_t count, size_t row_size,
+                                         uint64_t id)
+{
+    if (id - 1 < count && !memcmp((const char *)rows + (id - 1) * row_size, &id, sizeof(id)))
+        return (uint32_t)(id - 1);
+    return pl_index_find(index, rows, row_size, &id, sizeof(id));
+}
+
+/* The row of the mapping, function or location with this id, or PL_NO_ID. */
+#define PL_PPROF_FIND(table, id) \
+    pl_pprof_find_row(&(table)->index, (table)->items, (table)->count, sizeof(*(table)->items), id)
+
 /* Sets `dangling`, unless the file was cut, which explains it. */
 void pl_pprof_message_lacks(struct pl_pprof_message *message, const char *what, uint64_t id);
 

@@ -188,7 +188,7 @@ static struct pl_pprof_frame frame_at(struct reader *reader, uint64_t id)
 {
     if (reader->ids_are_rows && id - 1 < reader->message.locations.count)
         return reader->frames[id - 1];
-    uint32_t row = PL_TABLE_FIND(&reader->message.locations, &id, sizeof(id));
+    uint32_t row = PL_PPROF_FIND(&reader->message.locations, id);
     if (row != PL_NO_ID)
         return reader->frames[row];
     pl_pprof_message_lacks(&reader->message, "location", id);
@@ -282,6 +282,8 @@ static struct pl_error *pprof_read(struct pl_read *read)
     /* A guess at the size of the tree, of which only what is used takes memory. */
     PL_VEC_RESERVE(&read->profile->stacks, read->profile->stacks.count + message->samples.records.count);
     pl_prefer_huge_pages(read->profile->stacks.items);
+    pl_index_reserve(&read->profile->stacks.index,
+                     read->profile->stacks.index.count + pl_held_count(&message->samples));
     for (size_t i = 0; i < pl_held_count(&message->samples) && !message->dangling; i++)
         PL_TRY(add_sample(&reader, i));
     return PL_MOVE(message->dangling);
