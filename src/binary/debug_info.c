@@ -7,6 +7,7 @@
 #include "binary/debug_links.h"
 #include "binary/debug_unpack.h"
 #include "binary/libelf_handle.h"
+#include "binary/line_tables.h"
 
 enum {
     NESTING_LIMIT = 256,
@@ -36,6 +37,7 @@ struct pl_debug_info {
     Dwarf *dwarf, *shared;
     struct range_index unit_ranges;
     PL_VEC(struct unit) units; /* In step with the DIEs above. */
+    struct pl_line_tables *lines;
     struct pl_strings strings;
     const char *obstacle;
 };
@@ -82,6 +84,13 @@ static Dwarf *begin(struct pl_elf *elf, struct pl_elf **unpacked)
     return dwarf_begin_elf(pl_elf_handle(*unpacked ? *unpacked : elf), DWARF_C_READ, NULL);
 }
 
+/* A pass over units leaves megabytes resident, of which lookups need little. */
+static void release_pages(const struct pl_debug_info *info)
+{
+    pl_elf_release(info->elf, pl_elf_section(info->elf, ".debug_info").bytes);
+    pl_elf_release(info->elf, pl_elf_section(info->elf, ".debug_line").bytes);
+}
+
 struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shared, struct pl_debug_guard guard)
 {
     struct pl_debug_info *info = PL_NEW(struct pl_debug_info);
@@ -104,6 +113,8 @@ struct pl_debug_info *pl_debug_info_open(struct pl_elf *elf, struct pl_elf *shar
             PL_VEC_PUSH(&info->units, (struct unit){.contents = die});
     }
     PL_VEC_SORT(&info->unit_ranges.ranges, by_start);
+    info->lines = pl_line_tables_new(info->dwarf, info->shared, info->units.count);
+    release_pages(info);
     return info;
 }
 
@@ -116,6 +127,7 @@ void pl_debug_info_close(struct pl_debug_info *info)
     free(info->units.items);
     index_fini(&info->unit_ranges);
     pl_strings_fini(&info->strings);
+    pl_line_tables_free(info->lines);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
     pl_elf_close(info->unpacked);
@@ -163,6 +175,7 @@ static void index_unit(struct pl_debug_info *info, struct unit *unit)
     }
     index_functions(&unit->functions, &unit->contents, 0);
     PL_VEC_SORT(&unit->functions.ranges, by_start);
+    release_pages(info);
 }
 
 static const char *keep(struct pl_debug_info *info, struct pl_buffer *text)
@@ -200,12 +213,10 @@ static const char *file_of(struct pl_debug_info *info, Dwarf_Die *die, unsigned 
     Dwarf_Word index;
     Dwarf_Die unit;
     Dwarf_Half version;
-    Dwarf_Files *files;
     if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) ||
-        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) || (!index && version < 5) ||
-        dwarf_getsrcfiles(&unit, &files, NULL))
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) || (!index && version < 5))
         return NULL;
-    return whole_path(info, &unit, dwarf_filesrc(files, index, NULL, NULL));
+    return whole_path(info, &unit, pl_line_tables_file(info->lines, &unit, index));
 }
 
 static Dwarf_Die declaration_of(Dwarf_Die die)
@@ -319,14 +330,9 @@ void pl_debug_info_find(struct pl_debug_info *info, uint64_t elf_addr, pl_source
     if (!unit->indexed)
         index_unit(info, unit);
 
-    struct pl_source_frame frame = {0};
     Dwarf_Die *skeleton = &info->unit_ranges.dies.items[unit_id];
-    Dwarf_Line *row = dwarf_getsrc_die(skeleton, elf_addr);
-    int line;
-    if (row && !dwarf_lineno(row, &line)) {
-        frame.file = whole_path(info, skeleton, dwarf_linesrc(row, NULL, NULL));
-        frame.line = (uint32_t)line;
-    }
+    struct pl_source_frame frame = pl_line_tables_find(info->lines, skeleton, elf_addr);
+    frame.file = whole_path(info, skeleton, frame.file);
     uint32_t function = index_find(&unit->functions, elf_addr);
     if (function == PL_NO_ID) {
         PL_VEC_PUSH(out, frame);
