@@ -63,11 +63,11 @@ void pl_free_cleanup(void *pointer_to_pointer)
     free(*(void **)pointer_to_pointer);
 }
 
-void pl_close_cleanup(const int *fd)
+void pl_close_cleanup(int *fd)
 {
     if (*fd < 0)
         return;
     int saved = errno;
-    close(*fd);
+    close(pl_move_fd(fd));
     errno = saved;
 }

@@ -45,7 +45,7 @@ void pl_prefer_huge_pages(void *memory);
     })
 
 void pl_free_cleanup(void *pointer_to_pointer);
-void pl_close_cleanup(const int *fd); /* Ignores a negative descriptor. */
+void pl_close_cleanup(int *fd); /* Leaves it -1. Ignores a negative descriptor. */
 #define PL_AUTO_FREE __attribute__((cleanup(pl_free_cleanup)))
 #define PL_AUTO_CLOSE __attribute__((cleanup(pl_close_cleanup)))
 

@@ -126,5 +126,4 @@ void pl_launch_abandon(struct pl_launch *launch)
 {
     pl_close_cleanup(&launch->channel);
     pl_buffer_fini(&launch->variables);
-    *launch = (struct pl_launch){launch->pid, .channel = -1};
 }
