@@ -82,6 +82,21 @@ void pl_extents_load(const struct pl_elf *elf, pl_extents *out)
     PL_VEC_SORT(out, by_start);
 }
 
+const struct pl_extent *pl_extents_find(const pl_extents *extents, uint64_t elf_addr)
+{
+    size_t rank = PL_VEC_RANK(extents, start, elf_addr);
+    return rank && elf_addr < extents->items[rank - 1].end ? &extents->items[rank - 1] : NULL;
+}
+
+const struct pl_extent *pl_extents_find_unsorted(const pl_extents *extents, uint64_t elf_addr)
+{
+    for (size_t i = 0; i < extents->count; i++) {
+        if (elf_addr >= extents->items[i].start && elf_addr < extents->items[i].end)
+            return &extents->items[i];
+    }
+    return NULL;
+}
+
 uint64_t pl_extents_start(const pl_extents *extents, uint64_t elf_addr)
 {
     size_t rank = PL_VEC_RANK(extents, start, elf_addr);

@@ -153,11 +153,10 @@ bool pl_module_symbols_extent(struct pl_module_symbols *symbols, uint64_t elf_ad
     }
     if (symbols->go && pl_go_table_extent(symbols->go, elf_addr, out))
         return true;
-    size_t rank = PL_VEC_RANK(&symbols->extents, start, elf_addr);
-    if (!rank || elf_addr >= symbols->extents.items[rank - 1].end)
-        return false;
-    *out = symbols->extents.items[rank - 1];
-    return true;
+    const struct pl_extent *function = pl_extents_find(&symbols->extents, elf_addr);
+    if (function)
+        *out = *function;
+    return function;
 }
 
 void pl_symbol_answer_set(struct pl_symbol_answer *answer, const char *name, uint64_t function_addr)

@@ -38,9 +38,8 @@ struct pl_extent pl_rules_function(struct pl_rules *rules, uint64_t elf_addr)
     if (!rules->has_functions)
         pl_extents_load(rules->elf, &rules->functions);
     rules->has_functions = true;
-    size_t rank = PL_VEC_RANK(&rules->functions, start, elf_addr);
-    return rank && elf_addr < rules->functions.items[rank - 1].end ? rules->functions.items[rank - 1]
-                                                                   : (struct pl_extent){0};
+    const struct pl_extent *function = pl_extents_find(&rules->functions, elf_addr);
+    return function ? *function : (struct pl_extent){0};
 }
 
 /* A frame that has pushed `size` bytes since it was called. */

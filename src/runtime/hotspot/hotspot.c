@@ -144,7 +144,7 @@ static void end(void *self, struct pl_runtime_sample *sample)
     size_t count = sample->input->lacks_registers ? 0 : sample->frames->count; /* Most often it waits for work. */
     for (size_t i = count - PL_MIN(count, (size_t)COLLECTOR_DEPTH); i < count; i++) {
         const struct pl_unwound_frame *frame = &sample->frames->items[i];
-        if (frame->module == vm->host->module && pl_jvm_library_collects(vm->library, frame->elf_addr))
+        if (frame->module == vm->host->module && pl_extents_find_unsorted(&vm->library->collectors, frame->elf_addr))
             sample->marks |= PL_MARK_COLLECTS;
     }
 }

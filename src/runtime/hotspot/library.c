@@ -50,12 +50,3 @@ void pl_jvm_library_free(struct pl_jvm_library *library)
     free(library->collectors.items);
     free(library);
 }
-
-bool pl_jvm_library_collects(const struct pl_jvm_library *library, uint64_t elf_addr)
-{
-    for (size_t i = 0; i < library->collectors.count; i++) {
-        if (elf_addr >= library->collectors.items[i].start && elf_addr < library->collectors.items[i].end)
-            return true;
-    }
-    return false;
-}

@@ -13,5 +13,3 @@ struct pl_jvm_library {
 /* NULL unless the file holds HotSpot. */
 struct pl_jvm_library *pl_jvm_library_new(const struct pl_elf *elf);
 void pl_jvm_library_free(struct pl_jvm_library *library);
-
-bool pl_jvm_library_collects(const struct pl_jvm_library *library, uint64_t elf_addr);

@@ -53,9 +53,10 @@ static void add_moved_parts(struct pl_py_image *image, const struct pl_elf *elf,
         if (code.data[at] != 0x0f || (code.data[at + 1] & 0xf0) != 0x80) /* Jcc rel32 */
             continue;
         uint64_t target = evaluator.elf_addr + at + 6 + (uint64_t)(int32_t)pl_bytes_uint_at(code, at + 2, 4);
-        size_t rank = target - evaluator.elf_addr < evaluator.size ? 0 : PL_VEC_RANK(&functions, start, target);
-        if (rank && target < functions.items[rank - 1].end && ++jumps[rank - 1] == LEAST_JUMPS_TO_A_PART)
-            PL_VEC_PUSH(&image->evaluator, functions.items[rank - 1]);
+        const struct pl_extent *part =
+            target - evaluator.elf_addr < evaluator.size ? NULL : pl_extents_find(&functions, target);
+        if (part && ++jumps[part - functions.items] == LEAST_JUMPS_TO_A_PART)
+            PL_VEC_PUSH(&image->evaluator, *part);
     }
     free(functions.items);
 }
@@ -92,13 +93,4 @@ void pl_py_image_fini(struct pl_py_image *image)
 {
     free(image->trouble);
     free(image->evaluator.items);
-}
-
-bool pl_py_image_evaluates_at(const struct pl_py_image *image, uint64_t elf_addr)
-{
-    for (size_t i = 0; i < image->evaluator.count; i++) {
-        if (elf_addr >= image->evaluator.items[i].start && elf_addr < image->evaluator.items[i].end)
-            return true;
-    }
-    return false;
 }

@@ -14,5 +14,3 @@ struct pl_py_image {
 /* Returns false if the file holds no interpreter. */
 bool pl_py_image_init(struct pl_py_image *image, const struct pl_elf *elf, const char *path);
 void pl_py_image_fini(struct pl_py_image *image);
-
-bool pl_py_image_evaluates_at(const struct pl_py_image *image, uint64_t elf_addr);

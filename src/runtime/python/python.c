@@ -151,7 +151,8 @@ static void find_evaluators(const struct process *process, const struct pl_runti
     native->evaluators.count = 0;
     for (uint32_t i = 0; i < native->count; i++) {
         const struct pl_unwound_frame *frame = &sample->frames->items[i];
-        if (frame->module == process->host->module && pl_py_image_evaluates_at(&process->facts->image, frame->elf_addr))
+        if (frame->module == process->host->module &&
+            pl_extents_find_unsorted(&process->facts->image.evaluator, frame->elf_addr))
             PL_VEC_PUSH(&native->evaluators, i);
     }
 }
