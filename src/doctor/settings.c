@@ -17,7 +17,7 @@ enum {
 static void read_capabilities(struct pl_settings *settings)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *field = pl_proc_read(getpid(), "status", &status) ? pl_proc_field(&status, "CapEff") : NULL;
+    const char *field = pl_proc_status_text(getpid(), "CapEff", &status);
     uint64_t held = field ? strtoull(field, NULL, 16) : 0;
     /* perf_event_open asks for its capabilities in the first user namespace; ptrace, in the target's. */
     uint64_t global = pl_proc_in_user_namespace() ? 0 : held;

@@ -1,8 +1,5 @@
 #include "os/books.h"
 
-#include <unistd.h>
-
-#include "base/clock.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
 #include "os/scheduling.h"
@@ -17,14 +14,15 @@ enum {
 
 static uint64_t process_ns(pid_t pid, bool round_up)
 {
-    PL_AUTO_BUFFER stat = {0};
-    if (!pl_proc_read(pid, "stat", &stat))
+    PL_AUTO_BUFFER text = {0};
+    if (!pl_proc_read(pid, "stat", &text))
         return 0;
-    uint64_t ticks = pl_proc_stat_field(&stat, REAPED_USER_TICKS) + pl_proc_stat_field(&stat, REAPED_SYSTEM_TICKS);
+    const char *stat = pl_buffer_text(&text);
+    uint64_t ticks = pl_proc_stat_field(stat, REAPED_USER_TICKS) + pl_proc_stat_field(stat, REAPED_SYSTEM_TICKS);
     if (round_up) /* Both were rounded down, and each running thread's clock may be a tick behind. */
-        ticks += (pl_proc_stat_field(&stat, REAPED_FAULTS) ? 2 : 0) +
-                 PL_MIN(pl_proc_stat_field(&stat, THREADS), (uint64_t)pl_scheduling_cpu_count());
-    return ticks * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) + pl_scheduling_process_cpu_ns(pid);
+        ticks += (pl_proc_stat_field(stat, REAPED_FAULTS) ? 2 : 0) +
+                 PL_MIN(pl_proc_stat_field(stat, THREADS), (uint64_t)pl_scheduling_cpu_count());
+    return pl_proc_ticks_ns(ticks) + pl_scheduling_process_cpu_ns(pid);
 }
 
 /* A child that is reaped meanwhile counts twice if children come first, and not at all if parents do. */

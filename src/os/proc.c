@@ -55,24 +55,29 @@ const char *pl_proc_field(struct pl_buffer *status, const char *field)
     return at ? at + size : NULL;
 }
 
+const char *pl_proc_status_text(pid_t tid, const char *field, struct pl_buffer *status)
+{
+    return pl_proc_read(tid, "status", status) ? pl_proc_field(status, field) : NULL;
+}
+
 long pl_proc_status(pid_t tid, const char *field)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *value = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, field) : NULL;
+    const char *value = pl_proc_status_text(tid, field, &status);
     return value ? strtol(value, NULL, 10) : -1;
 }
 
 bool pl_proc_catches(pid_t tid, int signal)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *caught = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "SigCgt") : NULL;
+    const char *caught = pl_proc_status_text(tid, "SigCgt", &status);
     return caught && strtoull(caught, NULL, 16) >> (signal - 1) & 1;
 }
 
 char pl_proc_state(pid_t tid)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *state = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "State") : NULL;
+    const char *state = pl_proc_status_text(tid, "State", &status);
     return *(state ? state : "X");
 }
 
@@ -90,17 +95,22 @@ bool pl_proc_is_alive(pid_t pid)
 pid_t pl_proc_inner_id(pid_t tid)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *ids = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "NSpid") : NULL;
+    const char *ids = pl_proc_status_text(tid, "NSpid", &status);
     const char *last = ids ? memrchr(ids - 1, '\t', strcspn(ids, "\n") + 1) : NULL;
     return last ? (pid_t)strtol(last, NULL, 10) : tid;
 }
 
-uint64_t pl_proc_stat_field(struct pl_buffer *stat, unsigned number)
+uint64_t pl_proc_stat_field(const char *stat, unsigned number)
 {
-    const char *at = strrchr(pl_buffer_text(stat), ')'); /* The name is the second, and may hold anything. */
+    const char *at = strrchr(stat, ')'); /* The name is the second, and may hold anything. */
     for (unsigned i = 2; at && i < number; i++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t pl_proc_ticks_ns(uint64_t ticks)
+{
+    return ticks * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 uint64_t pl_proc_auxiliary(pid_t pid, uint64_t type)
@@ -122,7 +132,7 @@ uint64_t pl_proc_start_unix_ns(pid_t pid)
     PL_AUTO_BUFFER stat = {0};
     if (!pl_proc_read(pid, "stat", &stat))
         return 0;
-    uint64_t since_boot_ns = pl_proc_stat_field(&stat, START_TICKS) * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t since_boot_ns = pl_proc_ticks_ns(pl_proc_stat_field(pl_buffer_text(&stat), START_TICKS));
     return pl_clock_ns(CLOCK_REALTIME) - pl_excess(pl_clock_ns(CLOCK_BOOTTIME), since_boot_ns);
 }
 

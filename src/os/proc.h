@@ -20,13 +20,16 @@ bool pl_proc_read_rest(int fd, struct pl_buffer *out);
 
 /* What follows "FIELD:" on any line but the first of a file such as `status`, or NULL. */
 const char *pl_proc_field(struct pl_buffer *status, const char *field);
+/* The same, after reading the thread's own into `status`. */
+const char *pl_proc_status_text(pid_t tid, const char *field, struct pl_buffer *status);
 
 /* A number in the text of a `stat` file, by its place in proc(5); or 0. */
-uint64_t pl_proc_stat_field(struct pl_buffer *stat, unsigned number);
+uint64_t pl_proc_stat_field(const char *stat, unsigned number);
+uint64_t pl_proc_ticks_ns(uint64_t ticks); /* Its times are in ticks. */
 /* An entry of a 64-bit process's auxiliary vector, or 0. */
 uint64_t pl_proc_auxiliary(pid_t pid, uint64_t type);
 
-/* The number in a file such as /proc/sys/kernel/NAME, or `fallback`. */
+/* The number in /proc/sys/kernel/NAME, or `fallback`. */
 long pl_proc_setting(const char *name, long fallback);
 /* A number from the thread's status file, such as "Tgid", or -1. */
 long pl_proc_status(pid_t tid, const char *field);

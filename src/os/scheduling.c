@@ -44,28 +44,18 @@ static bool read_text(pid_t tid, int *kept, const char *name, char text[TEXT_SIZ
     return size > 0;
 }
 
-/* The fields of `stat` after the name, which may itself hold spaces and brackets. */
-static char *stat_fields(char *text)
-{
-    char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] ? name_end + 2 : NULL;
-}
-
 /* For kernels without `schedstat`: CPU time in whole ticks, and no more. */
 static bool read_coarse_usage(struct pl_thread_probe *probe, struct pl_thread_usage *out)
 {
     enum {
-        FIELDS_BEFORE_USER_TIME = 11
+        USER_TICKS = 14,
+        SYSTEM_TICKS = 15
     };
     char text[TEXT_SIZE];
-    char *at = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
-    for (int i = 0; at && i < FIELDS_BEFORE_USER_TIME; i++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    if (!read_text(probe->tid, &probe->state_fd, "stat", text))
         return false;
-    uint64_t ticks = strtoull(at, &at, 10);
-    ticks += strtoull(at, NULL, 10);
-    *out = (struct pl_thread_usage){.cpu_ns = ticks * (PL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK))};
+    uint64_t ticks = pl_proc_stat_field(text, USER_TICKS) + pl_proc_stat_field(text, SYSTEM_TICKS);
+    *out = (struct pl_thread_usage){.cpu_ns = pl_proc_ticks_ns(ticks)};
     return true;
 }
 
@@ -82,15 +72,16 @@ bool pl_thread_probe_usage(struct pl_thread_probe *probe, struct pl_thread_usage
 
 char pl_thread_probe_state(struct pl_thread_probe *probe)
 {
+    /* "ID (NAME) STATE", where the name may itself hold spaces and brackets. */
     char text[TEXT_SIZE];
-    const char *fields = read_text(probe->tid, &probe->state_fd, "stat", text) ? stat_fields(text) : NULL;
-    const char *name = strchr(text, '(');
-    if (!fields || !*fields || !name || name > fields - 3)
+    const char *name = read_text(probe->tid, &probe->state_fd, "stat", text) ? strchr(text, '(') : NULL;
+    const char *name_end = name ? strrchr(name, ')') : NULL;
+    if (!name_end || !name_end[1] || !name_end[2])
         return 'X';
-    size_t size = PL_MIN((size_t)(fields - 3 - name), sizeof(probe->name) - 1);
+    size_t size = PL_MIN((size_t)(name_end - name - 1), sizeof(probe->name) - 1);
     memcpy(probe->name, name + 1, size);
     probe->name[size] = 0;
-    return *fields;
+    return name_end[2];
 }
 
 bool pl_thread_probe_is_runnable(struct pl_thread_probe *probe)

@@ -106,22 +106,12 @@ static void close_process(void *self)
     free(process);
 }
 
-/* The last of its ids is the one that it knows itself by. */
-static pid_t inner_tid_of(pid_t tid)
-{
-    PL_AUTO_BUFFER status = {0};
-    const char *ids = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "NSpid") : NULL;
-    for (char *end; ids && (ids += strspn(ids, "\t "), *ids >= '0' && *ids <= '9'); ids = end)
-        tid = (pid_t)strtol(ids, &end, 10);
-    return tid;
-}
-
 static struct thread *thread_for(struct process *process, pid_t tid)
 {
     struct thread *thread = pl_pid_map_get(&process->threads, tid);
     if (!thread) {
         thread = PL_NEW(struct thread);
-        thread->inner_tid = inner_tid_of(tid);
+        thread->inner_tid = pl_proc_inner_id(tid);
         pl_pid_map_add(&process->threads, tid, thread);
     }
     return thread;
