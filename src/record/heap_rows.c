@@ -1,7 +1,6 @@
 #include "record/heap_rows.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "record/labels.h"
 
 static const char *const names[PL_HEAP_MEASURES][2] = {
     [PL_HEAP_ALLOCATED] = {PL_METRIC_ALLOC_SPACE, PL_METRIC_ALLOC_OBJECTS},
@@ -22,19 +21,11 @@ struct pl_error *pl_heap_rows_begin(struct pl_profile *profile, uint64_t interva
     return pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, interval > 1, &index);
 }
 
-static uint32_t add_number(struct pl_profile *profile, uint32_t rest, const char *key, uint64_t number)
-{
-    char text[24];
-    snprintf(text, sizeof(text), "%" PRIu64, number);
-    return pl_profile_add_label(
-        profile, (struct pl_label){rest, pl_profile_add_text(profile, key), pl_profile_add_text(profile, text)});
-}
-
 void pl_heap_rows_add(struct pl_profile *profile, struct pl_sample sample, const struct pl_batch_heap_row *row,
                       uint64_t interval, struct pl_summary *summary)
 {
-    sample.labels = add_number(profile, sample.labels, PL_LABEL_HEAP_INTERVAL, interval);
-    sample.labels = add_number(profile, sample.labels, PL_LABEL_SIZE_CLASS, UINT64_C(1) << row->size_bits);
+    sample.labels = pl_labels_add_number(profile, sample.labels, PL_LABEL_HEAP_INTERVAL, interval);
+    sample.labels = pl_labels_add_number(profile, sample.labels, PL_LABEL_SIZE_CLASS, UINT64_C(1) << row->size_bits);
     size_t at = pl_profile_add_sample(profile, sample);
     struct pl_metric *metric = profile->metrics.items;
     for (size_t i = 0; i < profile->metrics.count / 2; i++) {

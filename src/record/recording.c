@@ -9,10 +9,9 @@
 #include "record/cut.h"
 #include "record/frames.h"
 #include "record/heap_rows.h"
-#include "record/mark_labels.h"
+#include "record/labels.h"
 #include "record/namer.h"
 #include "record/sampler.h"
-#include "record/wait_labels.h"
 
 /* Most stacks in a large program are seen once, so remembering them all would grow without end. Past this many
  * nodes the table starts afresh; readers merge the stacks again. */
@@ -70,11 +69,11 @@ static void add_wait(struct pl_recording *recording, const struct pl_raw_wait *w
     struct pl_profile *profile = recording->profile;
     const uint32_t *threads = recording->thread_of_row.items;
     bool has_stack = wait->place.node || wait->place.end != PL_END_ROOT;
-    uint32_t labels = pl_wait_labels_add(profile, wait, threads[wait->holder.thread]);
+    uint32_t labels = pl_labels_add_wait(profile, wait, threads[wait->holder.thread]);
     struct pl_sample sample = {pl_excess(wait->time_ns, recording->start_ns), threads[wait->place.thread],
                                has_stack ? recording->stack_of_node.items[wait->place.node]
                                          : not_sampled_stack(profile),
-                               pl_mark_labels_add(profile, labels, wait->place.marks), wait->place.end};
+                               pl_labels_add_marks(profile, labels, wait->place.marks), wait->place.end};
     size_t at = pl_profile_add_sample(profile, sample);
     struct pl_metric *metrics = profile->metrics.items;
     if (wait->is_blame) {
@@ -102,7 +101,7 @@ static struct pl_sample sample_of(struct pl_recording *recording, const struct p
 {
     return (struct pl_sample){pl_excess(from->time_ns, recording->start_ns),
                               recording->thread_of_row.items[from->thread], recording->stack_of_node.items[from->node],
-                              pl_mark_labels_add(recording->profile, 0, from->marks), from->end};
+                              pl_labels_add_marks(recording->profile, 0, from->marks), from->end};
 }
 
 static void add_batch(struct pl_recording *recording, struct pl_batch *batch)
