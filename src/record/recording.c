@@ -241,7 +241,7 @@ struct pl_error *pl_recording_service(struct pl_recording *recording)
     if (pl_now_ns() - recording->written_ns >= WRITE_EVERY_NS)
         PL_TRY(write_chunk(recording, false));
     take_batches(recording);
-    if (recording->supplement && recording->supplement->service)
+    if (recording->supplement)
         recording->supplement->service(recording->supplement_self);
     return NULL;
 }

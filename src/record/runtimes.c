@@ -177,8 +177,7 @@ void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes
             *running = (struct pl_running_runtime){
                 .type = pl_runtime_at(file->type),
                 .tally = &runtimes->tallies.items[file->type],
-                .host = {pid, pl_remote_process_memory(&process->reader), range->rules->elf,
-                         pl_modules_at(runtimes->modules, range->module)->path, range->bias, range->module,
+                .host = {pid, pl_remote_process_memory(&process->reader), range->rules->elf, range->bias, range->module,
                          &runtimes->sites, runtimes->may_write},
             };
             running->self = running->type->open(file->facts, &running->host);

@@ -39,7 +39,7 @@ void pl_runtimes_update(struct pl_runtimes *runtimes, struct pl_process_runtimes
 /* Whether a runtime that `has_frames_on_heap` is mapped. */
 bool pl_runtimes_need_stops(struct pl_runtimes *runtimes, const struct pl_space *space);
 
-/* Like pl_unwind(). The caller sets the sample's `tid`, `time_ns`, `input`, `is_trial` and `branches`. */
+/* Like pl_unwind(). The caller sets the sample's `tid`, `time_ns`, `input` and `branches`. */
 void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_unwinder *unwinder,
                                 struct pl_runtime_sample *sample);
 

@@ -23,7 +23,6 @@ struct pl_runtime_host {
     pid_t pid;
     struct pl_memory memory; /* As it is now, which may be later than the sample. */
     const struct pl_elf *elf;
-    const char *path;
     uint64_t bias; /* Add it to the file's addresses. */
     uint32_t module;
     struct pl_runtime_sites *sites;
@@ -49,7 +48,6 @@ struct pl_runtime_sample {
     const struct pl_unwind_input *input;
     pl_unwound_frames *frames; /* So far, innermost first. */
     bool is_still;             /* The thread is stopped or blocked. Otherwise its stack is a copy, and it has run on. */
-    bool is_trial;             /* Only `needs_stop` will be looked at. */
 
     /* For the runtime to set. */
     enum pl_walk_result result; /* From `end` on. */

@@ -18,7 +18,7 @@ static struct pl_walked walk_user_stack(struct pl_tracker *tracker, struct pl_tr
                                     .stack = sample->stack,
                                     .memory = sample->memory,
                                     .frame_chain = sample->user_chain};
-    struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input, .is_trial = sample->is_trial,
+    struct pl_runtime_sample walk = {thread->tid, sample->time_ns, &input,
                                      .branches = sample->user == PL_USER_BLOCKED ? &thread->branches : NULL};
     size_t known_sites = pl_runtimes_sites(tracker->runtimes)->sites.count;
     for (bool may_be_stale = sample->check_mappings;; may_be_stale = false) {
