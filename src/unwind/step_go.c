@@ -1,5 +1,4 @@
 /* Steps from the Go scheduler's stack back to a goroutine's. Only the frame pointer leads there. */
-#include "binary/elf.h"
 #include "unwind/walk.h"
 
 /* The runtime's functions that switch stacks are short, and their callers' frames are small. */
@@ -83,11 +82,7 @@ static bool returns_to_caller(const struct pl_walk *walk, uint64_t return_addres
 {
     const struct pl_code_range *range;
     const struct pl_rule *rule = go_rule_at(walk, return_address - 1, &range);
-    int64_t distance;
-    return rule && (uint64_t)rule->cfa_offset == frame_size &&
-           pl_arch_call_before(pl_elf_bytes_before(range->rules->elf, return_address - range->bias), &distance) ==
-               PL_CALL_DIRECT &&
-           walk->value[PL_REG_PC] - (return_address + (uint64_t)distance) < SWITCH_CODE_SIZE;
+    return rule && (uint64_t)rule->cfa_offset == frame_size && is_call_of_ours(walk, return_address);
 }
 
 enum pl_walk_result pl_step_over_bare_switch(struct pl_walk *walk)

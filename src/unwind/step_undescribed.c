@@ -45,14 +45,6 @@ static enum evidence examine(const struct pl_walk *walk, const struct pl_code_ra
     return setups > 1 ? CALLS_ELSEWHERE : setups ? CALLS_WITH_FRAME : CALLS_FRAMELESS;
 }
 
-bool pl_walk_follows_call(const struct pl_walk *walk, uint64_t return_address)
-{
-    const struct pl_code_range *caller = pl_code_map_find(walk->input->code, return_address - 1);
-    int64_t distance;
-    return caller && caller->rules &&
-           pl_arch_call_before(pl_elf_bytes_before(caller->rules->elf, return_address - caller->bias), &distance);
-}
-
 static bool read_record(struct pl_walk *walk, uint64_t proc_addr, struct pl_frame_record *record)
 {
     if (!pl_walk_word(walk, proc_addr + offsetof(struct pl_frame_record, frame_pointer), &record->frame_pointer) ||

@@ -1,4 +1,4 @@
-/* A walk's registers and memory. */
+/* A walk's registers and memory, and the calls before its return addresses. */
 #include "unwind/walk.h"
 
 #include "binary/elf.h"
@@ -56,6 +56,14 @@ bool pl_walk_register(struct pl_walk *walk, unsigned reg, uint64_t *value)
     }
     *value = walk->value[reg];
     return walk->known >> reg & 1;
+}
+
+bool pl_walk_follows_call(const struct pl_walk *walk, uint64_t return_address)
+{
+    const struct pl_code_range *caller = pl_code_map_find(walk->input->code, return_address - 1);
+    int64_t distance;
+    return caller && caller->rules &&
+           pl_arch_call_before(pl_elf_bytes_before(caller->rules->elf, return_address - caller->bias), &distance);
 }
 
 uint64_t pl_walk_callee(const struct pl_walk *walk, uint64_t return_address)
