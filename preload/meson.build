@@ -14,6 +14,7 @@ preload_sources = files(
   'rhythm.c',
   'sample.c',
   'signal_stack.c',
+  'stack.c',
   'start.c',
   'timers.c',
   cpu + '.c',
@@ -32,6 +33,7 @@ heap_sources = files(
   'hooks.c',
   'mappings.c',
   'next.c',
+  'stack.c',
   'start.c',
   '../src/capture/signal/program.c',
 )

@@ -6,8 +6,6 @@
 #include "mappings.h"
 
 enum {
-    KNOWN_STACK_LIMIT = 4 << 20,
-    UNKNOWN_STACK_LIMIT = 64 << 10,
     FRAME_CHAIN_LIMIT = 256,
     GO_FRAME_SIZE = 2 << 10, /* The unwinder may look this far below the frame pointer of a goroutine. */
 };
@@ -19,21 +17,9 @@ struct copy {
     struct pl_stack_bounds known;
 };
 
-static bool is_within(struct pl_stack_bounds bounds, uint64_t proc_addr)
-{
-    return proc_addr >= bounds.low && proc_addr < bounds.high;
-}
-
 static void add_stack(struct copy *copy, uint64_t sp, struct pl_stack_bounds bounds)
 {
-    size_t size;
-    if (is_within(bounds, sp)) {
-        size = bounds.high - sp < KNOWN_STACK_LIMIT ? bounds.high - sp : KNOWN_STACK_LIMIT;
-        size = pl_writer_add(&copy->writer, (const void *)sp, size);
-    } else {
-        size = pl_writer_add_warily(&copy->writer, sp, UNKNOWN_STACK_LIMIT);
-    }
-    copy->head->segments[copy->segment_count++] = (struct pl_segment){sp, size};
+    copy->head->segments[copy->segment_count++] = pl_stack_copy(&copy->writer, sp, bounds);
 }
 
 /* The context that the kernel saved on entering the alternate stack: it names that stack, and is the highest. */
@@ -69,7 +55,7 @@ static void add_stacks(struct copy *copy, const ucontext_t *context)
 {
     const stack_t *alternate = &context->uc_stack;
     struct pl_stack_bounds bounds = {(uint64_t)alternate->ss_sp, (uint64_t)alternate->ss_sp + alternate->ss_size};
-    if (is_within(bounds, pl_context_sp(context))) {
+    if (pl_stack_holds(bounds, pl_context_sp(context))) {
         add_stack(copy, pl_context_sp(context), bounds);
         context = find_entry(alternate, pl_context_sp(context));
         if (!context)

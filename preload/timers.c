@@ -1,7 +1,6 @@
 #include "timers.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 #include "channel.h"
 #include "go.h"
@@ -15,11 +14,7 @@ enum {
     THREAD_LIMIT = 32 << 10,
     /* The kernel looks at CPU timers only at its ticks, so this means every tick that finds the thread running. */
     EVERY_TICK_NS = 10000,
-    FIRST_STACK_LIMIT = 64 << 20,
-    LOW_MARGIN_LIMIT = 256 << 10,
 };
-
-extern void *__libc_stack_end;
 
 static struct pl_thread threads[THREAD_LIMIT];
 static atomic_int thread_count; /* Places from here on were never taken. */
@@ -84,13 +79,6 @@ void pl_thread_stop_timers(struct pl_thread *thread)
     thread->pace.due_ns = 0;
 }
 
-/* The lowest part is left out: guard pages may lie there, and `size` counts what is above `high` too. */
-static struct pl_stack_bounds bounds_below(uint64_t high, uint64_t size)
-{
-    uint64_t margin = size / 2 < LOW_MARGIN_LIMIT ? size / 2 : LOW_MARGIN_LIMIT;
-    return (struct pl_stack_bounds){high - size + margin, high};
-}
-
 static void begin(struct pl_thread *thread)
 {
     pl_current_thread = thread;
@@ -115,12 +103,9 @@ static void end(void *place)
 void pl_timers_start(void)
 {
     struct pl_thread *thread = take_place();
-    struct rlimit limit = {0};
     if (!thread || pthread_key_create(&end_key, end))
         return;
-    PL_SYSCALL(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-    thread->stack = bounds_below((uint64_t)__libc_stack_end + sizeof(void *),
-                                 limit.rlim_cur < FIRST_STACK_LIMIT ? limit.rlim_cur : FIRST_STACK_LIMIT);
+    thread->stack = pl_stack_of_first_thread();
     begin(thread);
 }
 
@@ -190,22 +175,13 @@ static struct pl_thread *prepare(const pthread_attr_t *attributes, void *routine
     pl_go_stop_searching();
     thread->routine = routine;
     thread->argument = argument;
-    /* Asking in the new thread would allocate, and so give it a malloc arena that it might never have had. */
-    pthread_attr_t defaults;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(attributes ? attributes : &defaults, &thread->stack_size);
-    pthread_attr_destroy(&defaults);
+    thread->stack_size = pl_stack_size_for(attributes);
     return thread;
 }
 
 __attribute__((noinline)) static void begin_created(struct pl_thread *thread)
 {
-    /* glibc keeps a thread's descriptor at the top of its stack, and thread-local storage just below. */
-    uint64_t top = (uint64_t)pthread_self(), here = (uint64_t)__builtin_frame_address(0);
-    if (top - here < thread->stack_size) {
-        thread->stack = bounds_below(top, thread->stack_size);
-        thread->stack.high = here + PL_PAGE_SIZE < top ? here + PL_PAGE_SIZE : top;
-    }
+    thread->stack = pl_stack_of_new_thread(thread->stack_size);
     pl_channel_note(PL_NOTE_STARTED);
     begin(thread);
 }

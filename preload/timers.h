@@ -8,11 +8,7 @@
 
 #include "base/random.h"
 #include "pace.h"
-
-/* Addresses between which all memory can be read, from a stack pointer upward. */
-struct pl_stack_bounds {
-    uint64_t low, high;
-};
+#include "stack.h"
 
 struct pl_thread {
     atomic_bool taken;

@@ -11,8 +11,6 @@
 #define LN_2 UINT64_C(2977044472) /* Times 2^32. */
 enum {
     FRACTION_BITS = 24,
-    KNOWN_STACK_LIMIT = 4 << 20,
-    UNKNOWN_STACK_LIMIT = 64 << 10,
     NAME_EVERY = 64, /* Where every allocation is recorded. */
 };
 
@@ -50,7 +48,7 @@ void pl_sampling_start(void)
         process_id = (pid_t *)page;
     }
     pl_chosen_reset(interval == 1);
-    *thread = (struct pl_heap_thread){.stack_low = thread->stack_low, .stack_high = thread->stack_high};
+    *thread = (struct pl_heap_thread){.stack = thread->stack};
     pl_sampling_begin_thread();
     *process_id = (pid_t)PL_SYSCALL(getpid);
 }
@@ -99,15 +97,6 @@ static struct pl_note_head *begin_note(struct pl_writer *writer, enum pl_note_ki
     return head;
 }
 
-static size_t add_stack(struct pl_writer *writer, uint64_t sp)
-{
-    const struct pl_heap_thread *thread = &pl_heap_thread;
-    if (sp < thread->stack_low || sp >= thread->stack_high)
-        return pl_writer_add_warily(writer, sp, UNKNOWN_STACK_LIMIT);
-    size_t size = thread->stack_high - sp;
-    return pl_writer_add(writer, (const void *)sp, size < KNOWN_STACK_LIMIT ? size : KNOWN_STACK_LIMIT);
-}
-
 /* The context is of the caller, whose frame stays as it is until the recorder has read a thread that is held. */
 __attribute__((noinline)) static void report(const ucontext_t *context, void *block, size_t size)
 {
@@ -127,7 +116,7 @@ __attribute__((noinline)) static void report(const ucontext_t *context, void *bl
     *allocation = (struct pl_allocation_head){(uint64_t)block, size, is_held};
     *sample = (struct pl_sample_head){0};
     pl_copy(sample->registers, &context->uc_mcontext, sizeof(sample->registers));
-    sample->segments[0] = (struct pl_segment){pl_context_sp(context), add_stack(&writer, pl_context_sp(context))};
+    sample->segments[0] = pl_stack_copy(&writer, pl_context_sp(context), thread->stack);
     pl_writer_finish(&writer);
     if (is_held && pl_channel_flush())
         judged_version = version;

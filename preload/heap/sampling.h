@@ -3,6 +3,7 @@
  * The inline functions are all that most calls cost. */
 #pragma once
 
+#include "../stack.h"
 #include "base/random.h"
 #include "chosen.h"
 
@@ -15,7 +16,7 @@ struct pl_heap_thread {
     unsigned samples;
     int tid;
     struct pl_random random;
-    uint64_t stack_low, stack_high; /* All between these can be read, from a stack pointer upward. */
+    struct pl_stack_bounds stack;
 };
 
 extern __thread struct pl_heap_thread pl_heap_thread;
