@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -29,6 +30,13 @@ enum {
 #else
 #include "aarch64.h"
 #endif
+
+/* Zeroed pages of our own, or NULL. `flags` are any further ones for mmap(). */
+static inline void *pl_kernel_map(size_t size, int flags)
+{
+    long address = PL_SYSCALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1);
+    return address < 0 ? NULL : (void *)address;
+}
 
 /* Of the frame that PL_THIS_FRAME() gave. */
 static inline uint64_t pl_return_address_at(uint64_t frame)

@@ -140,8 +140,8 @@ const uint64_t *pl_pace_first_argument(const ucontext_t *context)
 /* The time ran out inside the call, so the sample belongs there, and not to the code that follows. */
 static void sample_here(struct pl_thread *thread)
 {
-    if (thread->pace
-            .is_summoned) /* It has blocked the signal, and each one sent would count against its user's limit. */
+    /* A thread may have blocked the signal, and each one sent would then count against its user's limit. */
+    if (thread->pace.is_summoned)
         return;
     thread->pace.is_summoned = true;
     siginfo_t info = {.si_code = SI_TIMER};

@@ -18,12 +18,11 @@ static __thread stack_t theirs; /* What the program believes is set, while ours 
 
 static void *map_stack(void)
 {
-    long address = PL_SYSCALL(mmap, NULL, PL_LARGEST_PAGE_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1);
-    if (address < 0)
+    char *guard = pl_kernel_map(PL_LARGEST_PAGE_SIZE + STACK_SIZE, MAP_STACK | MAP_NORESERVE);
+    if (!guard)
         return NULL;
-    PL_SYSCALL(mprotect, address, PL_LARGEST_PAGE_SIZE, PROT_NONE);
-    return (char *)address + PL_LARGEST_PAGE_SIZE;
+    PL_SYSCALL(mprotect, guard, PL_LARGEST_PAGE_SIZE, PROT_NONE);
+    return guard + PL_LARGEST_PAGE_SIZE;
 }
 
 bool pl_signal_stack_install(void **memory)

@@ -66,11 +66,10 @@ static void insert(struct cache *cache, uint64_t from, uint64_t hook, _Atomic ui
 static struct cache *replace(uint32_t lane, size_t slots, uint64_t generation)
 {
     size_t size = sizeof(struct cache) + slots * sizeof(struct slot);
-    long address = PL_SYSCALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (address < 0)
+    struct cache *cache = pl_kernel_map(size, 0);
+    if (!cache)
         return NULL;
-    PL_SYSCALL(madvise, address, size, MADV_WIPEONFORK);
-    struct cache *cache = (struct cache *)address;
+    PL_SYSCALL(madvise, cache, size, MADV_WIPEONFORK);
     cache->mask = (slots - 1) * PL_SLOT_SIZE;
     cache->lane = lane;
     cache->generation = generation;

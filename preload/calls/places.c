@@ -1,7 +1,6 @@
 #include "places.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "../kernel.h"
@@ -135,14 +134,13 @@ static bool read_lines(struct pl_counts_area *area, const char *path, struct rea
 
 static void read_mappings(struct pl_counts_area *area, uint64_t generation)
 {
-    long address =
-        PL_SYSCALL(mmap, NULL, sizeof(struct reading), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (address < 0)
+    struct reading *reading = pl_kernel_map(sizeof(*reading), 0);
+    if (!reading)
         return;
     /* The first is empty once the first thread has ended, and emulators imitate only that one. */
-    if (!read_lines(area, "/proc/self/maps", (struct reading *)address, generation))
-        read_lines(area, "/proc/thread-self/maps", (struct reading *)address, generation);
-    PL_SYSCALL(munmap, address, sizeof(struct reading));
+    if (!read_lines(area, "/proc/self/maps", reading, generation))
+        read_lines(area, "/proc/thread-self/maps", reading, generation);
+    PL_SYSCALL(munmap, reading, sizeof(*reading));
 }
 
 /* Of those that have held the address, the last seen; or NULL. */

@@ -42,11 +42,9 @@ void pl_chosen_reset(bool has_all)
 static bool add_table(unsigned level)
 {
     size_t size = sizeof(bucket) << bits_of(level);
-    long address =
-        PL_SYSCALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    bucket *none = NULL;
-    if (address >= 0 && !atomic_compare_exchange_strong(&tables[level], &none, (bucket *)address))
-        PL_SYSCALL(munmap, address, size);
+    bucket *table = pl_kernel_map(size, MAP_NORESERVE), *none = NULL;
+    if (table && !atomic_compare_exchange_strong(&tables[level], &none, table))
+        PL_SYSCALL(munmap, table, size);
     return tables[level];
 }
 

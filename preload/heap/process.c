@@ -2,7 +2,6 @@
  * manners. */
 #include <errno.h>
 #include <link.h>
-#include <sys/mman.h>
 
 #include "../channel.h"
 #include "../kernel.h"
@@ -69,12 +68,9 @@ static void *run_thread(void *place)
 PL_EXPORT int pthread_create(pthread_t *newthread, const pthread_attr_t *attr, void *(*start_routine)(void *),
                              void *arg)
 {
-    long page = pl_channel_is_open() ? PL_SYSCALL(mmap, NULL, sizeof(struct creation), PROT_READ | PROT_WRITE,
-                                                  MAP_PRIVATE | MAP_ANONYMOUS, -1)
-                                     : -1;
-    if (page < 0)
+    struct creation *creation = pl_channel_is_open() ? pl_kernel_map(sizeof(*creation), 0) : NULL;
+    if (!creation)
         return PL_NEXT(pthread_create)(newthread, attr, start_routine, arg);
-    struct creation *creation = (struct creation *)page;
     *creation = (struct creation){start_routine, arg, pl_stack_size_for(attr)};
     int number = PL_NEXT(pthread_create)(newthread, attr, run_thread, creation);
     if (number)

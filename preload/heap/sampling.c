@@ -41,11 +41,11 @@ void pl_sampling_start(void)
     has_started = true;
     interval = pl_channel_invitation()->heap_interval;
     if (!process_id) {
-        long page = PL_SYSCALL(mmap, NULL, sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        if (page < 0 || pthread_key_create(&end_key, end_thread))
+        pid_t *page = pl_kernel_map(sizeof(pid_t), 0);
+        if (!page || pthread_key_create(&end_key, end_thread))
             return;
         PL_SYSCALL(madvise, page, sizeof(pid_t), MADV_WIPEONFORK);
-        process_id = (pid_t *)page;
+        process_id = page;
     }
     pl_chosen_reset(interval == 1);
     *thread = (struct pl_heap_thread){.stack = thread->stack};

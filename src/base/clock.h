@@ -9,11 +9,16 @@
 #define PL_SECOND UINT64_C(1000000000)
 #define PL_NEVER UINT64_MAX
 
+static inline uint64_t pl_timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
+}
+
 /* 0 if the clock can't be read. */
 static inline uint64_t pl_clock_ns(clockid_t clock)
 {
     struct timespec time;
-    return clock_gettime(clock, &time) ? 0 : (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
+    return clock_gettime(clock, &time) ? 0 : pl_timespec_ns(time);
 }
 
 /* The clock of every timestamp and deadline. */

@@ -39,8 +39,8 @@ bool pl_loaded_module_changed(const struct pl_loaded_module *module)
 {
     struct stat now;
     return module->fd >= 0 && !fstat(module->fd, &now) &&
-           (now.st_size != module->opened.st_size || now.st_mtim.tv_sec != module->opened.st_mtim.tv_sec ||
-            now.st_mtim.tv_nsec != module->opened.st_mtim.tv_nsec);
+           (now.st_size != module->opened.st_size ||
+            pl_timespec_ns(now.st_mtim) != pl_timespec_ns(module->opened.st_mtim));
 }
 
 struct pl_remote_view pl_loaded_module_sites_view(const struct pl_loaded_module *module)

@@ -83,8 +83,7 @@ static int open_map(struct pl_jit_files *files)
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return -1;
-    uint64_t written_ns = (uint64_t)status.st_mtim.tv_sec * PL_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    return written_ns + CLOCK_SLACK_NS >= files->started_unix_ns ? pl_move_fd(&fd) : -1;
+    return pl_timespec_ns(status.st_mtim) + CLOCK_SLACK_NS >= files->started_unix_ns ? pl_move_fd(&fd) : -1;
 }
 
 /* Some JITs write their map afresh each time. */
