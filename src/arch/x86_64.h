@@ -19,8 +19,8 @@ enum {
     PL_REG_PRESERVED_COUNT = 6,
 
     PL_ARCH_HAS_LINK_REGISTER = false,
-    PL_ARCH_RESTARTS_BEFORE_STOP =
-        false,               /* The kernel decides the fate of an interrupted call before a tracer looks. */
+    /* Whether the kernel decides the fate of an interrupted call before a tracer looks. */
+    PL_ARCH_RESTARTS_BEFORE_STOP = false,
     PL_ARCH_CALL_PUSHES = 8, /* Bytes of stack that a call instruction takes. */
     PL_ARCH_RED_ZONE = 128,  /* A leaf may keep this much below its stack pointer. */
     PL_ARCH_SIGNAL_RETURN_SIZE = 9,

@@ -1,4 +1,4 @@
-/* Address-to-name lookup from ELF symbols. They are sorted once, so a lookup is a binary search. */
+/* ELF symbols: by address, in a table that is sorted once; and by name, straight from the file. */
 #pragma once
 
 #include "base/alloc.h"

@@ -17,7 +17,7 @@ struct pl_jvm_layout {
     uint64_t pool_size, pool_holder, pool_length, source_index, class_name, symbol_length, symbol_body;
     uint64_t flag_size, flag_name, flag_value, flag_origin;
 
-    /* Until JDK 22, a compiled method is one block, and points into itself. */
+    /* Up to JDK 22, a compiled method is one block, and points into itself. */
     uint64_t code_begin, verified_entry, deopt_begin, deopt_mh_begin, scopes_begin, metadata, dependencies;
     /* Then it holds offsets, and its tables lie apart. */
     uint64_t code_offset, verified_offset, deopt_offset, deopt_mh_offset, scopes_offset;
