@@ -23,8 +23,8 @@ void pl_index_add(struct pl_index *index, uint32_t hash, uint32_t id);
 void pl_index_reserve(struct pl_index *index, size_t count); /* Saves growing step by step to that many in all. */
 void pl_index_clear(struct pl_index *index);
 
-/* Inlined by force: GCC takes a function that only prefetches for one without effect, and drops its calls. */
-static inline __attribute__((always_inline)) void pl_index_expect(const struct pl_index *index, uint32_t hash)
+/* Starts to fetch the slot where a search for `hash` begins. */
+static inline void pl_index_expect(const struct pl_index *index, uint32_t hash)
 {
     if (index->capacity)
         __builtin_prefetch(&index->slots[hash & (index->capacity - 1)]);
