@@ -62,6 +62,14 @@ static bool is_time(const struct pl_profile *profile, const struct pl_metric *me
     return !strcmp(pl_profile_text(profile, metric->unit), PL_UNIT_NANOSECONDS);
 }
 
+/* Whether the shares are of time, so that running and waiting bear on them. */
+static bool is_about_time(const struct pl_explanation *explanation)
+{
+    const struct pl_metric *metric = explanation->verdict->metric;
+    return is_time(explanation->profile, metric) ||
+           metric == pl_profile_find_metric(explanation->profile, PL_METRIC_SAMPLES);
+}
+
 /* Of a recording that was made with --event; or NULL. */
 static const struct pl_metric *event_of(const struct pl_profile *profile)
 {
@@ -95,9 +103,8 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
         pl_buffer_add_text(out, "Record about ");
         pl_amount_add_duration(out, (int64_t)verdict->advised_ns);
         pl_buffer_add_text(out, " of work instead.");
-    } else if (verdict->running < 0) {
-        const struct pl_profile *profile = explanation->profile;
-        if (is_time(profile, verdict->metric) || verdict->metric == pl_profile_find_metric(profile, PL_METRIC_SAMPLES))
+    } else if (verdict->running < 0 || !is_about_time(explanation)) {
+        if (is_about_time(explanation))
             pl_buffer_add_text(out, "The profile doesn't tell running from waiting. ");
         pl_buffer_add_text(out, "Shares are of its ");
         pl_text_add_printable(out, pl_profile_bytes(explanation->profile, verdict->metric->name));
@@ -287,7 +294,7 @@ static void add_cautions(struct pl_buffer *out, const struct pl_explanation *exp
         pl_explain_heap_totals(out, explanation);
     if (lacks_waits(explanation))
         pl_buffer_add_text(out, "This profile holds only the running part, so what follows is not the main cause.\n");
-    if (is_crowded(explanation->verdict))
+    if (is_crowded(explanation->verdict) && is_about_time(explanation))
         pl_buffer_printf(out, "For %.0f%% of the time that they wanted a CPU, its threads had to wait for one.\n",
                          100 * explanation->verdict->runnable);
     if (percent(summary.truncated, summary.samples) > 100 * NOTABLE_SHARE)

@@ -115,6 +115,8 @@ def test_time_follows_the_samples_and_not_the_counts(recorder, target):
     bound = 6 * math.sqrt(share * (1 - share) / profile.count("work"))
     assert callers["seldom"]["total"] / graph["work"]["total"] == pytest.approx(share, abs=bound)
     assert graph["worker"]["calls"] == 8
+    assert profile.ask("explain", "--metric", "calls").startswith("Shares are of its calls.\n")
+    assert profile.ask("explain", "--metric", "cpu").startswith("It ")
     findings = json.loads(profile.ask("explain", "--json", "-n", "0", "--metric", "cpu"))["findings"]
     own_share = sum(each["share"] for each in findings if each["function"] in ("leaf", "tiny"))
     assert own_share <= profile.shares()["tiny"] - profile.shares()[COUNTING] / 2
