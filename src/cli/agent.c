@@ -99,12 +99,11 @@ static struct pl_error *read_delivery(const struct pl_arguments *arguments, stru
     return read_size(arguments, "spool-size", &delivery->spool_size);
 }
 
+static const struct pl_mode *const modes[] = {&pl_mode_cpu, &pl_mode_time, &pl_mode_heap};
 static const char *const mode_names[] = {"cpu", "time", "heap", NULL};
 
 static struct pl_error *read_capture(const struct pl_arguments *arguments, struct agent *agent)
 {
-    static const struct pl_mode cpu_mode = {"cpu"}, time_mode = {"time", .with_waits = true};
-    const struct pl_mode *const modes[] = {&cpu_mode, &time_mode, &pl_mode_heap};
     size_t index = 0;
     PL_TRY(pl_arguments_choice(arguments, "mode", &index));
     agent->argv = pl_sampling_command(arguments);
@@ -116,7 +115,7 @@ static struct pl_error *read_capture(const struct pl_arguments *arguments, struc
     options->unpack_limit = DEFAULT_UNPACK_LIMIT;
     PL_TRY(read_size(arguments, "unpack-limit", &options->unpack_limit));
     options->debug_folders = agent->debug_folders = pl_files_debug_folders(arguments);
-    return modes[index]->configure ? modes[index]->configure(arguments, agent->argv, options) : NULL;
+    return modes[index]->configure ? modes[index]->configure(arguments, options) : NULL;
 }
 
 static bool is_credential(const char *variable)
@@ -238,7 +237,7 @@ const struct pl_command pl_command_agent = {
             {"rate", 'F', "HZ", "samples for each second of CPU time (default 97)"},
             {"engine", 0, "ENGINE", "auto (default), perf, ptrace or signal", .choice_at = pl_record_engine_name},
             {"mode", 0, "MODE", "cpu (default), time for running and waiting, or heap", mode_names},
-            {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 131072)"},
+            PL_OPTION_HEAP_INTERVAL,
             {"read-only", 0, NULL, "set no flag in a JVM, and estimate its inlined methods instead"},
             {"keep", 0, "TIME", "how long the store keeps flushes; 0 is for ever (default 30d)"},
             {"keep-size", 0, "SIZE", "how large an SQLite store may grow; 0 is no limit (default 1G)"},

@@ -1,10 +1,9 @@
 #include "cli/mode.h"
 #include "record/calls/counting.h"
 
-static struct pl_error *configure(const struct pl_arguments *arguments, char *const *argv,
-                                  struct pl_recording_options *options)
+static struct pl_error *configure(const struct pl_arguments *arguments, struct pl_recording_options *options)
 {
-    (void)arguments, (void)argv;
+    (void)arguments;
     if (!options->capture.launched)
         return pl_error_new(PL_ERR_USAGE,
                             "--mode calls must start the program itself, so it can't go with -p, --cgroup or -a");

@@ -6,10 +6,8 @@ enum {
     INTERVAL_LIMIT = 1 << 30
 };
 
-static struct pl_error *configure(const struct pl_arguments *arguments, char *const *argv,
-                                  struct pl_recording_options *options)
+static struct pl_error *configure(const struct pl_arguments *arguments, struct pl_recording_options *options)
 {
-    (void)argv;
     if (!options->capture.launched)
         return pl_error_new(
             PL_ERR_USAGE,

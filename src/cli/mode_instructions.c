@@ -14,7 +14,7 @@
 
 #define TELL_OF_ORPHANS_NS (2 * PL_SECOND)
 
-static struct pl_error *configure(const struct pl_arguments *arguments, __attribute__((unused)) char *const *argv,
+static struct pl_error *configure(const struct pl_arguments *arguments,
                                   __attribute__((unused)) struct pl_recording_options *options)
 {
     static const char *const whole_runs = "Valgrind runs a command from its start to its end";

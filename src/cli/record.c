@@ -41,25 +41,17 @@ struct session {
     struct pl_recording *recording;
 };
 
-static const struct pl_mode time_mode = {"time", .with_waits = true}, cpu_mode = {"cpu"};
+const struct pl_mode pl_mode_time = {"time", .with_waits = true}, pl_mode_cpu = {"cpu"};
 static const struct pl_mode *const modes[] = {
-    &time_mode, &cpu_mode, &pl_mode_calls, &pl_mode_instructions, &pl_mode_heap,
+    &pl_mode_time, &pl_mode_cpu, &pl_mode_calls, &pl_mode_instructions, &pl_mode_heap,
 };
-
-static struct pl_error *choose_mode(const struct pl_arguments *arguments, const struct pl_mode **out)
-{
-    size_t index = 0;
-    PL_TRY(pl_arguments_choice(arguments, "mode", &index));
-    *out = modes[index];
-    return NULL;
-}
 
 static struct pl_error *read_options(const struct pl_arguments *arguments, struct session *session)
 {
-    const struct pl_mode *mode = NULL;
+    size_t index = 0;
     PL_TRY(pl_arguments_seconds(arguments, "duration", &session->duration_ns));
-    PL_TRY(choose_mode(arguments, &mode));
-    session->mode = mode;
+    PL_TRY(pl_arguments_choice(arguments, "mode", &index));
+    const struct pl_mode *mode = session->mode = modes[index];
     if (mode->count && session->announce)
         return pl_error_new(PL_ERR_USAGE, "--mode %s has nothing to show until the end; use `plateau record`",
                             mode->name);
@@ -79,7 +71,7 @@ static struct pl_error *read_options(const struct pl_arguments *arguments, struc
 
     session->options.debug_folders = session->debug_folders = pl_files_debug_folders(arguments);
     PL_TRY(pl_event_configure(arguments, &session->options));
-    return mode->configure ? mode->configure(arguments, session->argv, &session->options) : NULL;
+    return mode->configure ? mode->configure(arguments, &session->options) : NULL;
 }
 
 static void add_progress(struct pl_buffer *out, const struct session *session)

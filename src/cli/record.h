@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/mode.h"
 
 /* The values of --engine, --mode and --event; NULL past the last. */
 const char *pl_record_engine_name(size_t index);
@@ -26,7 +27,7 @@ bool pl_record_is_event(const char *name);
      .choice_at = pl_record_event_name, .is_alias = pl_record_is_event}, \
     {"period", 0, "N", "with --event: one sample for every N (default 1 for page faults and context switches)"}, \
     {"stack-copy", 0, "BYTES", "with --event: how much of the stack to copy; less leaves room for more samples"}, \
-    {"heap-interval", 0, "BYTES", "the mean gap between sampled allocations (default 65536); 1 records them all"}, \
+    PL_OPTION_HEAP_INTERVAL, \
     {"read-only", 0, NULL, "set no flag in a JVM, and estimate its inlined methods instead"}
 /* clang-format on */
 

@@ -113,3 +113,8 @@ def test_every_option_and_choice_is_offered(plateau, helps):
                 assert len(choices) > 1, f"{name} {option} has no choices in its table"
                 described = re.search(rf"{option} {argument} .*", text)[0]
                 assert [choice for choice in choices if choice not in described] == []
+
+
+def test_record_and_agent_give_the_default_heap_interval_that_they_share(plateau):
+    for command in "record", "agent":
+        assert "allocations (default 65536)" in run(plateau, command, "--help").stdout
