@@ -57,14 +57,12 @@ static struct pl_error *read_labels(const struct pl_arguments *arguments, struct
 {
     const struct pl_engine_options *capture = &agent->options.capture;
     pl_labels_set_defaults(&agent->labels, capture->cgroup, capture->pid, agent->argv ? agent->argv[0] : NULL);
-    for (size_t i = 0; i < arguments->words.count; i++) {
-        const struct pl_word *word = &arguments->words.items[i];
-        if (word->is_operand || strcmp(word->option->name, "label") != 0)
-            continue;
-        size_t key_size = strcspn(word->text, "=");
-        if (!key_size || !word->text[key_size])
-            return pl_error_new(PL_ERR_USAGE, "--label takes KEY=VALUE, not \"%s\"", word->text);
-        pl_labels_set(&agent->labels, pl_bytes_of(word->text, key_size), pl_bytes_text(word->text + key_size + 1));
+    const char *text;
+    for (size_t at = 0; (text = pl_arguments_next(arguments, "label", &at));) {
+        size_t key_size = strcspn(text, "=");
+        if (!key_size || !text[key_size])
+            return pl_error_new(PL_ERR_USAGE, "--label takes KEY=VALUE, not \"%s\"", text);
+        pl_labels_set(&agent->labels, pl_bytes_of(text, key_size), pl_bytes_text(text + key_size + 1));
     }
     agent->flusher.tags = (struct pl_tags){agent->labels.tags.items, agent->labels.tags.count};
     agent->delivery.service = pl_labels_get(&agent->labels, PL_TAG_SERVICE);

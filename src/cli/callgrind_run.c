@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "codec/spill.h"
 #include "format/format.h"
 #include "os/proc.h"
 
@@ -74,7 +75,7 @@ static void compose(struct pl_callgrind_run *run, char *const *argv, struct pl_s
 
 static struct pl_error *make_folder(struct pl_callgrind_run *run)
 {
-    const char *setting = getenv("TMPDIR"), *given = setting && *setting ? setting : "/tmp";
+    const char *given = pl_temporary_folder();
     PL_AUTO_FREE char *parent = realpath(given, NULL); /* The command may change its folder. */
     PL_AUTO_FREE char *pattern = parent ? pl_sprintf("%s/plateau-XXXXXX", parent) : NULL;
     run->folder = pattern && mkdtemp(pattern) ? PL_MOVE(pattern) : NULL;

@@ -142,6 +142,16 @@ const char *pl_arguments_text(const struct pl_arguments *arguments, const char *
     return arguments->values[index_of(arguments->command, name)];
 }
 
+const char *pl_arguments_next(const struct pl_arguments *arguments, const char *name, size_t *at)
+{
+    while (*at < arguments->words.count) {
+        const struct pl_word *word = &arguments->words.items[(*at)++];
+        if (!word->is_operand && !strcmp(word->option->name, name))
+            return word->text;
+    }
+    return NULL;
+}
+
 static struct pl_error *refuse_value(const struct pl_arguments *arguments, const char *name, const char *expected)
 {
     char letter[] = {pl_command_option(arguments->command, index_of(arguments->command, name))->letter, 0};

@@ -77,6 +77,8 @@ void pl_arguments_fini(struct pl_arguments *arguments);
 
 /* The last value of the option with this name, or NULL. */
 const char *pl_arguments_text(const struct pl_arguments *arguments, const char *name);
+/* Each of its values in turn, then NULL. `*at` starts as 0. */
+const char *pl_arguments_next(const struct pl_arguments *arguments, const char *name, size_t *at);
 /* These leave `*out` alone if the option wasn't given. */
 PL_MUST_USE struct pl_error *pl_arguments_integer(const struct pl_arguments *arguments, const char *name, int64_t least,
                                                   int64_t most, int64_t *out);

@@ -15,23 +15,22 @@
 #include "cli/console.h"
 #include "import/import.h"
 
+static pl_texts values_of(const struct pl_arguments *arguments, const char *name)
+{
+    pl_texts texts = {0};
+    const char *text;
+    for (size_t at = 0; (text = pl_arguments_next(arguments, name, &at));)
+        PL_VEC_PUSH(&texts, text);
+    return texts;
+}
+
 static struct pl_error *read_filter(const struct pl_arguments *arguments, struct pl_filter *filter)
 {
-    const struct {
-        const char *name;
-        pl_texts *texts;
-    } lists[] = {{"focus", &filter->focus},
-                 {"ignore", &filter->ignore},
-                 {"hide", &filter->hide},
-                 {"thread", &filter->threads},
-                 {"label", &filter->labels}};
-    for (size_t i = 0; i < arguments->words.count; i++) {
-        const struct pl_word *word = &arguments->words.items[i];
-        for (size_t j = 0; j < PL_COUNT(lists) && !word->is_operand; j++) {
-            if (!strcmp(word->option->name, lists[j].name))
-                PL_VEC_PUSH(lists[j].texts, word->text);
-        }
-    }
+    filter->focus = values_of(arguments, "focus");
+    filter->ignore = values_of(arguments, "ignore");
+    filter->hide = values_of(arguments, "hide");
+    filter->threads = values_of(arguments, "thread");
+    filter->labels = values_of(arguments, "label");
     filter->fold_recursion = pl_arguments_text(arguments, "fold-recursion");
     PL_TRY(pl_arguments_time(arguments, "since", &filter->since_ns));
     PL_TRY(pl_arguments_time(arguments, "until", &filter->until_ns));
@@ -40,7 +39,7 @@ static struct pl_error *read_filter(const struct pl_arguments *arguments, struct
     return NULL;
 }
 
-const char **pl_files_split_folders(const char *setting)
+static const char **split_folders(const char *setting)
 {
     size_t size = strlen(setting) + 1, count = 0;
     const char **folders = pl_alloc(size, sizeof(*folders) + 1);
@@ -55,7 +54,13 @@ const char **pl_files_debug_folders(const struct pl_arguments *arguments)
 {
     const char *given = pl_arguments_text(arguments, "debug-dir");
     PL_AUTO_FREE char *setting = pl_sprintf("%s:" PL_SYSTEM_DEBUG_FOLDER, given ? given : "");
-    return pl_files_split_folders(setting);
+    return split_folders(setting);
+}
+
+const char **pl_files_source_folders(const struct pl_arguments *arguments)
+{
+    const char *given = pl_arguments_text(arguments, "source-path");
+    return split_folders(given ? given : "");
 }
 
 static struct pl_error *read_file(const char *path, const struct pl_read_options *options, struct pl_profile *profile)

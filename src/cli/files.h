@@ -57,8 +57,8 @@ PL_MUST_USE struct pl_error *pl_files_prepare(const struct pl_arguments *argumen
 /* Finds what can be found wrong with the filters before there is a profile. */
 PL_MUST_USE struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments);
 
-/* Those of "DIR:DIR", then NULL. One free() releases it all. */
-const char **pl_files_split_folders(const char *setting);
+/* Those of --source-path, then NULL. One free() releases it all. */
+const char **pl_files_source_folders(const struct pl_arguments *arguments);
 /* Likewise, those of PL_OPTION_DEBUG_DIR, then the system's. */
 const char **pl_files_debug_folders(const struct pl_arguments *arguments);
 

@@ -21,8 +21,7 @@ static struct pl_error *write_page(const struct pl_arguments *arguments, struct 
     PL_TRY(pl_findings_build(page.profile, page.origins, &verdict, FINDINGS, &findings));
     page.explanation = &(struct pl_explanation){page.profile, page.origins, &verdict, findings, ""};
 
-    const char *source_path = pl_arguments_text(arguments, "source-path");
-    PL_AUTO_FREE const char **folders = pl_files_split_folders(source_path ? source_path : "");
+    PL_AUTO_FREE const char **folders = pl_files_source_folders(arguments);
     PL_AUTO(pl_excerpts) excerpts = NULL;
     if (!pl_arguments_text(arguments, "no-source"))
         page.excerpts = excerpts = pl_excerpts_gather(page.profile, folders);

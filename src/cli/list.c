@@ -24,11 +24,9 @@ struct request {
 /* From every use of the option, split at colons. */
 static void add_paths(paths *out, const struct pl_arguments *arguments, const char *option)
 {
-    for (size_t i = 0; i < arguments->words.count; i++) {
-        const struct pl_word *word = &arguments->words.items[i];
-        if (word->is_operand || strcmp(word->option->name, option) != 0)
-            continue;
-        for (const char *rest = word->text; *(rest += strspn(rest, ":")); rest += strcspn(rest, ":")) {
+    const char *text;
+    for (size_t at = 0; (text = pl_arguments_next(arguments, option, &at));) {
+        for (const char *rest = text; *(rest += strspn(rest, ":")); rest += strcspn(rest, ":")) {
             char *path = pl_strndup(rest, strcspn(rest, ":"));
             if (access(path, F_OK))
                 pl_log(&pl_console, PL_LOG_WARNING, "--%s: %s doesn't exist", option, path);

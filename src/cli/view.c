@@ -12,8 +12,7 @@ enum {
 
 struct pl_error *pl_view_init(struct pl_view *view, const struct pl_arguments *arguments, int fd)
 {
-    const char *source_path = pl_arguments_text(arguments, "source-path");
-    *view = (struct pl_view){.source_folders = pl_files_split_folders(source_path ? source_path : "")};
+    *view = (struct pl_view){.source_folders = pl_files_source_folders(arguments)};
     PL_TRY(pl_terminal_init(&view->terminal, fd));
     PL_TRY(pl_screen_open(&view->terminal, pl_console_has_colour(fd), &view->screen));
     view->viewer = pl_viewer_new(view->screen, pl_arguments_text(arguments, "own"), view->source_folders);

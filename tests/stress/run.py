@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
-from harness import ROOT, Workshop
+from harness import PLATEAU, Workshop
 from scenarios import SCENARIOS, Inapplicable
 from trial import FAULTS, Fault, Trial
 
@@ -64,16 +64,16 @@ def main():
     os.umask(0o022)
     os.environ.pop("DEBUGINFOD_URLS", None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no target outlives us.
-    built, total = Path(os.environ.get("PLATEAU", ROOT / "build" / "plateau")), Counter()
+    total = Counter()
     with tempfile.TemporaryDirectory(prefix="plateau-stress-") as folder:
         os.chmod(folder, 0o755)
         os.environ["XDG_CACHE_HOME"] = folder
-        for file in built, *built.parent.glob("libplateau-*.so"):
+        for file in PLATEAU, *PLATEAU.parent.glob("libplateau-*.so"):
             shutil.copy(file, folder)
         print_row("scenario", "engine", COLUMNS)
         for scenario in options.scenario or SCENARIOS:
             for engine in options.engine or ENGINES:
-                total += run_trial(Path(folder, built.name), Workshop(Path(folder)), scenario, engine, options.scale)
+                total += run_trial(Path(folder, PLATEAU.name), Workshop(Path(folder)), scenario, engine, options.scale)
     print_counts("all", "", total)
     return any(total[fault] for fault in FAULTS)
 
