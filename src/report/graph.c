@@ -7,8 +7,6 @@
 #include "report/function_label.h"
 
 enum {
-    SPLIT_WIDTH = 7,
-    MARGIN_WIDTH = 6,
     COUNT_WIDTH_LEAST = 5,
     EACH_WIDTH = 9,
     CALL_INDENT = 4,
@@ -81,7 +79,7 @@ static size_t room_after(const struct pl_graph_style *style, size_t taken)
 
 static int split_width(const struct page *page)
 {
-    return SPLIT_WIDTH + (page->scale->metric->sampled ? MARGIN_WIDTH : 0);
+    return PL_COST_SHARE_WIDTH + (page->scale->metric->sampled ? PL_COST_MARGIN_WIDTH : 0);
 }
 
 static void add_cost(struct page *page, int64_t cost, bool is_bound)
@@ -89,15 +87,6 @@ static void add_cost(struct page *page, int64_t cost, bool is_bound)
     page->has_bounds |= is_bound;
     pl_buffer_add_text(page->out, is_bound ? "≤" : " ");
     pl_cost_add(page->out, page->scale, cost);
-}
-
-static void add_split(const struct page *page, const struct pl_graph_node *callee, int64_t cost)
-{
-    struct pl_scale scale = scale_within(page->scale, callee);
-    pl_buffer_printf(page->out, "%*.1f%%", SPLIT_WIDTH - 1, 100 * pl_scale_share(&scale, cost));
-    double margin = 100 * pl_scale_margin(&scale, cost);
-    if (scale.metric->sampled)
-        pl_buffer_printf(page->out, " ±%-*.*f", MARGIN_WIDTH - 2, margin < 9.95, PL_MAX(margin, 0.1));
 }
 
 static void add_counts(const struct page *page, int64_t count, int64_t own_count, double cost)
@@ -121,12 +110,13 @@ static size_t figures_width(const struct page *page)
 static void add_calls(struct page *page, const struct pl_graph_node *node, bool callers)
 {
     const struct pl_graph_calls *list = callers ? &node->callers : &node->callees;
+    struct pl_scale within = scale_within(page->scale, node);
     size_t shown = at_most(list->count, page->style->rows);
     for (size_t i = 0; i < shown; i++) {
         const struct pl_graph_call *call = &page->graph->calls.items[list->items[i]];
         add_cost(page, call->cost, call->at_most);
         if (callers && call->outermost)
-            add_split(page, node, call->outermost);
+            pl_cost_add_share(page->out, &within, call->outermost);
         else
             pl_buffer_printf(page->out, "%*s", split_width(page), "");
         add_counts(page, call->count, 0, pl_graph_call_each(call));
@@ -203,7 +193,7 @@ void pl_graph_text(struct pl_buffer *out, const struct pl_scale *scale, const st
     add_header(out, scale, graph->estimated);
     pl_buffer_add_byte(out, ' ');
     pl_cost_add_heading(out, scale, "total");
-    pl_buffer_printf(out, "%*s%*s", SPLIT_WIDTH, "split%", split_width(&page) - SPLIT_WIDTH, "");
+    pl_buffer_printf(out, "%*s%*s", PL_COST_SHARE_WIDTH, "split%", split_width(&page) - PL_COST_SHARE_WIDTH, "");
     if (graph->has_counts)
         pl_buffer_printf(out, " %*s %*s", page.count_width, "calls", EACH_WIDTH, "per call");
     pl_buffer_add_text(out, "  function, ← callers, → callees\n");
@@ -225,9 +215,7 @@ void pl_graph_text(struct pl_buffer *out, const struct pl_scale *scale, const st
 static void open_json(struct pl_json *json, const struct pl_scale *scale, bool estimated)
 {
     pl_json_open(json, NULL, '{');
-    pl_json_string(json, "metric", pl_profile_bytes(scale->profile, scale->metric->name));
-    pl_json_string(json, "unit", pl_profile_bytes(scale->profile, scale->metric->unit));
-    pl_amount_add_exact(pl_json_raw(json, "total"), scale->metric, scale->total);
+    pl_scale_json_fields(json, scale);
     pl_json_bool(json, "estimated", estimated);
 }
 

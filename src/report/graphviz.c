@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "model/amount.h"
 #include "model/call_tree.h"
 #include "report/columns.h"
 #include "report/function_label.h"
@@ -47,14 +46,9 @@ static void add_label(struct pl_buffer *out, struct pl_bytes text)
 
 static void add_cost(struct drawing *drawing, struct pl_buffer *text, int64_t cost, bool is_bound)
 {
-    const struct pl_scale *scale = drawing->scale;
     drawing->has_bounds |= is_bound;
     pl_buffer_add_text(text, is_bound ? "≤ " : "");
-    pl_amount_add_readable(text, scale->profile, scale->metric, cost);
-    pl_buffer_printf(text, " (%.1f%%", 100 * pl_scale_share(scale, cost));
-    if (scale->metric->sampled)
-        pl_buffer_printf(text, " ±%.1f", fmax(100 * pl_scale_margin(scale, cost), 0.1));
-    pl_buffer_add_byte(text, ')');
+    pl_cost_add_words(text, drawing->scale, cost);
 }
 
 static void add_count(const struct drawing *drawing, struct pl_buffer *text, int64_t count, int64_t own_count,

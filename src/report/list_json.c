@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "model/amount.h"
+#include "report/function_label.h"
 #include "report/list.h"
 #include "report/place.h"
 
@@ -57,13 +58,8 @@ static void add_instruction(struct pl_json *json, const struct pl_list *list, co
 
 static void add_function(struct pl_json *json, const struct pl_list *list, const struct pl_listed_function *listed)
 {
-    const struct pl_profile *profile = list->scale.profile;
-    const struct pl_function *function = &profile->functions.items[listed->cost->function];
     pl_json_open(json, NULL, '{');
-    add_string(json, "name", list, function->name);
-    add_string(json, "module", list, profile->modules.items[function->module].path);
-    add_string(json, "file", list, function->file);
-    pl_json_int(json, "line", function->line);
+    pl_function_json_fields(json, list->scale.profile, listed->cost->function);
     pl_json_bool(json, "inlined", listed->cost->inlined);
     pl_cost_json(json, "self", &list->scale, listed->cost->self);
     pl_cost_json(json, "total", &list->scale, listed->cost->total);
@@ -103,12 +99,9 @@ static void add_source(struct pl_json *json, const struct pl_list *list, const s
 
 void pl_list_json(struct pl_buffer *out, const struct pl_list *list)
 {
-    const struct pl_metric *metric = list->scale.metric;
     struct pl_json json = {.out = out};
     pl_json_open(&json, NULL, '{');
-    add_string(&json, "metric", list, metric->name);
-    add_string(&json, "unit", list, metric->unit);
-    pl_amount_add_exact(pl_json_raw(&json, "total"), metric, list->scale.total);
+    pl_scale_json_fields(&json, &list->scale);
     pl_json_int(&json, "matches", (int64_t)list->matches);
     pl_json_open(&json, "functions", '[');
     for (size_t i = 0; i < list->functions.count; i++)

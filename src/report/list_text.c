@@ -8,7 +8,7 @@
 
 enum {
     AMOUNT_WIDTH = 9,
-    COST_WIDTH = AMOUNT_WIDTH + 7,
+    COST_WIDTH = AMOUNT_WIDTH + PL_COST_SHARE_WIDTH,
     LINE_WIDTH = 6,
     ADDRESS_WIDTH = 8,
     TAB_WIDTH = 4,
@@ -94,17 +94,6 @@ static void end_row(const struct printer *printer)
     pl_buffer_printf(printer->out, "%s\n", printer->plain);
 }
 
-static void add_summary(const struct printer *printer, const char *label, int64_t value)
-{
-    const struct pl_scale *scale = &printer->list->scale;
-    pl_buffer_add_text(printer->out, label);
-    pl_amount_add_readable(printer->out, printer->profile, scale->metric, value);
-    pl_buffer_printf(printer->out, " (%.1f%%", 100 * pl_scale_share(scale, value));
-    if (scale->metric->sampled)
-        pl_buffer_printf(printer->out, " ±%.1f", PL_MAX(100 * pl_scale_margin(scale, value), 0.1));
-    pl_buffer_add_byte(printer->out, ')');
-}
-
 static void add_function_heading(const struct printer *printer)
 {
     const struct pl_profile *profile = printer->profile;
@@ -114,8 +103,10 @@ static void add_function_heading(const struct printer *printer)
     pl_short_name_add(printer->out, name_of(printer, cost->function), printer->width ? 2 * printer->width : SIZE_MAX);
     pl_buffer_printf(printer->out, "%s%s%s", printer->plain, cost->inlined ? " (inlined)" : "", module ? " in " : "");
     pl_text_add_printable(printer->out, pl_text_basename(pl_profile_bytes(profile, module)));
-    add_summary(printer, ": self ", cost->self);
-    add_summary(printer, ", total ", cost->total);
+    pl_buffer_add_text(printer->out, ": self ");
+    pl_cost_add_words(printer->out, &printer->list->scale, cost->self);
+    pl_buffer_add_text(printer->out, ", total ");
+    pl_cost_add_words(printer->out, &printer->list->scale, cost->total);
     pl_buffer_add_byte(printer->out, '\n');
 }
 

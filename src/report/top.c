@@ -2,7 +2,6 @@
 
 #include "analysis/summary.h"
 #include "base/text.h"
-#include "model/amount.h"
 #include "report/columns.h"
 #include "report/cost.h"
 #include "report/short_name.h"
@@ -135,13 +134,10 @@ void pl_top_text(struct pl_buffer *out, const struct pl_profile *profile, const 
 void pl_top_json(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_ranking *ranking,
                  const struct pl_top_style *style)
 {
-    const struct pl_metric *metric = ranking->metric;
-    struct pl_scale scale = pl_scale_of(profile, metric);
+    struct pl_scale scale = pl_scale_of(profile, ranking->metric);
     struct pl_json json = {.out = out};
     pl_json_open(&json, NULL, '{');
-    pl_json_string(&json, "metric", pl_profile_bytes(profile, metric->name));
-    pl_json_string(&json, "unit", pl_profile_bytes(profile, metric->unit));
-    pl_amount_add_exact(pl_json_raw(&json, "total"), metric, ranking->total);
+    pl_scale_json_fields(&json, &scale);
     pl_json_open(&json, "rows", '[');
     for (size_t i = 0; i < rows_shown(ranking, style); i++) {
         const struct pl_rank_row *row = &ranking->rows.items[i];

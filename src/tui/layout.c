@@ -1,13 +1,13 @@
 #include "tui/layout.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/estimate.h"
 #include "model/amount.h"
 #include "report/info.h"
 
 enum {
-    FEW_DRAWS = 100,
     NOTABLE_ONE_IN = 100,
     TAB_NAMES_FROM = 60, /* Columns. */
     /* Each part takes a row only while the page is left with so many. */
@@ -64,10 +64,9 @@ static void add_caveats(struct pl_buffer *out, const struct pl_viewer *viewer)
         pl_buffer_printf(out, "Truncated stacks: %" PRId64 ". ", scene->summary.truncated);
     if (scene->whole->run.lost > (uint64_t)scene->summary.samples / NOTABLE_ONE_IN)
         pl_buffer_printf(out, "Lost samples: %" PRIu64 ". ", scene->whole->run.lost);
-    if (scene->whole->run.filtered && scale->metric->unfiltered_total)
-        pl_buffer_printf(out, "The filters keep %.1f%%, and shares are of that. ",
-                         100.0 * (double)scale->total / (double)scale->metric->unfiltered_total);
-    if (scale->metric->sampled && scale->total && scale->draws < FEW_DRAWS)
+    if (!isnan(pl_scale_kept(scale)))
+        pl_buffer_printf(out, "The filters keep %.1f%%, and shares are of that. ", 100 * pl_scale_kept(scale));
+    if (pl_scale_is_vague(scale))
         pl_buffer_add_text(out, "Few samples: mind the margins (±).");
 }
 

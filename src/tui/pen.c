@@ -5,11 +5,6 @@
 #include "report/columns.h"
 #include "report/short_name.h"
 
-enum {
-    SHARE_WIDTH = 7,
-    MARGIN_WIDTH = 6
-};
-
 struct pl_pen pl_pen_at(const struct pl_area *area, int row, unsigned style)
 {
     return (struct pl_pen){area->screen, area->top + row, 0, row >= 0 && row < area->rows ? area->columns : 0, style};
@@ -22,12 +17,8 @@ void pl_pen_write(struct pl_pen *pen, struct pl_bytes text)
 
 void pl_pen_printf(struct pl_pen *pen, const char *format, ...)
 {
-    PL_AUTO_BUFFER text = {0};
-    va_list args;
-    va_start(args, format);
-    pl_buffer_vprintf(&text, format, args);
-    va_end(args);
-    pl_pen_write(pen, pl_buffer_bytes(&text));
+    PL_AUTO_FREE char *text = PL_FORMATTED(format);
+    pl_pen_write(pen, pl_bytes_text(text));
 }
 
 void pl_pen_write_as(struct pl_pen *pen, unsigned style, struct pl_bytes text)
@@ -98,8 +89,8 @@ void pl_pen_write_right(struct pl_pen *pen, unsigned style, struct pl_bytes text
 int pl_cost_form_width(const struct pl_scale *scale, enum pl_cost_form form)
 {
     int width = (int)pl_cost_width(scale);
-    return form == PL_COST_SHARE ? SHARE_WIDTH
-                                 : width - (form == PL_COST_AMOUNT && scale->metric->sampled) * MARGIN_WIDTH;
+    return form == PL_COST_SHARE ? PL_COST_SHARE_WIDTH
+                                 : width - (form == PL_COST_AMOUNT && scale->metric->sampled) * PL_COST_MARGIN_WIDTH;
 }
 
 enum pl_cost_form pl_cost_form_for(const struct pl_scale *scale, enum pl_cost_form fullest, int count, int room)

@@ -87,9 +87,7 @@ static void add_notes(struct pl_buffer *out, const struct pl_scale *scale, bool 
     if (pl_estimate_was_made(profile))
         pl_buffer_add_text(out, PL_NOTE_ESTIMATED "\n");
     pl_waits_overview(out, profile);
-    if (profile->run.filtered && scale->metric->unfiltered_total)
-        pl_buffer_printf(out, "The filters keep %.1f%% of the profile, and shares are of that part.\n",
-                         100.0 * (double)scale->total / (double)scale->metric->unfiltered_total);
+    pl_cost_add_filter_note(out, scale);
     if (has_negatives)
         pl_buffer_add_text(out, "Some costs are negative, and are drawn by their size.\n");
 }
