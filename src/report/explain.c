@@ -115,42 +115,45 @@ static void add_verdict(struct pl_buffer *out, const struct pl_explanation *expl
     }
 }
 
+/* The code that has the cost, up to where the user's line is named. */
+static void add_culprit(struct pl_buffer *out, const struct pl_profile *profile, const struct pl_finding *finding)
+{
+    double in_function = percent(finding->function_cost, finding->cost);
+    if (finding->cause && !finding->is_scattered && in_function < WHOLE_PERCENT)
+        pl_buffer_printf(out, ", %.0f%% of it in ", in_function);
+    else if (finding->cause && !finding->is_scattered)
+        pl_buffer_add_text(out, ", in ");
+    if (!finding->cause || !finding->is_scattered)
+        add_function(out, profile, finding->function);
+
+    if (!finding->own_site)
+        pl_buffer_add_text(out, ", with none of your code on the stack");
+    else if (finding->is_scattered)
+        pl_buffer_printf(out, ", under %zu of your functions, the most under ", finding->callers.count);
+    else
+        pl_buffer_add_text(out, ", called from ");
+}
+
 static void add_finding_line(struct pl_buffer *out, const struct pl_explanation *explanation,
                              const struct pl_finding *finding)
 {
-    if (explanation->verdict->is_heap) {
-        pl_explain_heap_finding_line(out, explanation, finding);
-        return;
-    }
     const struct pl_profile *profile = explanation->profile;
     struct pl_scale scale = scale_of(explanation, finding);
     pl_buffer_printf(out, "%.0f%%", 100 * pl_scale_share(&scale, finding->cost));
     if (scale.metric->sampled)
         pl_buffer_printf(out, " ±%.0f", PL_MAX(100 * pl_scale_margin(&scale, finding->cost), 1));
-    if (finding->function == own_function(profile, finding) && !finding->is_scattered) {
-        pl_buffer_printf(out, " %s%s in ", finding->cause ? "goes to " : "is",
-                         finding->cause ? finding->cause->doing : "");
-        pl_place_add_site(out, profile, finding->own_site);
-        return;
-    }
-    double in_function = percent(finding->function_cost, finding->cost);
-    if (finding->cause && !finding->is_scattered && in_function < WHOLE_PERCENT)
-        pl_buffer_printf(out, " goes to %s, %.0f%% of it in ", finding->cause->doing, in_function);
+
+    bool is_own = finding->function == own_function(profile, finding) && !finding->is_scattered;
+    if (explanation->verdict->is_heap)
+        pl_buffer_printf(out, " of %s come from ", pl_explain_heap_words(profile, finding->metric));
     else if (finding->cause)
-        pl_buffer_printf(out, " goes to %s%s", finding->cause->doing, finding->is_scattered ? "" : ", in ");
+        pl_buffer_printf(out, " goes to %s%s", finding->cause->doing, is_own ? " in " : "");
     else
         pl_buffer_add_text(out, " is in ");
-    if (!finding->cause || !finding->is_scattered)
-        add_function(out, profile, finding->function);
-    if (!finding->own_site) {
-        pl_buffer_add_text(out, ", with none of your code on the stack");
-        return;
-    }
-    if (finding->is_scattered)
-        pl_buffer_printf(out, ", under %zu of your functions, the most under ", finding->callers.count);
-    else
-        pl_buffer_add_text(out, ", called from ");
-    pl_place_add_site(out, profile, finding->own_site);
+    if (!is_own)
+        add_culprit(out, profile, finding);
+    if (finding->own_site)
+        pl_place_add_site(out, profile, finding->own_site);
 }
 
 static void add_callers(struct pl_buffer *out, const struct pl_explanation *explanation,

@@ -4,13 +4,9 @@
 
 #include "base/text.h"
 #include "model/amount.h"
-#include "report/cost.h"
-#include "report/place.h"
-#include "report/short_name.h"
 
 #define INDENT "   "
 enum {
-    NAME_WIDTH = 60,
     ADVISED_DRAWS = 10000,
     FEW_ALLOCATIONS = 1000000, /* So many can all be recorded in a second or two. */
 };
@@ -71,7 +67,7 @@ void pl_explain_heap_totals(struct pl_buffer *out, const struct pl_explanation *
                                                                      : " at the end.\n");
 }
 
-static const char *words_for(const struct pl_profile *profile, const struct pl_metric *metric)
+const char *pl_explain_heap_words(const struct pl_profile *profile, const struct pl_metric *metric)
 {
     static const char *const words[][2] = {
         {PL_METRIC_ALLOC_SPACE, "the bytes allocated"},
@@ -88,28 +84,6 @@ static const char *words_for(const struct pl_profile *profile, const struct pl_m
             return words[i][1];
     }
     return "the samples";
-}
-
-void pl_explain_heap_finding_line(struct pl_buffer *out, const struct pl_explanation *explanation,
-                                  const struct pl_finding *finding)
-{
-    const struct pl_profile *profile = explanation->profile;
-    struct pl_scale scale = {profile, finding->metric, finding->total, finding->draws};
-    pl_buffer_printf(out, "%.0f%%", 100 * pl_scale_share(&scale, finding->cost));
-    if (scale.metric->sampled)
-        pl_buffer_printf(out, " ±%.0f", PL_MAX(100 * pl_scale_margin(&scale, finding->cost), 1));
-    pl_buffer_printf(out, " of %s come from ", words_for(profile, finding->metric));
-    if (finding->function != profile->sites.items[finding->own_site].function || finding->is_scattered) {
-        pl_short_name_add(out, pl_profile_bytes(profile, profile->functions.items[finding->function].name), NAME_WIDTH);
-        if (!finding->own_site)
-            pl_buffer_add_text(out, ", with none of your code on the stack");
-        else if (finding->is_scattered)
-            pl_buffer_printf(out, ", under %zu of your functions, the most under ", finding->callers.count);
-        else
-            pl_buffer_add_text(out, ", called from ");
-    }
-    if (finding->own_site)
-        pl_place_add_site(out, profile, finding->own_site);
 }
 
 static void add_blocks(struct pl_buffer *out, int64_t bytes, int64_t count, bool sampled)
