@@ -34,7 +34,7 @@ static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *
 {
     struct pl_diff *diff = builder->diff;
     const struct pl_diff_run *run = &diff->runs.items[index];
-    enum pl_side side = index < diff->runs.counts[PL_SIDE_BASE] ? PL_SIDE_BASE : PL_SIDE_NEW;
+    enum pl_side side = pl_diff_runs_side(&diff->runs, index);
     PL_AUTO(pl_ranking) ranking = pl_ranking_build(run->profile, run->metric, PL_BY_FUNCTION, PL_SORT_SELF);
     PL_AUTO_FREE uint32_t *ids = pl_alloc(ranking->rows.count, sizeof(*ids));
     pl_matcher_add(matcher, ranking, ids);
@@ -83,8 +83,7 @@ static bool compare_rows(struct builder *builder, enum pl_basis basis)
     for (size_t i = 0; i < diff->rows.count; i++) {
         struct pl_diff_row *row = &diff->rows.items[i];
         row->self = cost_of(&builder->comparison, self_costs(builder, i));
-        /* This one is a remainder, not a count of draws, so only several runs show how much it varies. */
-        if (builder->run_count > PL_SIDES || !pl_bytes_equal(row->name, PL_LITERAL(PL_NAME_NOT_SAMPLED)))
+        if (pl_diff_runs_can_test(&diff->runs, row->name))
             PL_VEC_PUSH(&tests, &row->self.change);
         if (!is_leaf(builder, i)) { /* A leaf's total would be the same test again. */
             row->total = cost_of(&builder->comparison, total_costs(builder, i));

@@ -32,6 +32,11 @@ static inline size_t pl_diff_runs_count(const struct pl_diff_runs *runs)
     return runs->counts[PL_SIDE_BASE] + runs->counts[PL_SIDE_NEW];
 }
 
+static inline enum pl_side pl_diff_runs_side(const struct pl_diff_runs *runs, size_t index)
+{
+    return index < runs->counts[PL_SIDE_BASE] ? PL_SIDE_BASE : PL_SIDE_NEW;
+}
+
 /* Gives all the runs one metric: the one that they have, if the user chose it, or else the best that all can give. */
 PL_MUST_USE struct pl_error *pl_diff_runs_agree(struct pl_diff_runs *runs, bool chosen);
 
@@ -39,6 +44,10 @@ PL_MUST_USE struct pl_error *pl_diff_runs_agree(struct pl_diff_runs *runs, bool 
 bool pl_diff_runs_differ_in_rate(const struct pl_diff_runs *runs);
 /* Whether some run knows its functions only by name. */
 bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs);
+/* Whether some run's stacks are estimates. */
+bool pl_diff_runs_are_estimated(const struct pl_diff_runs *runs);
+/* Whether the self cost of the function with this name can be tested. */
+bool pl_diff_runs_can_test(const struct pl_diff_runs *runs, struct pl_bytes name);
 /* Absolute where each run is of a command from start to end, or is scaled to a like amount. */
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs);
 

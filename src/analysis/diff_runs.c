@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/estimate.h"
 #include "analysis/summary.h"
 
 /* Time spent blocked, as a part of CPU time: enough to matter in itself, and enough to matter as a change. */
@@ -55,7 +56,7 @@ static const char *choose_time(const struct pl_diff_runs *runs)
         if (!pl_profile_has_waits(runs->items[i].profile))
             return NULL;
         double part = blocked_part(runs->items[i].profile);
-        size_t side = i < runs->counts[PL_SIDE_BASE] ? PL_SIDE_BASE : PL_SIDE_NEW;
+        enum pl_side side = pl_diff_runs_side(runs, i);
         least[side] = fmin(least[side], part);
         most[side] = fmax(most[side], part);
     }
@@ -110,6 +111,20 @@ bool pl_diff_runs_know_only_names(const struct pl_diff_runs *runs)
             return true;
     }
     return false;
+}
+
+bool pl_diff_runs_are_estimated(const struct pl_diff_runs *runs)
+{
+    bool estimated = false;
+    for (size_t i = 0; i < pl_diff_runs_count(runs); i++)
+        estimated |= pl_estimate_was_made(runs->items[i].profile);
+    return estimated;
+}
+
+/* What wasn't sampled is a remainder, not a count of draws, so only several runs show how much it varies. */
+bool pl_diff_runs_can_test(const struct pl_diff_runs *runs, struct pl_bytes name)
+{
+    return pl_diff_runs_count(runs) > PL_SIDES || !pl_bytes_equal(name, PL_LITERAL(PL_NAME_NOT_SAMPLED));
 }
 
 enum pl_basis pl_diff_runs_basis(const struct pl_diff_runs *runs)

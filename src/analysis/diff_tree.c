@@ -67,7 +67,7 @@ static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *
 {
     const struct pl_diff_runs *runs = &builder->diff->runs;
     const struct pl_diff_run *run = &runs->items[index];
-    enum pl_side side = index < runs->counts[PL_SIDE_BASE] ? PL_SIDE_BASE : PL_SIDE_NEW;
+    enum pl_side side = pl_diff_runs_side(runs, index);
     PL_AUTO(pl_call_tree) calls = matched_tree(builder->tree, matcher, run);
     double unit = pl_diff_run_unit(run), total = (double)calls->nodes[0].total / unit;
     double divisor = (double)runs->counts[side] * (builder->diff->basis == PL_BASIS_SHARE && total ? fabs(total) : 1);
@@ -139,10 +139,7 @@ static void compare_paths(struct builder *builder)
                                       branch->depth,
                                       {branch->widths[0], branch->widths[1]},
                                       pl_change_of(&builder->comparison, self)};
-        /* This one is a remainder, not a count of draws, so only several runs show how much it varies. */
-        bool is_remainder = i && builder->run_count == PL_SIDES &&
-                            pl_bytes_equal(tree->functions.items[path->function].name, PL_LITERAL(PL_NAME_NOT_SAMPLED));
-        if (!is_remainder)
+        if (!i || pl_diff_runs_can_test(&builder->diff->runs, tree->functions.items[path->function].name))
             PL_VEC_PUSH(&tests, &path->self);
         if (are_equal(builder, self, total)) {
             twins[i] = &path->self;

@@ -3,8 +3,6 @@
 #include <math.h>
 
 #include "analysis/diff_tree.h"
-#include "analysis/estimate.h"
-#include "base/text.h"
 #include "report/diff_words.h"
 #include "report/page/page.h"
 
@@ -118,12 +116,9 @@ static void add_about(struct writer *writer, bool basis_was_chosen)
 {
     const struct pl_diff *diff = writer->diff;
     PL_AUTO_BUFFER text = {0};
-    struct pl_diff_style style = {.basis_was_chosen = basis_was_chosen};
-    pl_diff_add_opening(&(struct pl_diff_page){&text, diff, &style, "", "", "", pl_text_add_printable});
+    pl_diff_add_plain_opening(&text, diff, basis_was_chosen);
     pl_page_add_lines(&writer->page, "comparison", pl_buffer_bytes(&text));
-    bool estimated = false;
-    for (size_t i = 0; i < pl_diff_runs_count(&diff->runs); i++)
-        estimated |= pl_estimate_was_made(diff->runs.items[i].profile);
+    bool estimated = pl_diff_runs_are_estimated(&diff->runs);
     pl_page_add_lines(&writer->page, "cautions", pl_bytes_text(estimated ? PL_PAGE_ESTIMATED : ""));
 }
 

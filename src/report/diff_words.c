@@ -320,6 +320,12 @@ void pl_diff_add_opening(const struct pl_diff_page *page)
     add_noise(page);
 }
 
+void pl_diff_add_plain_opening(struct pl_buffer *out, const struct pl_diff *diff, bool basis_was_chosen)
+{
+    struct pl_diff_style style = {.basis_was_chosen = basis_was_chosen};
+    pl_diff_add_opening(&(struct pl_diff_page){out, diff, &style, "", "", "", pl_text_add_printable});
+}
+
 void pl_diff_add_legend(const struct pl_diff_page *page)
 {
     const struct pl_diff *diff = page->diff;

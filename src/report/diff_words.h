@@ -1,4 +1,4 @@
-/* The sentences and figures that a diff's text and Markdown forms share. */
+/* The sentences and figures that a diff's text, Markdown and pictures share. */
 #pragma once
 
 #include "report/diff.h"
@@ -15,6 +15,8 @@ struct pl_diff_page {
 
 /* The verdict, the gate's outcome, what was compared and how: a line each. */
 void pl_diff_add_opening(const struct pl_diff_page *page);
+/* The same as plain text, for a picture. */
+void pl_diff_add_plain_opening(struct pl_buffer *out, const struct pl_diff *diff, bool basis_was_chosen);
 /* What the table's marks mean, and what it leaves out. */
 void pl_diff_add_legend(const struct pl_diff_page *page);
 

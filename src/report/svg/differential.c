@@ -1,8 +1,6 @@
 /* The new runs' flame graph and the base's, both coloured by what changed. Every width is a true one, and what has
  * vanished is in the second. */
 #include "analysis/diff_tree.h"
-#include "analysis/estimate.h"
-#include "base/text.h"
 #include "report/diff_words.h"
 #include "report/graph.h"
 #include "report/svg/flame_svg.h"
@@ -59,17 +57,6 @@ static struct pl_svg_call *calls_of(const struct pl_diff_tree *tree, enum pl_sid
     return calls;
 }
 
-static void add_notes(struct pl_buffer *out, const struct pl_diff *diff, bool basis_was_chosen)
-{
-    struct pl_diff_style style = {.basis_was_chosen = basis_was_chosen};
-    pl_diff_add_opening(&(struct pl_diff_page){out, diff, &style, "", "", "", pl_text_add_printable});
-    bool estimated = false;
-    for (size_t i = 0; i < pl_diff_runs_count(&diff->runs); i++)
-        estimated |= pl_estimate_was_made(diff->runs.items[i].profile);
-    if (estimated)
-        pl_buffer_add_text(out, PL_NOTE_ESTIMATED "\n");
-}
-
 void pl_diff_svg(struct pl_buffer *out, const struct pl_diff *diff, bool basis_was_chosen, const char *title)
 {
     PL_AUTO(pl_diff_tree) tree = pl_diff_tree_build(diff, PL_SVG_LEAST_WIDTH);
@@ -77,7 +64,9 @@ void pl_diff_svg(struct pl_buffer *out, const struct pl_diff *diff, bool basis_w
     PL_AUTO_FREE struct pl_svg_call *new = calls_of(tree, PL_SIDE_NEW);
     PL_AUTO_FREE struct pl_svg_call *base = calls_of(tree, PL_SIDE_BASE);
     PL_AUTO_BUFFER notes = {0};
-    add_notes(&notes, diff, basis_was_chosen);
+    pl_diff_add_plain_opening(&notes, diff, basis_was_chosen);
+    if (pl_diff_runs_are_estimated(&diff->runs))
+        pl_buffer_add_text(&notes, PL_NOTE_ESTIMATED "\n");
     PL_AUTO_FREE char *usual_title = pl_diff_title(diff);
     struct pl_svg_picture picture = {
         .title = pl_bytes_text(title ? title : usual_title),
