@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/summary.h"
 #include "base/clock.h"
 
 #define REPEAT_WARNING_NS (60 * PL_SECOND)
@@ -195,14 +196,6 @@ void pl_backlog_recover(struct pl_backlog *backlog)
     }
 }
 
-static int64_t total_of(const struct pl_profile *profile, const struct pl_metric *metric)
-{
-    int64_t total = 0;
-    for (size_t i = 0; metric && i < profile->samples.count; i++)
-        total += metric->values[i];
-    return total;
-}
-
 static char *describe(const struct pl_flush *flush)
 {
     const struct pl_profile *profile = flush->profile;
@@ -211,7 +204,7 @@ static char *describe(const struct pl_flush *flush)
                      flush->id, profile->run.start_unix_ns, profile->run.duration_ns, profile->run.lost);
     for (size_t i = 0; i < profile->metrics.count; i++)
         pl_buffer_printf(&text, " %s=%" PRId64, pl_profile_text(profile, profile->metrics.items[i].name),
-                         total_of(profile, &profile->metrics.items[i]));
+                         pl_metric_total(profile, &profile->metrics.items[i]));
     return pl_buffer_text(&text);
 }
 
@@ -226,10 +219,11 @@ void pl_backlog_add(struct pl_backlog *backlog, const struct pl_flush *flush, st
     *parcel = (struct pl_buffer){0};
     backlog->in_memory += in_blocks(held->parcel.size);
     const struct pl_profile *profile = flush->profile;
+    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
     struct pl_spool_file file = {
         .start_unix_ns = profile->run.start_unix_ns,
         .id = flush->id,
-        .samples = (uint64_t)total_of(profile, pl_profile_find_metric(profile, PL_METRIC_SAMPLES)),
+        .samples = counts ? (uint64_t)pl_metric_total(profile, counts) : 0,
         .size = held->parcel.size,
     };
     for (size_t i = 0; i < backlog->destinations; i++) {

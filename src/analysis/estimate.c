@@ -1,6 +1,7 @@
 #include "analysis/estimate.h"
 
 #include "analysis/flow.h"
+#include "analysis/rewrite.h"
 #include "model/builder.h"
 
 /* Paths and pieces of samples are kept down to one part in this many of the whole, if they fit. */
@@ -225,26 +226,14 @@ static void estimate_metric(struct estimator *estimator)
 static void drop_origins(const struct estimator *estimator)
 {
     struct pl_profile *profile = estimator->profile;
-    struct pl_samples *samples = &profile->samples;
-    PL_AUTO_FREE bool *gave = pl_alloc(samples->count, sizeof(*gave));
+    PL_AUTO_FREE bool *is_spent = pl_alloc(profile->samples.count, sizeof(*is_spent));
     for (size_t i = 0; i < estimator->pieces.count; i++)
-        gave[estimator->pieces.items[i].origin] = true;
-    size_t kept = 0;
-    for (size_t i = 0; i < samples->count; i++) {
-        bool has_value = false;
-        for (size_t j = 0; j < profile->metrics.count; j++) {
-            int64_t *values = profile->metrics.items[j].values;
-            values[kept] = values[i];
-            has_value |= values[i] != 0;
-        }
-        samples->time_ns[kept] = samples->time_ns[i];
-        samples->thread[kept] = samples->thread[i];
-        samples->stack[kept] = samples->stack[i];
-        samples->labels[kept] = samples->labels[i];
-        samples->end[kept] = samples->end[i];
-        kept += has_value || !gave[i];
+        is_spent[estimator->pieces.items[i].origin] = true;
+    for (size_t i = 0; i < estimator->origins; i++) {
+        for (size_t j = 0; j < profile->metrics.count; j++)
+            is_spent[i] &= !profile->metrics.items[j].values[i];
     }
-    samples->count = kept;
+    pl_rewrite_drop_samples(profile, is_spent);
 }
 
 void pl_estimate_stacks(struct pl_profile *profile)

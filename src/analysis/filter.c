@@ -2,6 +2,7 @@
 
 #include "analysis/pattern.h"
 #include "analysis/rewrite.h"
+#include "analysis/summary.h"
 #include "base/clock.h"
 
 void pl_filter_fini(struct pl_filter *filter)
@@ -141,35 +142,13 @@ static struct pl_error *drop_by_time(struct pl_profile *profile, uint64_t since_
                                     "the profile's samples have no times, so --since and --until can't apply");
 }
 
-static void compact(struct pl_profile *profile, const bool *dropped)
-{
-    struct pl_samples *samples = &profile->samples;
-    size_t kept = 0;
-    for (size_t i = 0; i < samples->count; i++) {
-        if (dropped[i])
-            continue;
-        samples->time_ns[kept] = samples->time_ns[i];
-        samples->thread[kept] = samples->thread[i];
-        samples->stack[kept] = samples->stack[i];
-        samples->labels[kept] = samples->labels[i];
-        samples->end[kept] = samples->end[i];
-        for (size_t j = 0; j < profile->metrics.count; j++)
-            profile->metrics.items[j].values[kept] = profile->metrics.items[j].values[i];
-        kept++;
-    }
-    samples->count = kept;
-}
-
 static struct pl_error *select_samples(const struct pl_filter *filter, struct pl_profile *profile)
 {
     bool by_time = filter->since_ns || filter->until_ns;
     if (!by_time && !filter->focus.count && !filter->ignore.count && !filter->threads.count && !filter->labels.count)
         return NULL;
-    for (size_t i = 0; i < profile->metrics.count; i++) {
-        struct pl_metric *metric = &profile->metrics.items[i];
-        for (size_t j = 0; j < profile->samples.count; j++)
-            metric->unfiltered_total += metric->values[j];
-    }
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        profile->metrics.items[i].unfiltered_total += pl_metric_total(profile, &profile->metrics.items[i]);
     profile->run.filtered = true;
 
     PL_AUTO_FREE bool *dropped = pl_alloc(profile->samples.count, sizeof(bool));
@@ -179,7 +158,7 @@ static struct pl_error *select_samples(const struct pl_filter *filter, struct pl
     PL_TRY(drop_by_label(profile, &filter->labels, dropped));
     if (by_time)
         PL_TRY(drop_by_time(profile, filter->since_ns, filter->until_ns ? filter->until_ns : PL_NEVER, dropped));
-    compact(profile, dropped);
+    pl_rewrite_drop_samples(profile, dropped);
     return NULL;
 }
 

@@ -44,7 +44,7 @@ struct pl_findings {
     PL_VEC(struct pl_finding) list; /* Largest share first. */
 };
 
-/* Up to `most` findings; 0 is no limit. The caller owns *out. */
+/* Up to `most` findings; 0 asks for small ones too, up to a hundred. The caller owns *out. */
 PL_MUST_USE struct pl_error *pl_findings_build(const struct pl_profile *profile, const struct pl_origins *origins,
                                                const struct pl_verdict *verdict, size_t most, struct pl_findings **out);
 void pl_findings_free(struct pl_findings *findings); /* Accepts NULL. */

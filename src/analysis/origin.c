@@ -142,7 +142,7 @@ static void find_environments(const struct pl_profile *profile, uint8_t *origins
     }
 }
 
-static struct pl_error * override(const struct pl_profile *profile, const char *own, uint8_t *origins)
+static struct pl_error *take_as_own(const struct pl_profile *profile, const char *own, uint8_t *origins)
 {
     PL_AUTO(pl_pattern) pattern = NULL;
     PL_TRY(pl_pattern_compile(profile, own, &pattern));
@@ -169,7 +169,7 @@ struct pl_error *pl_origins_find(const struct pl_profile *profile, const char *o
     find_environments(profile, origins->of_function);
     find_static_libraries(profile, origins->of_function);
     if (own)
-        PL_TRY(override(profile, own, origins->of_function));
+        PL_TRY(take_as_own(profile, own, origins->of_function));
     *out = PL_MOVE(origins);
     return NULL;
 }

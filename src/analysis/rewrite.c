@@ -74,3 +74,22 @@ void pl_rewrite_fold_recursion(struct pl_profile *profile)
     }
     move_samples(profile, new_stack);
 }
+
+void pl_rewrite_drop_samples(struct pl_profile *profile, const bool *dropped)
+{
+    struct pl_samples *samples = &profile->samples;
+    size_t kept = 0;
+    for (size_t i = 0; i < samples->count; i++) {
+        if (dropped[i])
+            continue;
+        samples->time_ns[kept] = samples->time_ns[i];
+        samples->thread[kept] = samples->thread[i];
+        samples->stack[kept] = samples->stack[i];
+        samples->labels[kept] = samples->labels[i];
+        samples->end[kept] = samples->end[i];
+        for (size_t j = 0; j < profile->metrics.count; j++)
+            profile->metrics.items[j].values[kept] = profile->metrics.items[j].values[i];
+        kept++;
+    }
+    samples->count = kept;
+}

@@ -1,7 +1,10 @@
-/* Taking frames out of every sample's stack. No value changes. */
+/* Taking samples out of a profile, or frames out of every sample's stack. No value changes. */
 #pragma once
 
 #include "model/profile.h"
+
+/* `dropped` has an entry for each sample. */
+void pl_rewrite_drop_samples(struct pl_profile *profile, const bool *dropped);
 
 /* `hidden` has an entry for each function. */
 void pl_rewrite_hide(struct pl_profile *profile, const bool *hidden);
