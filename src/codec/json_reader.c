@@ -150,15 +150,6 @@ static void read_null_for(struct pl_json_reader *json, const char *wanted)
         expected(json, wanted);
 }
 
-bool pl_json_read_bool(struct pl_json_reader *json)
-{
-    int byte = look(json);
-    if (byte == 't' || byte == 'f')
-        return read_word(json, byte == 't' ? "true" : "false") && byte == 't';
-    read_null_for(json, "true or false");
-    return false;
-}
-
 /* The value of four hexadecimal digits, or a negative number. */
 static int32_t code_unit(const uint8_t *digits)
 {
@@ -418,8 +409,14 @@ void pl_json_skip(struct pl_json_reader *json)
         case PL_JSON_NUMBER:
             read_decimal(json, &number);
             break;
-        default:
-            pl_json_read_bool(json);
+        case PL_JSON_BOOL:
+            read_word(json, *json->at == 't' ? "true" : "false");
+            break;
+        case PL_JSON_NULL:
+            read_word(json, "null");
+            break;
+        case PL_JSON_NOTHING:
+            break;
         }
         while (open->size && !(open->data[open->size - 1] == '{' ? next_member(json, false) : advance(json, ']')))
             open->size--;

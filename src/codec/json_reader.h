@@ -61,7 +61,6 @@ bool pl_json_next_item(struct pl_json_reader *json);
 /* Empty for null. Valid until the next call. Half a surrogate pair becomes U+FFFD; other bytes aren't checked. */
 struct pl_bytes pl_json_read_string(struct pl_json_reader *json);
 double pl_json_read_number(struct pl_json_reader *json); /* NaN for null. */
-bool pl_json_read_bool(struct pl_json_reader *json);
 void pl_json_skip(struct pl_json_reader *json);
 
 /* For text around a document: what is left of the line from its next visible character, or its start if it is long.

@@ -55,7 +55,7 @@ static uint32_t copy_function(struct pl_copier *copier, uint32_t function)
     return pl_profile_add_function(copier->to, row);
 }
 
-/* Chains can be of any length, so these three keep the rows that remain to be copied in `path`. */
+/* Chains can be of any length, so sites, stacks and labels keep the rows that remain to be copied in `path`. */
 
 uint32_t pl_copy_site(struct pl_copier *copier, uint32_t site)
 {
@@ -73,6 +73,17 @@ uint32_t pl_copy_site(struct pl_copier *copier, uint32_t site)
     return copier->sites[site];
 }
 
+static uint32_t copy_frame(struct pl_copier *copier, uint32_t frame)
+{
+    if (!copier->frames[frame]) {
+        struct pl_frame row = copier->from->frames.items[frame];
+        row.module = pl_copy_module(copier, row.module);
+        row.site = pl_copy_site(copier, row.site);
+        copier->frames[frame] = pl_profile_add_frame(copier->to, row);
+    }
+    return copier->frames[frame];
+}
+
 uint32_t pl_copy_stack(struct pl_copier *copier, uint32_t stack)
 {
     const struct pl_stack *stacks = copier->from->stacks.items;
@@ -81,8 +92,8 @@ uint32_t pl_copy_stack(struct pl_copier *copier, uint32_t stack)
         PL_VEC_PUSH(&copier->path, at);
     while (copier->path.count > floor) {
         uint32_t at = copier->path.items[--copier->path.count];
-        copier->stacks[at] = pl_profile_add_stack(copier->to, copier->stacks[stacks[at].parent],
-                                                  pl_copy_frame(copier, stacks[at].frame));
+        copier->stacks[at] =
+            pl_profile_add_stack(copier->to, copier->stacks[stacks[at].parent], copy_frame(copier, stacks[at].frame));
     }
     return copier->stacks[stack];
 }
@@ -103,27 +114,6 @@ uint32_t pl_copy_labels(struct pl_copier *copier, uint32_t labels, const char *u
         copied = pl_profile_add_label(copier->to, row);
     }
     return copied;
-}
-
-uint32_t pl_copy_frame(struct pl_copier *copier, uint32_t frame)
-{
-    if (!copier->frames[frame]) {
-        struct pl_frame row = copier->from->frames.items[frame];
-        row.module = pl_copy_module(copier, row.module);
-        row.site = pl_copy_site(copier, row.site);
-        copier->frames[frame] = pl_profile_add_frame(copier->to, row);
-    }
-    return copier->frames[frame];
-}
-
-uint32_t pl_copy_thread(struct pl_copier *copier, uint32_t thread)
-{
-    if (!thread)
-        return 0;
-    struct pl_thread row = copier->from->threads.items[thread];
-    row.name = pl_copy_string(copier, row.name);
-    row.process_name = pl_copy_string(copier, row.process_name);
-    return pl_profile_add_thread(copier->to, row);
 }
 
 void pl_copy_sources(struct pl_copier *copier)

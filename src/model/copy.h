@@ -20,9 +20,7 @@ void pl_copier_fini(struct pl_copier *copier);
 uint32_t pl_copy_string(struct pl_copier *copier, uint32_t string);
 uint32_t pl_copy_module(struct pl_copier *copier, uint32_t module);
 uint32_t pl_copy_site(struct pl_copier *copier, uint32_t site);
-uint32_t pl_copy_frame(struct pl_copier *copier, uint32_t frame);
 uint32_t pl_copy_stack(struct pl_copier *copier, uint32_t stack);
-uint32_t pl_copy_thread(struct pl_copier *copier, uint32_t thread);
 /* Leaves out those whose key is `unwanted`, unless that is NULL. */
 uint32_t pl_copy_labels(struct pl_copier *copier, uint32_t labels, const char *unwanted);
 

@@ -58,13 +58,12 @@ static bool parse_id(struct pl_bytes word, uint32_t *id)
 static bool parse_ids(struct pl_bytes word, struct pl_script_heading *heading)
 {
     struct pl_bytes first = word, second = word;
-    bool both = pl_words_split(word, PL_LITERAL("/"), &first, &second);
+    pl_words_split(word, PL_LITERAL("/"), &first, &second);
     uint32_t pid, tid;
     if (!parse_id(first, &pid) || !parse_id(second, &tid))
         return false;
     heading->pid = pid;
     heading->tid = tid;
-    heading->has_pid = both;
     return heading->has_tid = true;
 }
 

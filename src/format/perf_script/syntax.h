@@ -37,7 +37,7 @@ struct pl_script_heading {
     struct pl_bytes frame; /* Empty with a call chain. */
     uint64_t time_ns, period;
     uint32_t pid, tid;
-    bool has_time, has_period, has_pid, has_tid;
+    bool has_time, has_period, has_tid;
 };
 
 bool pl_script_parse_heading(struct pl_bytes line, const struct pl_script_layout *layout,

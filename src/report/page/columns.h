@@ -12,7 +12,6 @@ struct pl_page_columns {
 };
 
 void pl_page_columns_fini(struct pl_page_columns *columns);
-#define PL_AUTO_PAGE_COLUMNS __attribute__((cleanup(pl_page_columns_fini))) struct pl_page_columns
 
 static inline void pl_page_columns_add(struct pl_page_columns *columns, int64_t number)
 {

@@ -84,14 +84,6 @@ void pl_page_add_legend(struct pl_page *page, const struct pl_swatch *swatches, 
     pl_json_close(&page->json, ']');
 }
 
-void pl_page_add_metric_fields(struct pl_page *page, const struct pl_profile *profile, const struct pl_metric *metric)
-{
-    pl_page_add_printable(page, "name", pl_profile_bytes(profile, metric->name));
-    pl_page_add_printable(page, "unit", pl_profile_bytes(profile, metric->unit));
-    pl_json_int(&page->json, "decimals", metric->decimals);
-    pl_json_bool(&page->json, "sampled", metric->sampled);
-}
-
 void pl_page_add_function(struct pl_page *page, struct pl_page_function function)
 {
     pl_page_columns_add(&page->columns, pl_page_text(page, function.name));

@@ -29,9 +29,6 @@ uint32_t pl_page_text(struct pl_page *page, struct pl_bytes text);
 /* The colours of the boxes. The page refers to a swatch by its index. */
 void pl_page_add_legend(struct pl_page *page, const struct pl_swatch *swatches, size_t count);
 
-/* The keys "name", "unit", "decimals" and "sampled". */
-void pl_page_add_metric_fields(struct pl_page *page, const struct pl_profile *profile, const struct pl_metric *metric);
-
 struct pl_page_function {
     struct pl_bytes name, module, file;
     uint32_t line;

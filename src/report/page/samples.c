@@ -58,7 +58,10 @@ static void add_metrics(struct pl_page *page, const struct pl_profile *profile, 
     for (size_t i = 0; i < profile->metrics.count; i++) {
         const struct pl_metric *metric = &profile->metrics.items[i];
         pl_json_open(&page->json, NULL, '{');
-        pl_page_add_metric_fields(page, profile, metric);
+        pl_page_add_printable(page, "name", pl_profile_bytes(profile, metric->name));
+        pl_page_add_printable(page, "unit", pl_profile_bytes(profile, metric->unit));
+        pl_json_int(&page->json, "decimals", metric->decimals);
+        pl_json_bool(&page->json, "sampled", metric->sampled);
         if (pl_flow_exists(metric))
             add_counted_totals(page, profile, metric, calls);
         pl_json_close(&page->json, '}');
