@@ -99,7 +99,7 @@ static int pass_spaces(struct pl_json_reader *json)
 /* The next byte that isn't white space, which is left unread. */
 static inline int look(struct pl_json_reader *json)
 {
-    return json->at<json->end && * json->at> ' ' ? *json->at : pass_spaces(json);
+    return json->end > json->at && *json->at > ' ' ? *json->at : pass_spaces(json);
 }
 
 static bool is_digit(int byte)

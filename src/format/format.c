@@ -44,14 +44,9 @@ static void merge_run(struct pl_profile *profile, struct pl_run next)
     run->whole &= next.whole;
 }
 
-static struct pl_bytes head_of(struct pl_input *input)
-{
-    return pl_bytes_take(pl_input_peek(input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
-}
-
 static const struct pl_format *detect(const struct pl_read *read, bool binary)
 {
-    struct pl_bytes head = head_of(read->input);
+    struct pl_bytes head = pl_format_head(read->input);
     for (const struct pl_format *const *more = read->options->more_formats; more && *more; more++) {
         if ((*more)->binary == binary && (*more)->matches(head))
             return *more;
@@ -71,7 +66,7 @@ static struct pl_error *read_detected(struct pl_read *read)
         format = detect(read, false);
     }
     if (!format)
-        return pl_stranger_explain(head_of(read->input));
+        return pl_stranger_explain(pl_format_head(read->input));
     read->run.format = pl_profile_add_text(read->profile, format->name);
     size_t first_frame = read->profile->frames.count;
     PL_TRY(format->read(read));

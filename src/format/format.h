@@ -57,6 +57,12 @@ enum {
     PL_FORMAT_DEPTH_LIMIT = 1 << 20 /* Frames in a stack. */
 };
 
+/* What `matches` is given. */
+static inline struct pl_bytes pl_format_head(struct pl_input *input)
+{
+    return pl_bytes_take(pl_input_peek(input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
+}
+
 extern const struct pl_format pl_format_native, pl_format_folded, pl_format_jfr, pl_format_pprof, pl_format_otlp,
     pl_format_gperftools_cpu, pl_format_gperftools_text, pl_format_pstats, pl_format_speedscope, pl_format_firefox,
     pl_format_cpuprofile, pl_format_heapprofile, pl_format_callgrind, pl_format_gprof, pl_format_perf_script;

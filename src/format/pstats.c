@@ -319,7 +319,7 @@ static struct pl_error *add_function(struct reader *reader, uint32_t site, struc
 static struct pl_error *read_functions(struct reader *reader)
 {
     PL_TRY(pl_profile_add_metric(reader->profile, "time", PL_UNIT_NANOSECONDS, false, &reader->time));
-    PL_TRY(pl_profile_add_metric(reader->profile, "calls", PL_UNIT_COUNT, false, &reader->calls));
+    PL_TRY(pl_profile_add_metric(reader->profile, PL_METRIC_CALLS, PL_UNIT_COUNT, false, &reader->calls));
     size_t slot;
     read_type(reader, &slot);
     for (uint32_t site; read_key(reader, &site);) {

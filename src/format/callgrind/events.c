@@ -17,7 +17,7 @@ static const char *unit_of(struct pl_bytes name)
 {
     if (pl_bytes_ends_with(name, PL_LITERAL("(" PL_UNIT_NANOSECONDS ")")))
         return PL_UNIT_NANOSECONDS;
-    return pl_bytes_ends_with(name, PL_LITERAL("(bytes)")) ? "bytes" : PL_UNIT_COUNT;
+    return pl_bytes_ends_with(name, PL_LITERAL("(" PL_UNIT_BYTES ")")) ? PL_UNIT_BYTES : PL_UNIT_COUNT;
 }
 
 static struct pl_callgrind_event *find(struct pl_callgrind_events *events, uint32_t name)

@@ -440,11 +440,9 @@ static bool callgrind_matches(struct pl_bytes head)
         HEADER_LINES = 500
     };
     static const char *const signs[] = {"# callgrind format", "creator:", "positions:", "cmd:", "fl=", "fn="};
-    PL_AUTO(pl_input) input = pl_input_from_memory("", head);
-    struct pl_lines lines;
-    pl_lines_init(&lines, input);
+    struct pl_block block = pl_block_of(head);
     bool has_events = false, has_sign = false;
-    for (struct pl_bytes line; lines.number < HEADER_LINES && pl_lines_next(&lines, &line);) {
+    for (struct pl_bytes line; block.lines < HEADER_LINES && pl_block_next(&block, &line);) {
         line = pl_words_trim(line);
         has_events |= pl_bytes_starts_with(line, PL_LITERAL("events:"));
         for (size_t i = 0; i < PL_COUNT(signs); i++)

@@ -266,7 +266,7 @@ static struct pl_error *read_stacks(struct reader *reader)
 static struct pl_error *folded_read(struct pl_read *read)
 {
     struct reader reader = {.read = read};
-    struct pl_bytes head = pl_bytes_take(pl_input_peek(read->input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE);
+    struct pl_bytes head = pl_format_head(read->input);
     pl_folded_judge(head, head.size < PL_FORMAT_HEAD_SIZE, &reader.dialect);
     struct pl_error *err = read_stacks(&reader);
     pl_ids_fini(&reader.row_of_stack);

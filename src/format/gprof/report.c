@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "codec/blocks.h"
 #include "codec/lines.h"
+#include "codec/words.h"
 #include "format/format.h"
 #include "format/gprof/arcs.h"
 #include "model/builder.h"
@@ -66,11 +68,6 @@ static struct pl_bytes trim(struct pl_bytes text)
     while (text.size && isspace(text.data[text.size - 1]))
         text.size--;
     return text;
-}
-
-static const uint8_t *find(struct pl_bytes text, const char *part)
-{
-    return text.size ? memmem(text.data, text.size, part, strlen(part)) : NULL;
 }
 
 static bool take_text(struct pl_bytes *text, const char *prefix)
@@ -365,13 +362,10 @@ static struct pl_error *gprof_read(struct pl_read *read)
 
 static bool gprof_matches(struct pl_bytes head)
 {
-    if (!find(head, "self"))
+    if (!pl_words_contain(head, PL_LITERAL("self")))
         return false;
-    PL_AUTO(pl_input) input = pl_input_from_memory("", head);
-    struct pl_lines lines;
-    pl_lines_init(&lines, input);
-    struct pl_bytes line;
-    while (pl_lines_next(&lines, &line)) {
+    struct pl_block block = pl_block_of(head);
+    for (struct pl_bytes line; pl_block_next(&block, &line);) {
         if (heading_of(trim(line)) != PROSE)
             return true;
     }

@@ -7,7 +7,6 @@
 #include "format/tally.h"
 
 #define CHUNK_SIZE_LIMIT (UINT64_C(4) << 30)
-#define UNIT_BYTES "bytes"
 #define ALLOCATION_SAMPLE "jdk.ObjectAllocationSample"
 
 /* Each kind has a metric of its own, since they are sampled in different ways. */
@@ -21,10 +20,11 @@ static const struct event_kind {
     {"jdk.NativeMethodSample", "native_samples", PL_UNIT_COUNT, true},
     {"jdk.CPUTimeSample", PL_METRIC_CPU, PL_UNIT_NANOSECONDS, true, "samplingPeriod"},
     {"profiler.WallClockSample", "wall_samples", PL_UNIT_COUNT, true, "samples", "state", "state"},
-    {ALLOCATION_SAMPLE, "alloc_space", UNIT_BYTES, true, "weight", "class", "objectClass"},
-    {"jdk.ObjectAllocationInNewTLAB", "alloc_space", UNIT_BYTES, true, "tlabSize", "class", "objectClass"},
-    {"jdk.ObjectAllocationOutsideTLAB", "alloc_space", UNIT_BYTES, true, "allocationSize", "class", "objectClass"},
-    {"profiler.Malloc", "malloc_space", UNIT_BYTES, true, "size"},
+    {ALLOCATION_SAMPLE, PL_METRIC_ALLOC_SPACE, PL_UNIT_BYTES, true, "weight", "class", "objectClass"},
+    {"jdk.ObjectAllocationInNewTLAB", PL_METRIC_ALLOC_SPACE, PL_UNIT_BYTES, true, "tlabSize", "class", "objectClass"},
+    {"jdk.ObjectAllocationOutsideTLAB", PL_METRIC_ALLOC_SPACE, PL_UNIT_BYTES, true, "allocationSize", "class",
+     "objectClass"},
+    {"profiler.Malloc", "malloc_space", PL_UNIT_BYTES, true, "size"},
     {"jdk.JavaMonitorEnter", "lock", PL_UNIT_NANOSECONDS, false, "duration", "class", "monitorClass"},
     {"jdk.JavaMonitorWait", "monitor_wait", PL_UNIT_NANOSECONDS, false, "duration", "class", "monitorClass"},
     {"jdk.ThreadPark", "park", PL_UNIT_NANOSECONDS, false, "duration", "class", "parkedClass"},

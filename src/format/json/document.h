@@ -9,7 +9,6 @@
 #include "format/format.h"
 #include "format/tally.h"
 
-#define PL_JSON_UNIT_BYTES "bytes"
 /* Our addition to formats that have no place for it: the name of the metric that the weights came from. */
 #define PL_JSON_METRIC_KEY "plateauMetric"
 /* Likewise, where they are estimates: the weight of one sample, from which the margins follow. */

@@ -164,7 +164,7 @@ static struct pl_error *measure_weights(const struct pl_fx_scope *scope, const s
     struct measure weight = {PL_FX_SAMPLE_WEIGHT, 1, 1};
     bool has_grain = scope->process->grain > 0;
     if (!strcmp(type, "bytes"))
-        return add_measure(profile, measures, *own_name ? own_name : "bytes", PL_JSON_UNIT_BYTES, has_grain, weight);
+        return add_measure(profile, measures, *own_name ? own_name : "bytes", PL_UNIT_BYTES, has_grain, weight);
     if (!strcmp(type, "tracing-ms")) {
         weight.scale = PL_MS;
         return add_measure(profile, measures, *own_name ? own_name : PL_METRIC_WALL, PL_UNIT_NANOSECONDS, has_grain,

@@ -244,9 +244,9 @@ static void write_samples(struct writer *writer, const struct pl_track *track, c
     bool is_time = pl_writer_unit_is(writer->write, PL_UNIT_NANOSECONDS);
     open_table(json, "samples", track->count);
     pl_json_text(json, "weightType",
-                 is_time                                                ? "tracing-ms"
-                 : pl_writer_unit_is(writer->write, PL_JSON_UNIT_BYTES) ? "bytes"
-                                                                        : "samples");
+                 is_time                                           ? "tracing-ms"
+                 : pl_writer_unit_is(writer->write, PL_UNIT_BYTES) ? "bytes"
+                                                                   : "samples");
     pl_json_open(json, "weight", '[');
     for (size_t i = 0; i < track->count; i++) {
         if (is_time)

@@ -12,7 +12,7 @@ static const struct unit {
     const char *metric, *metric_unit;
 } units[] = {
     {"none", 0, "weight", PL_UNIT_COUNT},
-    {"bytes", 0, "bytes", PL_JSON_UNIT_BYTES},
+    {"bytes", 0, "bytes", PL_UNIT_BYTES},
     {"nanoseconds", 1, "time", PL_UNIT_NANOSECONDS},
     {"microseconds", 1e3, "time", PL_UNIT_NANOSECONDS},
     {"milliseconds", 1e6, "time", PL_UNIT_NANOSECONDS},

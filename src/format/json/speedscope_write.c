@@ -41,7 +41,7 @@ static struct pl_error *write_track(struct writer *writer, const struct pl_track
     pl_json_open(json, NULL, '{');
     pl_json_text(json, "type", "sampled");
     write_name(writer, track->thread);
-    bool has_unit = pl_writer_unit_is(write, PL_UNIT_NANOSECONDS) || pl_writer_unit_is(write, PL_JSON_UNIT_BYTES);
+    bool has_unit = pl_writer_unit_is(write, PL_UNIT_NANOSECONDS) || pl_writer_unit_is(write, PL_UNIT_BYTES);
     pl_json_text(json, "unit", has_unit ? pl_profile_text(write->profile, write->metric->unit) : "none");
     pl_json_string(json, PL_JSON_METRIC_KEY, pl_profile_bytes(write->profile, write->metric->name));
     if (write->grain > 0)

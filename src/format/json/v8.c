@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "codec/words.h"
 #include "format/json/v8_tree.h"
 
 enum {
@@ -91,7 +92,7 @@ static struct pl_error *add_heap(struct reader *reader)
     const struct pl_v8_tree *tree = &reader->tree;
     bool counted = reader->has_all_samples && reader->samples.count;
     uint32_t bytes;
-    PL_TRY(pl_profile_add_metric(profile, "inuse_space", PL_JSON_UNIT_BYTES, true, &bytes));
+    PL_TRY(pl_profile_add_metric(profile, PL_METRIC_INUSE_SPACE, PL_UNIT_BYTES, true, &bytes));
     if (counted)
         PL_TRY(pl_profile_add_metric(profile, PL_METRIC_SAMPLES, PL_UNIT_COUNT, true, &reader->counts));
     PL_AUTO_COLUMN_READER ids = {&reader->samples};
@@ -383,8 +384,7 @@ const struct pl_json_dialect pl_dialect_v8 = {
 
 static bool mentions_sizes(struct pl_bytes head)
 {
-    struct pl_bytes key = PL_LITERAL("\"selfSize\"");
-    return memmem(head.data, head.size, key.data, key.size);
+    return pl_words_contain(head, PL_LITERAL("\"selfSize\""));
 }
 
 static bool cpuprofile_matches(struct pl_bytes head)

@@ -236,8 +236,7 @@ static struct pl_error *read_samples(struct reader *reader)
 static struct pl_error *script_read(struct pl_read *read)
 {
     struct reader reader = {.read = read, .samples.tally.profile = read->profile};
-    pl_script_judge(pl_bytes_take(pl_input_peek(read->input, PL_FORMAT_HEAD_SIZE), PL_FORMAT_HEAD_SIZE),
-                    &reader.layout);
+    pl_script_judge(pl_format_head(read->input), &reader.layout);
     struct pl_error *err = read_samples(&reader);
     pl_script_samples_close(&reader.samples);
     return err;
