@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "codec/base64.h"
+
 #define MAX_SIZE 16384
 
 void pl_credentials_fini(struct pl_credentials *credentials)
@@ -54,17 +56,6 @@ struct pl_error *pl_credentials_read_value(const char *prefix, const char *name,
     return NULL;
 }
 
-static void add_base64(struct pl_buffer *out, struct pl_bytes bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (; bytes.size; bytes = pl_bytes_skip(bytes, 3)) {
-        uint64_t group =
-            pl_bytes_uint_at(bytes, 0, 1) << 16 | pl_bytes_uint_at(bytes, 1, 1) << 8 | pl_bytes_uint_at(bytes, 2, 1);
-        for (size_t i = 0; i < 4; i++)
-            pl_buffer_add_byte(out, i <= bytes.size ? (uint8_t)digits[group >> (18 - 6 * i) & 63] : '=');
-    }
-}
-
 struct pl_error *pl_credentials_read(const char *variable_prefix, struct pl_credentials *out)
 {
     PL_AUTO_BUFFER user = {0};
@@ -86,7 +77,7 @@ struct pl_error *pl_credentials_read(const char *variable_prefix, struct pl_cred
                                 variable_prefix);
         pl_buffer_printf(&user, ":%s", pl_buffer_text(&out->secret));
         pl_buffer_add_text(&out->header, "Authorization: Basic ");
-        add_base64(&out->header, pl_buffer_bytes(&user));
+        pl_base64_add(&out->header, pl_buffer_bytes(&user));
     }
     return NULL;
 }

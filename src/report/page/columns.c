@@ -1,5 +1,6 @@
 #include "report/page/columns.h"
 
+#include "codec/base64.h"
 #include "codec/compress.h"
 
 void pl_page_columns_fini(struct pl_page_columns *columns)
@@ -21,24 +22,9 @@ void pl_page_columns_finish(struct pl_page_columns *columns, const char *name)
     columns->open.size = 0;
 }
 
-static void add_base64(struct pl_buffer *out, struct pl_bytes bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t count = PL_MIN(bytes.size - at, (size_t)3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++)
-            bits |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        uint8_t *room = pl_buffer_room(out, 4);
-        for (size_t i = 0; i < 4; i++)
-            room[i] = i <= count ? digits[bits >> (18 - 6 * i) & 63] : '=';
-        out->size += 4;
-    }
-}
-
 void pl_page_columns_write(struct pl_buffer *out, const struct pl_page_columns *columns)
 {
     PL_AUTO_BUFFER packed = {0};
     pl_gzip_compress(pl_buffer_bytes(&columns->finished), &packed);
-    add_base64(out, pl_buffer_bytes(&packed));
+    pl_base64_add(out, pl_buffer_bytes(&packed));
 }
