@@ -10,6 +10,8 @@ import { byId } from "./dom.js";
  * @property {string} unit
  * @property {number} decimals Its values are multiplied by ten to this power.
  * @property {boolean} sampled
+ * @property {number} [counts] The metric that says how many draws a sample stands for. Without it, each is one.
+ * @property {number} waitPeriodNs A sample with neither draws nor CPU time has one for each such time, unless it is 0.
  * @property {[number, number, boolean][]} [totals] Where stacks are estimates: a function, its counted total, and
  *   whether that is only an upper bound.
  */
@@ -47,7 +49,6 @@ import { byId } from "./dom.js";
  * @property {string} headline
  * @property {Metric[]} metrics
  * @property {number} metric The one to open with.
- * @property {number} rateHz
  * @property {number} heapInterval 0 unless heap mode recorded it.
  * @property {{name: string, tid: number}[]} threads
  * @property {{opening: string[], metric: number, findings: Finding[]}} [diagnosis]

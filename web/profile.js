@@ -4,7 +4,7 @@ import { Calls } from "./calls.js";
 import { Costs } from "./costs.js";
 import { heapDraws, heapMeasureOf } from "./heap.js";
 
-/** @import { Columns, ProfileData } from "./data.js" */
+/** @import { Columns, Metric, ProfileData } from "./data.js" */
 /** @import { State } from "./state.js" */
 
 /** @typedef {{sinceNs: number, untilNs: number}} Range */
@@ -17,8 +17,6 @@ import { heapDraws, heapMeasureOf } from "./heap.js";
  * @property {string} detail
  * @property {number[]} threads
  */
-
-const ASSUMED_RATE_HZ = 100;
 
 export class Profile {
   #columns;
@@ -141,21 +139,19 @@ export class Profile {
   }
 
   /**
-   * Kish's effective sample size, by the rules of pl_metric_draws().
-   * @param {string} name
+   * Kish's effective sample size.
+   * @param {Metric} metric
    * @param {Float64Array} values
    */
-  #drawsIn(name, values) {
-    const [counts, cpu] = [this.values("samples"), this.values("cpu")];
-    const countUnit = 10 ** (this.data.metrics.find((metric) => metric.name === "samples")?.decimals ?? 0);
-    const isCounted = counts.length && (this.hasWaits || values.some((value, i) => value && counts[i]));
-    const isCount = name.endsWith("_samples");
-    const periodNs = 1e9 / (this.data.rateHz || ASSUMED_RATE_HZ);
+  #drawsIn({ counts = -1, waitPeriodNs }, values) {
+    const counter = this.data.metrics[counts];
+    const [counted, cpu] = [counter && this.values(counter.name), this.values("cpu")];
+    const countUnit = 10 ** (counter?.decimals ?? 0);
     let [sum, squares] = [0, 0];
     for (let i = 0; i < values.length; i++) {
       const value = Math.abs(values[i]);
-      let draws = isCounted ? Math.abs(counts[i]) / countUnit : isCount ? value : 1;
-      if (!draws && this.hasWaits && !cpu[i]) draws = value / periodNs;
+      let draws = counted ? Math.abs(counted[i]) / countUnit : 1;
+      if (!draws && waitPeriodNs && !cpu[i]) draws = value / waitPeriodNs;
       if (!draws) continue;
       sum += value;
       squares += (value * value) / draws;
@@ -177,7 +173,7 @@ export class Profile {
       const counted = (!choice && !range && metric.totals) || [];
       const measure = this.heapMeasure(metric.name);
       const countDraws = () => {
-        if (!measure) return this.#drawsIn(metric.name, values);
+        if (!measure) return this.#drawsIn(metric, values);
         const space = metric.unit === "bytes" ? undefined : this.#filtered(`${measure}_space`, choice, range);
         const lasting = measure === "inuse" ? values.map((value, i) => (self[this.step[i]] ? value : 0)) : values;
         return heapDraws(this.data.heapInterval, lasting, space);

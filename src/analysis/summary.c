@@ -98,27 +98,32 @@ static bool are_counted(const struct pl_profile *profile, const struct pl_metric
     return false;
 }
 
+struct pl_draw_rule pl_draw_rule_of(const struct pl_profile *profile, const struct pl_metric *metric)
+{
+    struct pl_draw_rule rule = {pl_profile_find_metric(profile, PL_METRIC_SAMPLES)};
+    if (pl_profile_has_waits(profile)) /* They are looked for at the sampling rate. */
+        rule.wait_period_ns = (double)PL_SECOND / (profile->run.rate_hz ? profile->run.rate_hz : ASSUMED_RATE_HZ);
+    else if (rule.counts && !are_counted(profile, metric, rule.counts))
+        rule.counts = NULL;
+    if (!rule.counts && pl_bytes_ends_with(pl_profile_bytes(profile, metric->name), PL_LITERAL("_samples")))
+        rule.counts = metric;
+    return rule;
+}
+
 /* Kish's effective sample size, where a row may stand for many draws of one weight. */
 double pl_metric_draws(const struct pl_profile *profile, const struct pl_metric *metric)
 {
     double heap_draws = pl_heap_draws(profile, metric);
     if (heap_draws >= 0)
         return heap_draws;
-    const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
+    struct pl_draw_rule rule = pl_draw_rule_of(profile, metric);
     const struct pl_metric *cpu = pl_profile_find_metric(profile, PL_METRIC_CPU);
-    if (counts && !pl_profile_has_waits(profile) && !are_counted(profile, metric, counts))
-        counts = NULL; /* Then each row is a draw. */
-    double count_unit = counts ? pow(10, counts->decimals) : 1, sum = 0, squares = 0;
-    /* Waits are looked for at the sampling rate. */
-    double period_ns = (double)PL_SECOND / (profile->run.rate_hz ? profile->run.rate_hz : ASSUMED_RATE_HZ);
-    bool has_waits = pl_profile_has_waits(profile);
-    bool is_count = pl_bytes_ends_with(pl_profile_bytes(profile, metric->name), PL_LITERAL("_samples"));
+    double count_unit = rule.counts ? pow(10, rule.counts->decimals) : 1, sum = 0, squares = 0;
     for (size_t i = 0; metric->sampled && i < profile->samples.count; i++) {
-        double value = fabs((double)metric->values[i]), draws = counts ? fabs((double)counts->values[i]) / count_unit
-                                                                : is_count ? value
-                                                                           : 1;
-        if (draws == 0 && has_waits && !cpu->values[i])
-            draws = value / period_ns;
+        double value = fabs((double)metric->values[i]);
+        double draws = rule.counts ? fabs((double)rule.counts->values[i]) / count_unit : 1;
+        if (draws == 0 && rule.wait_period_ns > 0 && !cpu->values[i])
+            draws = value / rule.wait_period_ns;
         sum += draws > 0 ? value : 0;
         squares += draws > 0 ? value * value / draws : 0;
     }

@@ -3,6 +3,7 @@
 #include "analysis/flow.h"
 #include "analysis/heap.h"
 #include "analysis/ranking.h"
+#include "analysis/summary.h"
 
 /* A thread under all its names. Each program that it ran counts apart, as in `top --by thread`. */
 struct thread {
@@ -62,6 +63,10 @@ static void add_metrics(struct pl_page *page, const struct pl_profile *profile, 
         pl_page_add_printable(page, "unit", pl_profile_bytes(profile, metric->unit));
         pl_json_int(&page->json, "decimals", metric->decimals);
         pl_json_bool(&page->json, "sampled", metric->sampled);
+        struct pl_draw_rule rule = pl_draw_rule_of(profile, metric);
+        if (rule.counts)
+            pl_json_int(&page->json, "counts", rule.counts - profile->metrics.items);
+        pl_buffer_printf(pl_json_raw(&page->json, "waitPeriodNs"), "%.17g", rule.wait_period_ns);
         if (pl_flow_exists(metric))
             add_counted_totals(page, profile, metric, calls);
         pl_json_close(&page->json, '}');
@@ -96,6 +101,5 @@ void pl_page_add_samples(struct pl_page *page, const struct pl_profile *profile,
         add_queueing(page, profile);
     add_threads(page, profile);
     add_metrics(page, profile, calls);
-    pl_json_int(&page->json, "rateHz", profile->run.rate_hz);
     pl_json_int(&page->json, "heapInterval", (int64_t)PL_MIN(pl_heap_interval(profile), (uint64_t)INT64_MAX));
 }
