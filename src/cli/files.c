@@ -156,6 +156,9 @@ static struct pl_error *load(const struct pl_arguments *arguments, const char *c
 {
     __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
     PL_TRY(read_filter(arguments, &filter));
+    static const char *const default_paths[] = {PL_DEFAULT_PROFILE, NULL};
+    paths = *paths ? paths : default_paths;
+
     PL_AUTO(pl_profile) profile = pl_profile_new();
     PL_AUTO_FREE const char **debug_folders = pl_files_debug_folders(arguments);
     struct pl_read_options options = pl_import_options(log, pl_arguments_text(arguments, "exe"), debug_folders);
@@ -176,12 +179,6 @@ static struct pl_error *load_to_show(const struct pl_arguments *arguments, const
     return NULL;
 }
 
-static const char *const *paths_of(const struct pl_arguments *arguments)
-{
-    static const char *const default_paths[] = {PL_DEFAULT_PROFILE, NULL};
-    return arguments->operand_count ? (const char *const *)arguments->operands : default_paths;
-}
-
 struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                      struct pl_profile **out, const struct pl_metric **metric)
 {
@@ -197,13 +194,13 @@ struct pl_error *pl_files_load_to_compare(const struct pl_arguments *arguments, 
 struct pl_error *pl_files_load(const struct pl_arguments *arguments, struct pl_profile **out,
                                const struct pl_metric **metric)
 {
-    return load_to_show(arguments, paths_of(arguments), true, &pl_console, out, metric);
+    return load_to_show(arguments, (const char *const *)arguments->operands, true, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
                                            const struct pl_metric **metric)
 {
-    return load_to_show(arguments, paths_of(arguments), false, &pl_console, out, metric);
+    return load_to_show(arguments, (const char *const *)arguments->operands, false, &pl_console, out, metric);
 }
 
 struct pl_error *pl_files_load_quietly(const struct pl_arguments *arguments, const char *path, struct pl_profile **out,

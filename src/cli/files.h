@@ -41,7 +41,7 @@ PL_MUST_USE struct pl_error *pl_files_load(const struct pl_arguments *arguments,
  * does so only if a filter needs them. It is for commands that work from the edges. */
 PL_MUST_USE struct pl_error *pl_files_load_as_recorded(const struct pl_arguments *arguments, struct pl_profile **out,
                                                        const struct pl_metric **metric);
-/* The same as the last, for these files. `paths` ends with NULL. */
+/* The same as the last, for these files in place of the operands. `paths` ends with NULL. */
 PL_MUST_USE struct pl_error *pl_files_load_these(const struct pl_arguments *arguments, const char *const *paths,
                                                  struct pl_profile **out, const struct pl_metric **metric);
 /* Likewise for one run of a diff. Events count as sampled even if none was missed, since their numbers differ by chance

@@ -153,15 +153,12 @@ static void warn(const struct pl_list *list)
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
     (void)status;
-    static const char *const default_files[] = {PL_DEFAULT_PROFILE, NULL};
     __attribute__((cleanup(request_fini))) struct request request = {.functions = DEFAULT_FUNCTIONS,
                                                                      .context = DEFAULT_CONTEXT};
     PL_TRY(read_request(arguments, &request));
-    const char *const *files =
-        arguments->operand_count > 1 ? (const char *const *)arguments->operands + 1 : default_files;
     PL_AUTO(pl_profile) profile = NULL;
     const struct pl_metric *metric;
-    PL_TRY(pl_files_load_these(arguments, files, &profile, &metric));
+    PL_TRY(pl_files_load_these(arguments, (const char *const *)arguments->operands + 1, &profile, &metric));
     PL_AUTO_IDS functions = {0};
     PL_TRY(pl_pattern_find_functions(profile, arguments->operands[0], &functions));
 

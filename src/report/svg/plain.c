@@ -103,7 +103,6 @@ void pl_flame_svg(struct pl_buffer *out, const struct pl_profile *profile, const
     PL_AUTO_FREE struct pl_svg_call *calls = calls_of(tree, &has_negatives);
     PL_AUTO_BUFFER notes = {0};
     add_notes(&notes, &subject.scale, has_negatives);
-    title = title ? title : pl_profile_text(profile, profile->run.command);
     struct pl_svg_picture picture = {
         .title = pl_bytes_text(*title ? title : "Flame graph"),
         .notes = pl_buffer_bytes(&notes),
