@@ -131,12 +131,12 @@ static bool press(struct pl_viewer *viewer, int key)
         if (viewer->calls.trail.count > 1)
             viewer->calls.trail.count--;
         else
-            pl_viewer_turn_to(viewer, &pl_page_table);
+            pl_viewer_turn_to(viewer, &pl_table_page);
     } else if (row && key == PL_KEY_ENTER && row->call) {
         PL_VEC_PUSH(&viewer->calls.trail, pl_scene_key(viewer->scene, row->node->function));
         point_at_subject(viewer);
     } else if (row && key == PL_KEY_ENTER) {
-        pl_viewer_turn_to(viewer, &pl_page_source);
+        pl_viewer_turn_to(viewer, &pl_source_page);
     } else if (row && pl_scroll_press(&viewer->calls.scroll, key, rows.list.count)) {
         row = &rows.list.items[viewer->calls.scroll.at];
         viewer->calls.function = row->call ? pl_scene_key(viewer->scene, row->node->function) : 0;
@@ -147,7 +147,7 @@ static bool press(struct pl_viewer *viewer, int key)
     return true;
 }
 
-const struct pl_page pl_page_calls = {
+const struct pl_viewer_page pl_calls_page = {
     .name = "Calls",
     .hints = "↓↑ move  Enter follow  Esc back",
     .draw = draw,

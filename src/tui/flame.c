@@ -304,7 +304,7 @@ static void seek(struct pl_viewer *viewer, int step)
     move_to(&flame, matches.items[next]);
 }
 
-const struct pl_page pl_page_flame = {
+const struct pl_viewer_page pl_flame_page = {
     .name = "Flame",
     .hints = "←↓↑→ move  Enter zoom  Esc unzoom",
     .draw = draw,

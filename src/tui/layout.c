@@ -16,7 +16,7 @@ enum {
     ROWS_BESIDE_REST = 5,
 };
 
-static void draw_tabs(struct pl_viewer *viewer, const struct pl_area *area, const struct pl_page *const *pages)
+static void draw_tabs(struct pl_viewer *viewer, const struct pl_area *area, const struct pl_viewer_page *const *pages)
 {
     struct pl_pen pen = pl_pen_at(area, 0, PL_STYLE_PLAIN);
     for (size_t i = 0; pages[i]; i++) {
@@ -160,7 +160,7 @@ static void draw_page(struct pl_viewer *viewer, const struct pl_area *body, cons
     }
 }
 
-void pl_layout_draw(struct pl_viewer *viewer, const struct pl_page *const *pages)
+void pl_layout_draw(struct pl_viewer *viewer, const struct pl_viewer_page *const *pages)
 {
     struct pl_area body = {viewer->screen, 0, pl_screen_rows(viewer->screen), pl_screen_columns(viewer->screen)};
     PL_AUTO_BUFFER caveats = {0};

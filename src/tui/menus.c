@@ -76,7 +76,7 @@ static void open_metrics(struct pl_viewer *viewer, uint64_t function)
     viewer->menu.scroll.at = (size_t)(viewer->scene->chosen - viewer->scene->whole->metrics.items);
 }
 
-const struct pl_page pl_page_metrics = {
+const struct pl_viewer_page pl_metrics_page = {
     .hints = "↓↑ move  Enter choose  Esc cancel",
     .draw = draw_metrics,
     .press = press_in_metrics,
@@ -147,7 +147,7 @@ static void open_threads(struct pl_viewer *viewer, uint64_t function)
     viewer->menu.choice = viewer->thread;
 }
 
-const struct pl_page pl_page_threads = {
+const struct pl_viewer_page pl_threads_page = {
     .hints = "↓↑ move  Enter choose  Esc cancel",
     .draw = draw_threads,
     .press = press_in_threads,
@@ -214,7 +214,7 @@ static void open_help(struct pl_viewer *viewer, uint64_t function)
     viewer->menu.scroll.at = 0;
 }
 
-const struct pl_page pl_page_help = {
+const struct pl_viewer_page pl_help_page = {
     .hints = "Esc close  ↓↑ scroll",
     .draw = draw_help,
     .press = press_in_help,

@@ -10,9 +10,9 @@ struct pl_viewer {
     const char *own;
     const char *const *source_folders;
     struct pl_scene *scene; /* NULL until there is a profile. No page is called without one. */
-    const struct pl_page *page;
-    const struct pl_page *overlay; /* Over the page, or NULL. */
-    bool has_moved;                /* The user has chosen a function, so it stays chosen from page to page. */
+    const struct pl_viewer_page *page;
+    const struct pl_viewer_page *overlay; /* Over the page, or NULL. */
+    bool has_moved;                       /* The user has chosen a function, so it stays chosen from page to page. */
 
     char *metric;    /* The name of the one that the user chose, or NULL. */
     uint64_t thread; /* Or 0 for all. */
@@ -54,7 +54,7 @@ struct pl_viewer {
     } menu;
 };
 
-struct pl_page {
+struct pl_viewer_page {
     const char *name;
     const char *hints; /* For the last row: "KEY words", with two spaces between, the most needed first. */
     /* `details` is two rows about what the cursor is on, or fewer on a small screen. */
@@ -68,12 +68,12 @@ struct pl_page {
     void (*seek)(struct pl_viewer *viewer, int step);
 };
 
-extern const struct pl_page pl_page_flame, pl_page_table, pl_page_calls, pl_page_source, pl_page_metrics,
-    pl_page_threads, pl_page_help;
+extern const struct pl_viewer_page pl_flame_page, pl_table_page, pl_calls_page, pl_source_page, pl_metrics_page,
+    pl_threads_page, pl_help_page;
 
 /* After a change of `metric` or `thread`. */
 void pl_viewer_choose(struct pl_viewer *viewer);
-void pl_viewer_turn_to(struct pl_viewer *viewer, const struct pl_page *page);
+void pl_viewer_turn_to(struct pl_viewer *viewer, const struct pl_viewer_page *page);
 
 /* The function that a trail has led to. If it has no cost, this is NULL, and `body` says so, unless that is NULL. */
 const struct pl_graph_node *pl_viewer_subject(struct pl_viewer *viewer, const pl_keys *trail,

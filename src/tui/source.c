@@ -236,7 +236,7 @@ static bool press(struct pl_viewer *viewer, int key)
         if (viewer->source.trail.count > 1)
             viewer->source.trail.count--;
         else
-            pl_viewer_turn_to(viewer, &pl_page_calls);
+            pl_viewer_turn_to(viewer, &pl_calls_page);
     } else if (key == PL_KEY_ENTER && cost && cost->calls.count) {
         PL_VEC_PUSH(&viewer->source.trail, pl_scene_key(viewer->scene, cost->calls.items[0].function));
         start_afresh(viewer);
@@ -252,7 +252,7 @@ static bool press(struct pl_viewer *viewer, int key)
     return true;
 }
 
-const struct pl_page pl_page_source = {
+const struct pl_viewer_page pl_source_page = {
     .name = "Source",
     .hints = "←↓↑→ move  Enter callee  Esc back",
     .draw = draw,

@@ -107,7 +107,7 @@ static bool press(struct pl_viewer *viewer, int key)
         viewer->table.order = (viewer->table.order + 1) % ORDERS;
         open_at(viewer, 0);
     } else if (key == PL_KEY_ENTER) {
-        pl_viewer_turn_to(viewer, &pl_page_calls);
+        pl_viewer_turn_to(viewer, &pl_calls_page);
     } else {
         return move(viewer, key);
     }
@@ -119,7 +119,7 @@ static void seek(struct pl_viewer *viewer, int step)
     move(viewer, !step ? PL_KEY_HOME : step < 0 ? PL_KEY_UP : PL_KEY_DOWN);
 }
 
-const struct pl_page pl_page_table = {
+const struct pl_viewer_page pl_table_page = {
     .name = "Table",
     .hints = "↓↑ move  Enter calls  s sort",
     .draw = draw,

@@ -2,7 +2,8 @@
 
 #include "tui/layout.h"
 
-static const struct pl_page *const pages[] = {&pl_page_flame, &pl_page_table, &pl_page_calls, &pl_page_source, NULL};
+static const struct pl_viewer_page *const pages[] = {&pl_flame_page, &pl_table_page, &pl_calls_page, &pl_source_page,
+                                                     NULL};
 enum {
     PAGE_COUNT = PL_COUNT(pages) - 1
 };
@@ -83,9 +84,9 @@ bool pl_viewer_draw(struct pl_viewer *viewer)
     return true;
 }
 
-void pl_viewer_turn_to(struct pl_viewer *viewer, const struct pl_page *page)
+void pl_viewer_turn_to(struct pl_viewer *viewer, const struct pl_viewer_page *page)
 {
-    viewer->has_moved |= page == &pl_page_calls || page == &pl_page_source;
+    viewer->has_moved |= page == &pl_calls_page || page == &pl_source_page;
     if (page != viewer->page)
         page->open(viewer, viewer->has_moved ? viewer->page->function(viewer) : 0);
     viewer->page = page;
@@ -166,7 +167,7 @@ static int without_aliases(int key)
     return letter ? keys[letter - letters] : key;
 }
 
-static const struct pl_page *page_for(const struct pl_viewer *viewer, int key)
+static const struct pl_viewer_page *page_for(const struct pl_viewer *viewer, int key)
 {
     size_t now = 0;
     while (pages[now] != viewer->page)
@@ -178,11 +179,11 @@ static const struct pl_page *page_for(const struct pl_viewer *viewer, int key)
 
 static void press(struct pl_viewer *viewer, int key)
 {
-    const struct pl_page *page = page_for(viewer, key);
-    const struct pl_page *overlay = key == '?'   ? &pl_page_help
-                                    : key == 'm' ? &pl_page_metrics
-                                    : key == 't' ? &pl_page_threads
-                                                 : NULL;
+    const struct pl_viewer_page *page = page_for(viewer, key);
+    const struct pl_viewer_page *overlay = key == '?'   ? &pl_help_page
+                                           : key == 'm' ? &pl_metrics_page
+                                           : key == 't' ? &pl_threads_page
+                                                        : NULL;
     if (overlay && overlay != viewer->overlay) {
         viewer->overlay = overlay;
         overlay->open(viewer, 0);
