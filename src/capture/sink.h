@@ -64,6 +64,8 @@ enum pl_stop_need {
 struct pl_stop_advisor {
     enum pl_stop_need (*need)(void *self, pid_t tid);
     void *self;
+    /* For a thread whose frames are slow to read, but can be read from a copy: where its stack ends. Otherwise 0. */
+    uint64_t (*copy_end)(void *self, pid_t tid);
 };
 
 /* ---- What the watch reports, besides ---- */

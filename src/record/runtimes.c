@@ -221,7 +221,7 @@ void pl_process_runtimes_unwind(struct pl_process_runtimes *process, struct pl_u
 {
     process->reader.other_tid = sample->tid;
     sample->frames = &unwinder->frames;
-    sample->frames->count = sample->marks = sample->needs_stop = 0;
+    sample->frames->count = sample->marks = sample->needs_stop = sample->prefers_copy = 0;
     /* The signal engine's copies may come as `memory` too. */
     sample->is_still = sample->input->memory && sample->input->memory->read == pl_remote_memory(NULL).read;
     if (sample->branches)

@@ -54,6 +54,7 @@ struct pl_runtime_sample {
     uint32_t marks;
     struct pl_runtime_branches *branches; /* Empty at first; NULL unless the thread is blocked. */
     bool needs_stop;     /* A copy of the stack won't do: if the engine can, it is to sample this thread stopped. */
+    bool prefers_copy;   /* Its frames are slow to read, and the thread need not stand still for that. */
     const char *trouble; /* Why frames are missing, for the one warning. It is copied. */
     const char *caveat;  /* A constant: how the frames given fall short. It is shown if that is so of many stacks. */
 };

@@ -117,7 +117,7 @@ enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwi
         walk.known = PL_REG_BIT(PL_REG_SP) | PL_REG_BIT(PL_REG_PC);
     walk.window_addr = walk.value[PL_REG_SP] - (input->memory ? PL_ARCH_RED_ZONE : 0);
     walk.window = input->stack;
-    unwinder->frames.count = unwinder->window.size = unwinder->stray_addr = 0;
+    unwinder->frames.count = unwinder->window.size = unwinder->stray_addr = unwinder->root_sp = 0;
 
     const struct pl_code_range *range = NULL;
     bool back_one = input->in_syscall && !PL_ARCH_HAS_LINK_REGISTER;
@@ -130,8 +130,10 @@ enum pl_walk_result pl_unwind(struct pl_unwinder *unwinder, const struct pl_unwi
             walk.interrupted = false;
         else
             result = take_frame(&walk, &range, back_one);
-        if (result != PL_WALK_ON)
+        if (result != PL_WALK_ON) {
+            unwinder->root_sp = result == PL_WALK_ROOT ? sp : 0;
             return result;
+        }
         if (walk.value[PL_REG_SP] <= sp && ++stack_changes > STACK_CHANGE_LIMIT)
             return PL_WALK_BAD_FRAME;
     }

@@ -67,6 +67,7 @@ struct pl_unwind_input {
 struct pl_unwinder {
     pl_unwound_frames frames; /* Innermost first. */
     uint64_t stray_addr;      /* The last address outside all known code that it met, or 0. */
+    uint64_t root_sp;         /* The stack pointer at the root, or 0 if it didn't get there. */
     struct pl_buffer window;
 };
 

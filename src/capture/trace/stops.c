@@ -3,7 +3,6 @@
 #include "capture/trace/syscalls.h"
 #include "capture/trace/tracee.h"
 #include "os/proc.h"
-#include "os/remote.h"
 
 /* Waking up, and getting to the first thing that it does, takes a thread no longer than this. */
 #define WAKING_NS (100 * PL_US)
@@ -89,38 +88,6 @@ static bool was_working(const struct pl_tracer *tracer, const struct pl_tracee *
            !(pl_arch_syscall_number(state) >= 0 && tracee->was_asleep);
 }
 
-static bool was_in_kernel(const struct pl_tracee *tracee, const pl_thread_state *state)
-{
-    struct pl_memory memory = pl_remote_memory(&tracee->id.tid);
-    return pl_arch_syscall_number(state) >= 0 || pl_arch_came_from_fault(state, &memory);
-}
-
-static void take_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native,
-                        uint64_t cpu_ns)
-{
-    struct pl_memory memory = pl_remote_memory(&tracee->id.tid);
-    struct pl_raw_sample sample = {
-        .thread = tracee->id,
-        .time_ns = pl_now_ns(),
-        .user = native ? PL_USER_NATIVE : PL_USER_FOREIGN,
-        .memory = &memory,
-        .check_mappings = !tracer->host,
-    };
-    pl_arch_registers_from_state(state, &sample.registers);
-    sample.in_syscall = pl_arch_syscall_number(state) >= 0 && pl_arch_entered_by_syscall(&sample.registers);
-    pl_watch_note_stopped(tracer->options->watch, &sample);
-    if (!tracee->is_sampled && (!tracee->until_ns[PL_TRACER_SYSTEM_TIME] || !was_in_kernel(tracee, state)))
-        return;
-    /* A thread stops only once its system call is over, and no tick finds it until then. */
-    uint64_t period_ns = pl_tracer_period_ns(tracer);
-    if (sample.in_syscall && tracee->looked_ns) {
-        uint64_t used_ns = pl_excess(cpu_ns, tracee->usage.cpu_ns), passed_ns = sample.time_ns - tracee->looked_ns;
-        sample.repeats = (uint32_t)(PL_MIN(used_ns, passed_ns) / period_ns);
-    }
-    tracer->sink->sampled(tracer->sink->self, &sample);
-    tracee->uncharged_samples += 1 + sample.repeats;
-}
-
 /* A time by which the thread's current system call had begun. */
 static uint64_t call_began_ns(const struct pl_tracee *tracee, struct pl_thread_usage now)
 {
@@ -179,7 +146,7 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
         return;
     }
     if (wanted && (tracee->is_sampled || tracer->host) && was_working(tracer, tracee, usage, &state)) {
-        take_sample(tracer, tracee, &state, native, usage.cpu_ns);
+        pl_tracee_sample(tracer, tracee, &state, native, usage.cpu_ns);
         tracee->cpu_at_sample_ns = usage.cpu_ns;
     }
     bool within_call = stop->kind == PL_STOP_CREATED || stop->kind == PL_STOP_EXECUTED;
@@ -197,10 +164,12 @@ static void handle_pause(struct pl_tracer *tracer, struct pl_tracee *tracee, con
     bool is_wanted =
         tracer->host ? review_tasks(tracer, tracee) : tracee->until_ns[PL_TRACER_ALL_TIME] > tracee->changed_ns;
     pl_watch_note_resumed(tracer->options->watch, stop, &state, usage.queued_ns, tracee->changed_ns - noticed_ns);
-    if (!follow && !is_wanted && pl_ptrace_detach(stop))
-        retire(tracer, tracee);
-    else
+    bool is_detached = !follow && !is_wanted && pl_ptrace_detach(stop);
+    if (!is_detached)
         pl_ptrace_resume(stop, follow);
+    pl_tracee_finish_sample(tracer, tracee);
+    if (is_detached)
+        retire(tracer, tracee);
 }
 
 void pl_tracer_handle_stop(struct pl_tracer *tracer, const struct pl_stop *stop)

@@ -25,6 +25,7 @@ struct pl_tracee {
     bool was_asleep;    /* At the look before the interrupt. */
     uint64_t looked_ns; /* When the tick with that look began; 0 if it was interrupted without one. */
     uint64_t runs_at_stop, cpu_at_sample_ns;
+    uint64_t no_copies_until_ns; /* A copy of its stack came too late, or wouldn't do. */
 
     uint64_t charged_ns;        /* Its CPU clock when it was last charged. */
     uint32_t uncharged_samples; /* With their repeats. */
@@ -50,9 +51,13 @@ struct pl_tracer {
     struct pl_random random;
     unsigned cpu_count;
     uint64_t full_rate_until_ns;
+    unsigned vain_spins, skipped_spins; /* In a row. */
 
     uint64_t tick_ns;      /* When the current one began, */
     size_t looks, running; /* and what it has seen. */
+
+    struct pl_raw_sample postponed; /* Only while a stop is handled; otherwise its stack is empty. */
+    struct pl_buffer copy;          /* Room for that stack. */
 
     uint64_t accounted_ns;
     uint64_t spare_ns; /* Used by threads that ended, and claimed by no sample. */
@@ -73,6 +78,11 @@ void pl_tracee_remove_replaced(struct pl_tracer *tracer, struct pl_tracee *trace
 void pl_tracee_begin_sampling(struct pl_tracee *tracee);
 void pl_tracee_charge(struct pl_tracer *tracer, struct pl_tracee *tracee);
 void pl_tracee_report_name(struct pl_tracer *tracer, const struct pl_tracee *tracee);
+
+/* Call the first while the thread is stopped, and the second as soon as it has gone on. */
+void pl_tracee_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const pl_thread_state *state, bool native,
+                      uint64_t cpu_ns);
+void pl_tracee_finish_sample(struct pl_tracer *tracer, struct pl_tracee *tracee);
 
 /* Deals with the stop, and lets the thread go on. */
 void pl_tracer_handle_stop(struct pl_tracer *tracer, const struct pl_stop *stop);

@@ -20,6 +20,7 @@
 #define MODEST_PERIOD_NS PL_MS
 enum {
     LOWER_RATE_FACTOR = 4,
+    MOST_SKIPPED_SPINS = 16,
     MANY_TRACEES = 64,
     FEW_EXPECTED = 16,
     FEW_FOR_EACH_CPU = 12,
@@ -66,6 +67,7 @@ void pl_tracer_free(struct pl_tracer *tracer)
     pl_ids_fini(&tracer->expected);
     pl_ids_fini(&tracer->reaped);
     pl_ids_fini(&tracer->told);
+    pl_buffer_fini(&tracer->copy);
     if (tracer->own_probe.tid)
         pl_thread_probe_fini(&tracer->own_probe);
     pl_close_cleanup(&tracer->stops_fd);
@@ -220,16 +222,24 @@ static bool look_at(struct pl_tracer *tracer, struct pl_tracee *tracee, const st
     return tracee->interrupted;
 }
 
-/* Sleeping until the thread stops would add our own wake-up to the time that it stands still. */
+/* Sleeping until the thread stops would add our own wake-up to the time that it stands still. But a thread that needs
+ * our CPU, or a busy one, can't stop meanwhile; so after each spin in vain, more are left out. */
 static void await_stop(struct pl_tracer *tracer, pid_t tid)
 {
+    if (tracer->skipped_spins < tracer->vain_spins) {
+        tracer->skipped_spins++;
+        return;
+    }
+    tracer->skipped_spins = 0;
     struct pl_stop stop;
     for (uint64_t until_ns = pl_now_ns() + SPIN_NS; pl_now_ns() < until_ns;) {
         if (pl_ptrace_peek(tid, &stop)) {
+            tracer->vain_spins = 0;
             pl_tracer_handle_stop(tracer, &stop);
             return;
         }
     }
+    tracer->vain_spins += tracer->vain_spins < MOST_SKIPPED_SPINS;
 }
 
 static bool on_look(void *self, const struct pl_look *look)

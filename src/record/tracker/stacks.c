@@ -29,6 +29,7 @@ static struct pl_walked walk_user_stack(struct pl_tracker *tracker, struct pl_tr
         pl_space_reload(space, tracker->modules, thread->tid);
     }
     thread->needed_stop |= walk.needs_stop;
+    thread->copy_end = walk.prefers_copy && !walk.needs_stop ? unwinder->root_sp : 0;
     tracker->uncounted = sample->user == PL_USER_BLOCKED ? thread->tid : 0;
     if (!sample->is_trial && !tracker->uncounted)
         pl_process_runtimes_count(&process->runtimes);

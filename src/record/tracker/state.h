@@ -37,6 +37,7 @@ struct pl_tracked_thread {
     struct pl_walked inspected_as;
     struct pl_runtime_branches branches; /* Of that inspection. */
     bool needed_stop;
+    uint64_t copy_end; /* See pl_stop_advisor. */
 
     /* In the current batch. */
     uint32_t row;

@@ -114,6 +114,7 @@ static void on_executed(void *self, pid_t pid)
     forget_program(tracker, process);
     process->stale = first->listed = first->needed_stop = false;
     process->samples_until_stops = first->row = 0;
+    first->copy_end = 0;
 }
 
 static void on_named(void *self, struct pl_thread_id id, const char *name)
@@ -167,9 +168,15 @@ static enum pl_stop_need advise(void *self, pid_t tid)
     return process->samples_until_stops ? PL_STOPS_NOT_YET : thread->needed_stop ? PL_STOPS_NEEDED : PL_STOPS_LIKELY;
 }
 
+static uint64_t copy_end(void *self, pid_t tid)
+{
+    const struct pl_tracked_thread *thread = pl_pid_map_get(&((struct pl_tracker *)self)->threads, tid);
+    return thread ? thread->copy_end : 0;
+}
+
 struct pl_stop_advisor pl_tracker_advisor(struct pl_tracker *tracker)
 {
-    return (struct pl_stop_advisor){advise, tracker};
+    return (struct pl_stop_advisor){advise, tracker, copy_end};
 }
 
 void pl_tracker_remove_threads(struct pl_tracker *tracker)

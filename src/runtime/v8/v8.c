@@ -368,6 +368,7 @@ static bool visit(void *self, struct pl_runtime_sample *sample, struct pl_walk *
         sample->trouble = image->refusal;
         return false;
     }
+    sample->prefers_copy = true;
     pl_walk_register(walk, PL_REG_SP, &frame.sp);
     frame.has_record = pl_walk_register(walk, PL_REG_FP, &frame.fp) && frame.fp - frame.sp < FRAME_SIZE_LIMIT &&
                        frame.fp % PL_V8_WORD == 0;
