@@ -94,24 +94,23 @@ static struct pl_elf *create(void)
     return elf;
 }
 
-struct pl_error *pl_elf_open(int fd, struct pl_elf **out)
+struct pl_elf *pl_elf_open(int fd)
 {
+    if (fd < 0)
+        return NULL;
     PL_AUTO(pl_elf) elf = create();
     elf->fd = fd;
     elf->handle = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (!read_headers(elf))
-        return pl_error_new(PL_ERR_UNSUPPORTED, "not an ELF file");
+        return NULL;
     /* Where a file can't be mapped, libelf reads it into the heap, where a block that large doesn't start a page. */
     elf->is_mapped = (uintptr_t)elf->image.data % (uintptr_t)getpagesize() == 0;
-    *out = PL_MOVE(elf);
-    return NULL;
+    return PL_MOVE(elf);
 }
 
 struct pl_elf *pl_elf_adopt(int fd)
 {
-    struct pl_elf *elf = NULL;
-    if (fd >= 0)
-        pl_error_free(pl_elf_open(fd, &elf));
+    struct pl_elf *elf = pl_elf_open(fd);
     if (elf)
         elf->owned_fd = fd;
     else

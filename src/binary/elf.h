@@ -9,9 +9,9 @@
 
 struct pl_elf;
 
-/* Borrows `fd` until the file is closed. The caller owns *out. */
-PL_MUST_USE struct pl_error *pl_elf_open(int fd, struct pl_elf **out);
-/* The same, but it takes `fd`, also on failure. Returns NULL if `fd` is negative or not an ELF file. */
+/* Borrows `fd` until the file is closed. Returns NULL if `fd` is negative or not an ELF file. */
+struct pl_elf *pl_elf_open(int fd);
+/* The same, but it takes `fd`, also on failure. */
 struct pl_elf *pl_elf_adopt(int fd);
 /* Takes the contents of `image`. Returns NULL if that isn't an ELF file. */
 struct pl_elf *pl_elf_from_buffer(struct pl_buffer *image);

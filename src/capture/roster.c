@@ -270,7 +270,7 @@ static bool is_to_be_taken(const struct pl_roster *roster, pid_t tid)
 static pid_t process_of(pid_t tid)
 {
     PL_AUTO_BUFFER status = {0};
-    const char *pid = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "Tgid") : NULL;
+    const char *pid = pl_proc_status_text(tid, "Tgid", &status);
     const char *state = pl_proc_field(&status, "State");
     return pid && state && !strchr("ZX", *state) ? (pid_t)strtol(pid, NULL, 10) : 0;
 }

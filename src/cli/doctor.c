@@ -32,7 +32,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     struct pl_facts facts = {0};
     struct pl_findings findings;
     PL_TRY(gather(&facts));
-    pl_rules_apply(&facts, &findings);
+    pl_facts_judge(&facts, &findings);
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_doctor_json : pl_doctor_text)(&text, &facts, &findings);
     *status = findings.choices[PL_WAY_LAUNCH].engine ? PL_EXIT_DONE : PL_EXIT_FAILED;

@@ -36,4 +36,4 @@ struct pl_findings {
 };
 
 /* The findings borrow the engines' names from `facts`. */
-void pl_rules_apply(const struct pl_facts *facts, struct pl_findings *out);
+void pl_facts_judge(const struct pl_facts *facts, struct pl_findings *out);

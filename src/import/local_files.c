@@ -8,7 +8,7 @@
 #include "base/cursor.h"
 #include "binary/elf.h"
 #include "model/builder.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "record/namer.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Qualifies the names of sites that are `is_bare`, from their source files. For the naming thread. */
 #pragma once
 
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/python/scopes.h"
 #include "runtime/sites.h"
 

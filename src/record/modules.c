@@ -10,6 +10,7 @@
 #include "capture/signal/protocol.h"
 #include "model/profile.h"
 #include "os/remote.h"
+#include "os/remote_files.h"
 #include "unwind/rules.h"
 
 enum {
@@ -81,8 +82,7 @@ static struct pl_remote_view view_of(pid_t tid)
 static uint32_t add_entry(struct pl_modules *modules, const char *path, int fd, struct pl_remote_view view)
 {
     struct entry *entry = PL_NEW(struct entry);
-    if (fd >= 0)
-        pl_error_free(pl_elf_open(fd, &entry->elf));
+    entry->elf = pl_elf_open(fd);
     PL_AUTO_BUFFER build_id = {0};
     if (entry->elf) {
         entry->rules = pl_rules_new(entry->elf);
@@ -246,8 +246,7 @@ static bool is_mapped_file(pid_t tid, const struct pl_mapping *mapping, int fd, 
         return true;
 
     /* On overlays and subvolumes, a mapping and its file disagree about the device. */
-    PL_AUTO(pl_elf) elf = NULL;
-    pl_error_free(pl_elf_open(fd, &elf));
+    PL_AUTO(pl_elf) elf = pl_elf_open(fd);
     PL_AUTO(pl_elf) loaded = mapping->build_id.size ? NULL : read_loaded_head(tid, mapping);
     struct pl_bytes build_id = loaded ? pl_elf_build_id(loaded) : mapping->build_id;
     if (build_id.size)

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/sites.h"
 #include "unwind/unwind.h"
 

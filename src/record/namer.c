@@ -6,7 +6,7 @@
 #include "binary/debuginfod.h"
 #include "binary/elf.h"
 #include "model/builder.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "record/ages.h"
 #include "record/bare_names.h"
 #include "record/kernel_names.h"
@@ -110,9 +110,7 @@ static int download_debug_file(void *self, struct pl_bytes build_id)
 
 static struct pl_module_symbols *open_symbols(struct pl_namer *namer, const struct pl_loaded_module *module)
 {
-    struct pl_elf *elf = NULL;
-    if (module->fd >= 0)
-        pl_error_free(pl_elf_open(module->fd, &elf));
+    struct pl_elf *elf = pl_elf_open(module->fd);
     namer->opening = module;
     struct pl_debug_search search = {module->path,           namer->debug_folders, 1 + (module->view.root_fd >= 0),
                                      open_debug_file,        download_debug_file,  namer,

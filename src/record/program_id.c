@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "binary/elf.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 
 enum {
     HASHED_SIZE = 1 << 20 /* Go's own build id is in there. */
@@ -16,8 +16,7 @@ void pl_program_id_add(struct pl_buffer *out, const char *path)
     PL_AUTO_CLOSE int fd = pl_remote_open_file(NULL, path);
     if (fd < 0)
         return;
-    PL_AUTO(pl_elf) elf = NULL;
-    pl_error_free(pl_elf_open(fd, &elf));
+    PL_AUTO(pl_elf) elf = pl_elf_open(fd);
     if (elf && pl_elf_build_id(elf).size) {
         pl_buffer_add_hex(out, pl_elf_build_id(elf));
         return;

@@ -6,7 +6,7 @@
 #include "binary/elf.h"
 #include "binary/slots.h"
 #include "model/builder.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "source/module_file.h"
 #include "symbol/demangle.h"
 #include "symbol/module_symbols.h"

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/elf.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "source/text.h"
 
 #define MODULE_SIZE_LIMIT (INT64_C(16) << 30)

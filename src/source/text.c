@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 
 static void drop_carriage_returns(struct pl_buffer *text)
 {

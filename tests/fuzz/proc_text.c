@@ -1,6 +1,6 @@
 /* The lists of mappings and of kernel symbols. */
 #include "fuzz.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "symbol/kallsyms.h"
 
 static void on_mapping(void *self, const struct pl_mapping *mapping)

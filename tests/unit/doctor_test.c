@@ -58,7 +58,7 @@ static struct pl_facts default_container(void)
 static struct pl_findings judge(const struct pl_facts *facts)
 {
     struct pl_findings findings;
-    pl_rules_apply(facts, &findings);
+    pl_facts_judge(facts, &findings);
     return findings;
 }
 

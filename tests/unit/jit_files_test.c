@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/jit/jit_files.h"
 #include "unit.h"
 

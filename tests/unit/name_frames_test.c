@@ -3,7 +3,7 @@
 #include "binary/elf.h"
 #include "import/name_frames.h"
 #include "model/builder.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "unit.h"
 
 #define OURSELVES "/proc/self/exe"

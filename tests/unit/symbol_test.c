@@ -1,4 +1,4 @@
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "symbol/demangle.h"
 #include "symbol/kallsyms.h"
 #include "unit.h"

@@ -4,6 +4,7 @@
 #include "capture/signal/area.h"
 #include "capture/signal/member.h"
 #include "os/proc.h"
+#include "os/scheduling.h"
 
 enum {
     SLACK_PERIODS = 3 /* By chance alone, a thread may have run for this long since its last sample. */
@@ -78,7 +79,7 @@ void pl_family_admit(struct pl_family *family, const struct pl_arrival *arrival)
     pl_member_drain(member);
 }
 
-void pl_family_drain(struct pl_family *family)
+static void drain_all(struct pl_family *family)
 {
     for (size_t i = family->members.count; i--;) {
         struct pl_member *member = family->members.items[i].object;
@@ -93,7 +94,7 @@ void pl_family_drain(struct pl_family *family)
 bool pl_family_serve(struct pl_family *family, struct pl_door *door)
 {
     pl_door_answer(door);
-    pl_family_drain(family);
+    drain_all(family);
     for (size_t i = 0; i < door->arrivals.count; i++)
         pl_family_admit(family, &door->arrivals.items[i]);
     return door->arrivals.count;
@@ -102,8 +103,7 @@ bool pl_family_serve(struct pl_family *family, struct pl_door *door)
 /* False if the process is gone. */
 static bool read_clock(struct pl_member *member)
 {
-    clockid_t clock;
-    uint64_t used_ns = clock_getcpuclockid(member->pid, &clock) ? 0 : pl_clock_ns(clock);
+    uint64_t used_ns = pl_scheduling_process_cpu_ns(member->pid);
     if (used_ns) {
         memmove(member->used_ns + 1, member->used_ns, sizeof(member->used_ns) - sizeof(used_ns));
         member->used_ns[0] = used_ns;

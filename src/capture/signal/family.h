@@ -17,8 +17,7 @@ void pl_family_free(struct pl_family *family);
 
 /* Takes the arrival's area, and reads it. Drain the others first: their records are older. */
 void pl_family_admit(struct pl_family *family, const struct pl_arrival *arrival);
-void pl_family_drain(struct pl_family *family);
-/* Answers the door, and does both. Returns whether anyone came. */
+/* Answers the door, drains all members, and admits the arrivals. Returns whether anyone came. */
 bool pl_family_serve(struct pl_family *family, struct pl_door *door);
 
 /* Charges all samples, and forgets processes that have ended without a word. Returns the CPU time that samples

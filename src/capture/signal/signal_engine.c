@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "capture/signal/host.h"
 #include "capture/signal/library.h"
+#include "os/scheduling.h"
 
 /* The library holds no descriptor to wake us with. */
 #define DRAIN_EVERY_NS (10 * PL_MS)
@@ -67,9 +68,7 @@ static void drain(struct engine *engine)
 
 static void warn_if_silent(const struct engine *engine)
 {
-    clockid_t clock;
-    if (!engine->host.has_heard && !clock_getcpuclockid(engine->options->pid, &clock) &&
-        pl_clock_ns(clock) > LOADED_BY_NS)
+    if (!engine->host.has_heard && pl_scheduling_process_cpu_ns(engine->options->pid) > LOADED_BY_NS)
         pl_log(engine->options->log, PL_LOG_WARNING,
                "%s didn't load " PL_PRELOAD_NAME " or couldn't share memory with us, so its CPU time is not sampled",
                engine->options->program);

@@ -14,7 +14,7 @@ static struct pl_tracee *adopt(struct pl_tracer *tracer, pid_t tid)
     if (tracee)
         return tracee;
     PL_AUTO_BUFFER status = {0};
-    const char *pid = pl_proc_read(tid, "status", &status) ? pl_proc_field(&status, "Tgid") : NULL;
+    const char *pid = pl_proc_status_text(tid, "Tgid", &status);
     const char *parent_pid = pl_proc_field(&status, "PPid");
     struct pl_thread_id id = {pid ? (pid_t)strtol(pid, NULL, 10) : tid, tid};
     pid_t parent = id.pid == tid && parent_pid ? (pid_t)strtol(parent_pid, NULL, 10) : id.pid;

@@ -79,7 +79,7 @@ static uint64_t timespec_at(pid_t tid, uint64_t proc_addr)
     struct timespec time;
     if (!proc_addr || !fetch(tid, proc_addr, &time, sizeof(time)) || time.tv_sec > INT_MAX)
         return PL_NEVER;
-    return (uint64_t)time.tv_sec * PL_SECOND + (uint64_t)time.tv_nsec;
+    return pl_timespec_ns(time);
 }
 
 uint64_t pl_syscall_timeout_ns(struct pl_thread_id thread, const pl_thread_state *state)

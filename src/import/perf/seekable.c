@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "codec/spill.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 
 enum {
     COMPARED_SIZE = 64 << 10,

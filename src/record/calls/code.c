@@ -7,7 +7,7 @@
 #include "binary/elf.h"
 #include "binary/symtab.h"
 #include "model/builder.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "record/namer.h"
 #include "source/text.h"
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/jit/code_log.h"
 
 /* The map of the process that knows itself as `pid`, in a view as for pl_remote_open_file(). Any user can

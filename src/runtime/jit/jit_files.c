@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "os/proc.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/jit/formats.h"
 
 #define LOOK_FOR_MAP_EVERY_NS (20 * PL_MS)

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "codec/words.h"
-#include "os/remote.h"
+#include "os/remote_files.h"
 #include "runtime/jit/formats.h"
 
 int pl_perf_map_open(const struct pl_remote_view *view, pid_t pid, uid_t user)

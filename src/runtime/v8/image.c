@@ -128,6 +128,5 @@ void pl_v8_image_free(struct pl_v8_image *image)
 
 bool pl_v8_image_collects(const struct pl_v8_image *image, uint64_t elf_addr)
 {
-    size_t rank = PL_VEC_RANK(&image->collector, start, elf_addr);
-    return rank && elf_addr < image->collector.items[rank - 1].end;
+    return pl_extents_find(&image->collector, elf_addr);
 }
