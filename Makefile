@@ -47,7 +47,7 @@ test-sanitized: sanitized
 
 thread-sanitized:
 	@scripts/provide build
-	@ONLY='plateau:executable plateau-preload' scripts/compile build-threads -Db_sanitize=thread -Db_lundef=false \
+	@ONLY='plateau:executable plateau-preload feed_store' scripts/compile build-threads -Db_sanitize=thread -Db_lundef=false \
 		-Doptimization=0 -Ddebug=false -Dc_args=-g1 $(MESON_OPTIONS)
 
 test-threads: thread-sanitized

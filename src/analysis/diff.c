@@ -30,12 +30,18 @@ static double *total_costs(const struct builder *builder, size_t row)
     return self_costs(builder, row) + builder->run_count;
 }
 
+struct pl_ranking *pl_diff_run_rank(const struct pl_diff_run *run)
+{
+    return pl_ranking_build(run->profile, run->metric, PL_BY_FUNCTION, PL_SORT_SELF);
+}
+
 static struct pl_change_run add_run(struct builder *builder, struct pl_matcher *matcher, size_t index)
 {
     struct pl_diff *diff = builder->diff;
     const struct pl_diff_run *run = &diff->runs.items[index];
     enum pl_side side = pl_diff_runs_side(&diff->runs, index);
-    PL_AUTO(pl_ranking) ranking = pl_ranking_build(run->profile, run->metric, PL_BY_FUNCTION, PL_SORT_SELF);
+    PL_AUTO(pl_ranking) own = run->ranking ? NULL : pl_diff_run_rank(run);
+    const struct pl_ranking *ranking = run->ranking ? run->ranking : own;
     PL_AUTO_FREE uint32_t *ids = pl_alloc(ranking->rows.count, sizeof(*ids));
     pl_matcher_add(matcher, ranking, ids);
     double unit = pl_diff_run_unit(run);

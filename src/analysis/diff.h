@@ -7,8 +7,12 @@
 struct pl_diff_run {
     const struct pl_profile *profile;
     const struct pl_metric *metric;
-    double divisor; /* What makes its costs those of one of the runs' `scale`; or 0. */
+    double divisor;             /* What makes its costs those of one of the runs' `scale`; or 0. */
+    struct pl_ranking *ranking; /* Optional: what pl_diff_run_rank() gave, for a caller that ranks on several cores. */
 };
+
+/* Most of a large diff's work. The caller owns the result. */
+struct pl_ranking *pl_diff_run_rank(const struct pl_diff_run *run);
 
 /* What a run's values are divided by, to give the figures that are compared. */
 double pl_diff_run_unit(const struct pl_diff_run *run);

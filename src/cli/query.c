@@ -139,8 +139,7 @@ static struct pl_error *answer(struct pl_query *query, int *status)
     if (would_overwrite(path, location))
         return pl_error_new(PL_ERR_USAGE, "%s is the store, and would be overwritten; choose another name with -o",
                             path);
-    static const struct pl_store_options options = {&pl_console};
-    PL_TRY(pl_store_open(location, &options, &query->store));
+    PL_TRY(pl_query_open_store(arguments, &query->store));
     return action == LIST    ? pl_query_list_labels(query)
            : action == WRITE ? write_profile(query)
            : action == CHART ? pl_query_chart(query)

@@ -13,6 +13,8 @@ struct pl_query {
     struct pl_selection selection; /* As --since, --until, --label and --step give it. */
 };
 
+PL_MUST_USE struct pl_error *pl_query_open_store(const struct pl_arguments *arguments, struct pl_store *out);
+
 typedef PL_VEC(struct pl_tag) pl_tag_list;
 
 /* Adds the values of a KEY=VALUE option, each in place of any with that key. The keys are kept in `keys`. */

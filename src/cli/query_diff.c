@@ -1,5 +1,6 @@
 /* Two selections into `diff`. Each is cut into stretches of time, which stand for repeated runs. */
 #include "analysis/waits.h"
+#include "base/both.h"
 #include "base/clock.h"
 #include "cli/diff.h"
 #include "cli/query.h"
@@ -46,6 +47,8 @@ static void comparison_fini(struct comparison *comparison)
     }
     pl_strings_fini(&comparison->base_keys);
     free(comparison->base_tags.items);
+    for (size_t i = 0; i < pl_diff_runs_count(&comparison->runs); i++)
+        pl_ranking_free(comparison->runs.items[i].ranking);
     free(comparison->runs.items);
 }
 
@@ -195,17 +198,48 @@ static void make_view(const struct pl_profile *whole, struct run *run)
         run->view.metrics.items[i].values += first;
 }
 
-static struct pl_error *load_side(const struct pl_query *query, const char *what, struct side *side)
+static struct pl_error *plan_side(const struct pl_query *query, const char *what, struct side *side)
 {
     PL_TRY(pl_query_extent(query, &side->selection, what, &side->extent));
     pl_query_describe(&side->description, side->selection.tags, &side->extent);
     side->selection.since_unix_ns = side->extent.since_unix_ns;
     side->selection.until_unix_ns = side->extent.until_unix_ns;
-    PL_TRY(choose_step(query, &side->extent, &side->selection));
+    return choose_step(query, &side->extent, &side->selection);
+}
+
+struct loading {
+    struct pl_query query;
+    struct side *side;
+    struct pl_error *error;
+};
+
+static void load_side(void *self)
+{
+    struct loading *loading = self;
+    struct side *side = loading->side;
     PL_AUTO_PERIODS periods = {0};
-    PL_TRY(pl_query_load(query, &side->selection, &side->profile, &side->metric, &periods));
-    sort_into_runs(side, &periods);
-    return NULL;
+    loading->error = pl_query_load(&loading->query, &side->selection, &side->profile, &side->metric, &periods);
+    if (!loading->error)
+        sort_into_runs(side, &periods);
+}
+
+/* A server is asked one thing at a time, as it already uses all of its cores for each. */
+static struct pl_error *load_sides(const struct pl_query *query, struct side *sides)
+{
+    struct loading new = {*query, &sides[PL_SIDE_NEW]}, base = {*query, &sides[PL_SIDE_BASE]};
+    if (query->store.type->is_embedded) {
+        PL_TRY(pl_query_open_store(query->arguments, &base.query.store));
+        pl_run_both((struct pl_work){load_side, &new}, (struct pl_work){load_side, &base});
+        pl_store_close(&base.query.store);
+    } else {
+        load_side(&new);
+        PL_TRY(new.error);
+        load_side(&base);
+    }
+    if (!new.error)
+        return base.error;
+    pl_error_free(base.error);
+    return new.error;
 }
 
 static struct pl_error *gather_runs(const struct pl_query *query, struct comparison *comparison)
@@ -234,6 +268,24 @@ static struct pl_error *gather_runs(const struct pl_query *query, struct compari
     return NULL;
 }
 
+struct run_range {
+    struct pl_diff_run *first, *end;
+};
+
+static void rank_runs(void *self)
+{
+    const struct run_range *range = self;
+    for (struct pl_diff_run *run = range->first; run < range->end; run++)
+        run->ranking = pl_diff_run_rank(run);
+}
+
+static void rank_sides(const struct pl_diff_runs *runs)
+{
+    struct run_range base = {runs->items, runs->items + runs->counts[PL_SIDE_BASE]};
+    struct run_range new = {base.end, base.end + runs->counts[PL_SIDE_NEW]};
+    pl_run_both((struct pl_work){rank_runs, &base}, (struct pl_work){rank_runs, &new});
+}
+
 static void add_reason_frames(void *self)
 {
     struct comparison *comparison = self;
@@ -250,8 +302,9 @@ static struct pl_error *gather(const struct pl_query *query, const char *metric,
     struct side *sides = comparison->sides;
     PL_TRY(choose_sides(query, comparison));
     sides[PL_SIDE_BASE].selection.metric = sides[PL_SIDE_NEW].selection.metric = metric;
-    PL_TRY(load_side(query, "flushes", &sides[PL_SIDE_NEW]));
-    PL_TRY(load_side(query, "flushes for the base", &sides[PL_SIDE_BASE]));
+    PL_TRY(plan_side(query, "flushes", &sides[PL_SIDE_NEW]));
+    PL_TRY(plan_side(query, "flushes for the base", &sides[PL_SIDE_BASE]));
+    PL_TRY(load_sides(query, sides));
     return gather_runs(query, comparison);
 }
 
@@ -271,5 +324,6 @@ struct pl_error *pl_query_diff(const struct pl_query *query, int *status)
         comparison = (struct comparison){0};
         PL_TRY(gather(query, metric, &comparison));
     }
+    rank_sides(&comparison.runs);
     return pl_diff_request_answer(&request, &comparison.runs, add_reason_frames, &comparison, status);
 }

@@ -1,6 +1,7 @@
 /* Finding a selection's flushes, and telling people of them. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/files.h"
 #include "cli/query.h"
 #include "cli/query_time.h"
@@ -13,6 +14,12 @@
 enum {
     TAGS_IN_ADVICE = 12
 };
+
+struct pl_error *pl_query_open_store(const struct pl_arguments *arguments, struct pl_store *out)
+{
+    static const struct pl_store_options options = {&pl_console};
+    return pl_store_open(pl_arguments_text(arguments, "store"), &options, out);
+}
 
 static int by_key(const void *left, const void *right)
 {

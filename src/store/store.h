@@ -67,6 +67,7 @@ struct pl_store_options {
 
 struct pl_store_type {
     const char *name;
+    bool is_embedded; /* Reading is work for this process, so two threads, each with a store open, take less time. */
     /* A server need not be up. Borrows the options. No error or log line may show credentials. */
     struct pl_error *(*open)(const char *location, const struct pl_store_options *options, void **out);
     void (*close)(void *self);

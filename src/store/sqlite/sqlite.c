@@ -123,6 +123,7 @@ static struct pl_error *read_tags(void *self, const struct pl_selection *selecti
 
 const struct pl_store_type pl_store_sqlite = {
     .name = "sqlite",
+    .is_embedded = true,
     .open = open_store,
     .close = close_store,
     .write = write_flush,
