@@ -23,7 +23,5 @@ static uint8_t place_in(struct pl_function_tally *tally, uint32_t stack)
 bool pl_function_tally_add(struct pl_function_tally *tally, uint32_t stack, int64_t value, struct pl_period *period)
 {
     uint8_t place = place_in(tally, stack);
-    return !__builtin_add_overflow(period->total, value, &period->total) &&
-           !__builtin_add_overflow(period->inclusive, place ? value : 0, &period->inclusive) &&
-           !__builtin_add_overflow(period->self, place & INNERMOST ? value : 0, &period->self);
+    return pl_period_add_cost(period, value, place & ANYWHERE, place & INNERMOST);
 }

@@ -3,6 +3,14 @@
 
 #include "store/store.h"
 
+/* False if a sum overflows. */
+static inline bool pl_period_add_cost(struct pl_period *period, int64_t value, bool is_on_stack, bool is_on_top)
+{
+    return !__builtin_add_overflow(period->total, value, &period->total) &&
+           !__builtin_add_overflow(period->inclusive, is_on_stack ? value : 0, &period->inclusive) &&
+           !__builtin_add_overflow(period->self, is_on_top ? value : 0, &period->self);
+}
+
 /* Set the first two; the profile may grow meanwhile. Free `places.items`. */
 struct pl_function_tally {
     const struct pl_profile *profile;

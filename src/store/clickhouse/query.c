@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "store/clickhouse/symbols.h"
+#include "store/function_tally.h"
 
 /* Whatever the user's profile says, a shard that is down or a limit that is reached must fail the query; but a busy
  * shard must not. A block of flushes is far larger than the server expects of that many rows. */
@@ -218,9 +219,7 @@ static struct pl_error *add_cost(const struct query *query, const struct sum *su
         pl_assembly_layout(query->symbols.assembly, pl_ch_symbols_layout(&query->symbols, sum->layout));
     for (size_t i = 0; i < PL_MIN(layout->metric_count, sum->value_count); i++) {
         int64_t value = layout->metrics[i].index == metric ? query->values.items[sum->first_value + i] : 0;
-        if (__builtin_add_overflow(period->total, value, &period->total) ||
-            __builtin_add_overflow(period->inclusive, sum->stack == IS_ABSENT ? 0 : value, &period->inclusive) ||
-            __builtin_add_overflow(period->self, sum->stack == IS_ON_TOP ? value : 0, &period->self))
+        if (!pl_period_add_cost(period, value, sum->stack != IS_ABSENT, sum->stack == IS_ON_TOP))
             return too_large();
     }
     return NULL;
