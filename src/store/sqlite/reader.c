@@ -165,7 +165,7 @@ static void find_sums(const struct scan *scan, struct sums *sums)
     for (size_t i = 0; i < count; i++) {
         struct sum key = key_of(scan, i);
         places[i] = pl_hash_key(&key, SUM_KEY_SIZE);
-        __builtin_prefetch(&index->slots[places[i] & (index->capacity - 1)]);
+        pl_index_expect(index, places[i]);
     }
     for (size_t i = 0; i < count; i++) {
         uint32_t probe = places[i];
