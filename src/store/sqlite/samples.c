@@ -281,10 +281,9 @@ static void get_rows(struct reader *reader, struct kinds *kinds, size_t tuple_co
     }
 }
 
-struct pl_error *pl_stored_samples_unpack(struct pl_bytes blob, struct pl_stored_samples *samples)
+static bool get_samples(struct pl_bytes body, struct pl_stored_samples *samples)
 {
-    struct reader reader = {0};
-    reader.failed = !pl_take_checked(blob, &reader.bytes);
+    struct reader reader = {body};
     struct kinds kinds = {0};
     samples->width = get_number(&reader, &kinds.count);
     reader.failed |= samples->width > PL_METRIC_LIMIT;
@@ -297,7 +296,13 @@ struct pl_error *pl_stored_samples_unpack(struct pl_bytes blob, struct pl_stored
         get_tuple(&reader, &kinds, samples->tuples.items + i * samples->width, samples->width);
     PL_VEC_RESIZE(&samples->rows, row_count);
     get_rows(&reader, &kinds, tuple_count, samples);
-    if (!reader.failed && (reader.at + 7) / 8 == reader.bytes.size)
+    return !reader.failed && (reader.at + 7) / 8 == reader.bytes.size;
+}
+
+struct pl_error *pl_stored_samples_unpack(struct pl_bytes blob, struct pl_stored_samples *samples)
+{
+    struct pl_bytes body;
+    if (pl_take_checked(blob, &body) && get_samples(body, samples))
         return NULL;
     samples->rows.count = 0;
     return pl_error_new(PL_ERR_CORRUPT, "its samples can't be read");
