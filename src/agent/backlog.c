@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "base/clock.h"
 
 #define REPEAT_WARNING_NS (60 * PL_SECOND)

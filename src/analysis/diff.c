@@ -4,7 +4,7 @@
 
 #include "analysis/diff_match.h"
 #include "analysis/diff_verdict.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 
 /* The chance of marking anything when nothing has changed, and the part of it that goes to the whole. */
 #define RISK 0.05

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "analysis/estimate.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 
 /* Time spent blocked, as a part of CPU time: enough to matter in itself, and enough to matter as a change. */
 #define MUCH_BLOCKED 0.5

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff_match.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "model/call_tree.h"
 
 #define RISK 0.05

@@ -1,8 +1,8 @@
 #include "analysis/filter.h"
 
+#include "analysis/metric.h"
 #include "analysis/pattern.h"
 #include "analysis/rewrite.h"
-#include "analysis/summary.h"
 #include "base/clock.h"
 
 void pl_filter_fini(struct pl_filter *filter)

@@ -1,6 +1,6 @@
 #include "analysis/findings.h"
 
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 
 enum {
     SMALLEST_ONE_IN = 33, /* Anything smaller is left out, unless it is the largest. */

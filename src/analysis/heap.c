@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "analysis/metric.h"
 #include "analysis/pattern.h"
 #include "analysis/rewrite.h"
-#include "analysis/summary.h"
 #include "base/clock.h"
 
 #define ALLOCATORS \

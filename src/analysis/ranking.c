@@ -1,7 +1,7 @@
 #include "analysis/ranking.h"
 
 #include "analysis/flow.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "model/call_costs.h"
 
 /* What tells one row from another. Its id is the row's index. */

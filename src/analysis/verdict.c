@@ -1,6 +1,6 @@
 #include "analysis/verdict.h"
 
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "analysis/waits.h"
 
 #define WAITING_BELOW 0.3

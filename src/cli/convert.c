@@ -1,6 +1,7 @@
 #include "analysis/heap.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "cli/files.h"
+#include "cli/result.h"
 #include "format/format.h"
 
 static struct pl_error *choose_format(const struct pl_arguments *arguments, const struct pl_format **out)
@@ -28,7 +29,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
         metric = counts;
 
     PL_AUTO(pl_output) output = NULL;
-    PL_TRY(pl_files_open_result(arguments, pl_arguments_text(arguments, "output"), &output));
+    PL_TRY(pl_result_open(arguments, pl_arguments_text(arguments, "output"), &output));
     if (format->binary && pl_output_is_terminal(output))
         return pl_error_new(PL_ERR_USAGE, "the %s format is binary; name a file with -o", format->name);
     PL_TRY(format->write(&(struct pl_write){profile, metric, output, pl_metric_grain(profile, metric)}));

@@ -7,6 +7,7 @@
 #include "analysis/waits.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/result.h"
 #include "report/diff_html.h"
 #include "report/svg/flame_svg.h"
 
@@ -107,7 +108,7 @@ struct pl_error *pl_diff_request_read(const struct pl_arguments *arguments, stru
 static struct pl_error *draw(const struct pl_diff_request *request, const char *path, const struct pl_diff *diff)
 {
     PL_AUTO(pl_output) output = NULL;
-    PL_TRY(pl_files_open_result(request->arguments, path, &output));
+    PL_TRY(pl_result_open(request->arguments, path, &output));
     (pl_picture_is_svg(path) ? pl_diff_svg : pl_diff_html)(pl_output_buffer(output), diff,
                                                            request->style.basis_was_chosen,
                                                            pl_arguments_text(request->arguments, "title"));
@@ -131,7 +132,7 @@ struct pl_error *pl_diff_request_answer(const struct pl_diff_request *request, c
     (json ? pl_diff_json : markdown ? pl_diff_markdown : pl_diff_text)(&text, diff, &request->style);
     const char *path = pl_arguments_text(arguments, "output");
     if (!path || strcmp(path, "-") != 0)
-        PL_TRY(pl_files_print(&text));
+        PL_TRY(pl_result_print(&text));
     if (path) {
         prepare_picture(context);
         PL_TRY(draw(request, path, diff));

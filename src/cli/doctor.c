@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/files.h"
+#include "cli/result.h"
 #include "doctor/report.h"
 #include "doctor/settings.h"
 #include "doctor/subject.h"
@@ -30,13 +31,13 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
         return pl_error_new(PL_ERR_USAGE, "doctor takes no operand, but got \"%s\"", arguments->operands[0]);
 
     struct pl_facts facts = {0};
-    struct pl_findings findings;
+    struct pl_doctor_findings findings;
     PL_TRY(gather(&facts));
     pl_facts_judge(&facts, &findings);
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_doctor_json : pl_doctor_text)(&text, &facts, &findings);
     *status = findings.choices[PL_WAY_LAUNCH].engine ? PL_EXIT_DONE : PL_EXIT_FAILED;
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_doctor = {

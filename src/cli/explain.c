@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/result.h"
 #include "report/explain.h"
 
 enum {
@@ -53,7 +54,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_AUTO_BUFFER text = {0};
     PL_TRY(explain(arguments, (size_t)most, pl_arguments_text(arguments, "json") ? pl_explain_json : pl_explain_text,
                    &text));
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_explain = {

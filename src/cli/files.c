@@ -8,8 +8,8 @@
 #include "analysis/filter.h"
 #include "analysis/heap.h"
 #include "analysis/idle.h"
+#include "analysis/metric.h"
 #include "analysis/plumbing.h"
-#include "analysis/summary.h"
 #include "analysis/waits.h"
 #include "capture/perf/countable.h"
 #include "cli/console.h"
@@ -213,33 +213,4 @@ struct pl_error *pl_files_check_filters(const struct pl_arguments *arguments)
 {
     __attribute__((cleanup(pl_filter_fini))) struct pl_filter filter = {0};
     return read_filter(arguments, &filter);
-}
-
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return !stat(path, &a) && S_ISREG(a.st_mode) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path, struct pl_output **out)
-{
-    bool is_input = path && !arguments->operand_count && is_same_file(path, PL_DEFAULT_PROFILE);
-    for (size_t i = 0; path && i < arguments->words.count; i++) {
-        const struct pl_word *word = &arguments->words.items[i];
-        bool names_input =
-            word->is_operand || (word->option->argument && !strcmp(word->option->argument, PL_ARGUMENT_FILES));
-        is_input |= names_input && is_same_file(path, word->text);
-    }
-    if (is_input)
-        return pl_error_new(PL_ERR_USAGE, "%s is an input, and would be overwritten; choose another name with -o",
-                            path);
-    return pl_output_open(path, out);
-}
-
-struct pl_error *pl_files_print(const struct pl_buffer *text)
-{
-    PL_AUTO(pl_output) output = NULL;
-    PL_TRY(pl_output_open(NULL, &output));
-    pl_buffer_add(pl_output_buffer(output), pl_buffer_bytes(text));
-    return pl_output_flush(output);
 }

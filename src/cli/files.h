@@ -1,8 +1,7 @@
-/* What the commands that read profiles have in common. */
+/* How commands read the profiles that they are given, and the options for that. */
 #pragma once
 
 #include "cli/command.h"
-#include "codec/output.h"
 #include "model/profile.h"
 
 #define PL_DEFAULT_PROFILE "profile.plateau"
@@ -61,10 +60,3 @@ PL_MUST_USE struct pl_error *pl_files_check_filters(const struct pl_arguments *a
 const char **pl_files_source_folders(const struct pl_arguments *arguments);
 /* Likewise, those of PL_OPTION_DEBUG_DIR, then the system's. */
 const char **pl_files_debug_folders(const struct pl_arguments *arguments);
-
-/* Opens `path` for a result, unless it is one of the files that the operands name. */
-PL_MUST_USE struct pl_error *pl_files_open_result(const struct pl_arguments *arguments, const char *path,
-                                                  struct pl_output **out);
-
-/* Writes to standard output. */
-PL_MUST_USE struct pl_error *pl_files_print(const struct pl_buffer *text);

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/picture.h"
+#include "cli/result.h"
 #include "report/flame_html.h"
 #include "report/svg/flame_svg.h"
 
@@ -48,7 +49,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     if (!title && !profile->run.command && arguments->operand_count)
         title = (const char *)pl_text_basename(pl_bytes_text(arguments->operands[0])).data;
     PL_AUTO(pl_output) output = NULL;
-    PL_TRY(pl_files_open_result(arguments, path, &output));
+    PL_TRY(pl_result_open(arguments, path, &output));
     title = title ? title : pl_profile_text(profile, profile->run.command);
     if (pl_picture_is_svg(path))
         pl_flame_svg(pl_output_buffer(output), profile, metric, origins, title);

@@ -6,6 +6,7 @@
 #include "analysis/pattern.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/result.h"
 #include "report/graphviz.h"
 
 #define DEFAULT_LEAST_PERCENT 0.5
@@ -115,7 +116,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
                                    pl_console_has_colour(STDOUT_FILENO)};
     PL_AUTO_BUFFER text = {0};
     (request.tree ? write_tree : write_graph)(&text, &scale, &request, &style);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_graph = {

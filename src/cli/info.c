@@ -1,5 +1,6 @@
 #include "report/info.h"
 #include "cli/files.h"
+#include "cli/result.h"
 
 static struct pl_error *run(const struct pl_arguments *arguments, int *status)
 {
@@ -9,7 +10,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_TRY(pl_files_load_as_recorded(arguments, &profile, &metric));
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_info_json : pl_info_text)(&text, profile);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_info = {

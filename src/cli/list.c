@@ -5,6 +5,7 @@
 #include "analysis/pattern.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/result.h"
 #include "source/text.h"
 
 enum {
@@ -183,7 +184,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
         pl_list_json(&text, &list);
     else
         pl_list_text(&text, &list, &style);
-    PL_TRY(pl_files_print(&text));
+    PL_TRY(pl_result_print(&text));
     warn(&list); /* Last, or a long listing would scroll them away. */
     return NULL;
 }

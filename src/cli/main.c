@@ -5,9 +5,9 @@
 
 #include "cli/complete.h"
 #include "cli/console.h"
-#include "cli/files.h"
 #include "cli/help.h"
 #include "cli/manual.h"
+#include "cli/result.h"
 #include "cli/suggest.h"
 
 static const struct pl_command *const commands[] = {
@@ -37,7 +37,7 @@ static struct pl_error *print_help(const struct pl_command *command)
         pl_help_command(&text, command, pl_console_width(STDOUT_FILENO));
     else
         pl_help_overview(&text, commands);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 static struct pl_error *print_manual(const struct pl_command *command)
@@ -47,7 +47,7 @@ static struct pl_error *print_manual(const struct pl_command *command)
         pl_manual_command(&text, command);
     else
         pl_manual_overview(&text, commands);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 static struct pl_error *run_without_command(char **argv)
@@ -68,7 +68,7 @@ static struct pl_error *run_without_command(char **argv)
         pl_buffer_add_text(&text, "plateau " PL_VERSION "\n");
     else
         return refuse_command(argv[1]);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 static struct pl_error *run_command(const struct pl_command *command, int argc, char **argv, int *status)

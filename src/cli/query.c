@@ -1,7 +1,5 @@
 #include "cli/query.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "cli/console.h"
 #include "cli/diff.h"
@@ -94,8 +92,8 @@ static struct pl_error *write_profile(const struct pl_query *query)
     PL_AUTO(pl_profile) profile = NULL;
     PL_AUTO_PERIODS periods = {0};
     PL_TRY(pl_query_load(query, &selection, &profile, NULL, &periods));
-    struct pl_extent extent = {.since_unix_ns = profile->run.start_unix_ns,
-                               .end_unix_ns = profile->run.start_unix_ns + profile->run.duration_ns};
+    struct pl_query_extent extent = {.since_unix_ns = profile->run.start_unix_ns,
+                                     .end_unix_ns = profile->run.start_unix_ns + profile->run.duration_ns};
     uint64_t level_flushes = 0;
     for (size_t i = 0; i < periods.count; i++) {
         extent.flushes += periods.items[i].flushes;
@@ -115,10 +113,9 @@ static struct pl_error *write_profile(const struct pl_query *query)
 static bool would_overwrite(const char *path, const char *store)
 {
     static const char *const endings[] = {"", "-wal", "-shm"};
-    struct stat result, part;
-    for (size_t i = 0; path && i < PL_COUNT(endings) && !stat(path, &result); i++) {
+    for (size_t i = 0; path && i < PL_COUNT(endings); i++) {
         PL_AUTO_FREE char *name = pl_sprintf("%s%s", store, endings[i]);
-        if (!stat(name, &part) && part.st_dev == result.st_dev && part.st_ino == result.st_ino)
+        if (pl_result_would_replace(path, name))
             return true;
     }
     return false;

@@ -32,7 +32,7 @@ PL_MUST_USE struct pl_error *pl_query_periods(const struct pl_query *query, cons
                                               pl_periods *periods);
 
 /* Where a selection's flushes lie. The times are to the millisecond. */
-struct pl_extent {
+struct pl_query_extent {
     uint64_t flushes, recorded_ns;
     uint64_t since_unix_ns, until_unix_ns; /* The narrowest selection that has them all. */
     uint64_t end_unix_ns;                  /* Of the last. */
@@ -40,17 +40,14 @@ struct pl_extent {
 
 /* To find none is an error, which calls them `what` and says what the store does hold. */
 PL_MUST_USE struct pl_error *pl_query_extent(const struct pl_query *query, const struct pl_selection *selection,
-                                             const char *what, struct pl_extent *out);
+                                             const char *what, struct pl_query_extent *out);
 /* Agents in different modes have different metrics, and time in which one wasn't measured must not dilute its rate.
  * Sets *is_partial if some of the extent's flushes have `metric` and some don't, and otherwise leaves it. */
 PL_MUST_USE struct pl_error *pl_query_check_metric(const struct pl_query *query, struct pl_tags tags,
-                                                   const struct pl_extent *extent, const char *metric,
+                                                   const struct pl_query_extent *extent, const char *metric,
                                                    bool *is_partial);
-/* The error of pl_query_extent(), for a selection that has turned out to be empty. */
-PL_MUST_USE struct pl_error *pl_query_found_nothing(const struct pl_query *query, const struct pl_selection *selection,
-                                                    const char *what);
 /* "N flushes with KEY=VALUE, FROM to TO". It isn't made printable. */
-void pl_query_describe(struct pl_buffer *out, struct pl_tags tags, const struct pl_extent *extent);
+void pl_query_describe(struct pl_buffer *out, struct pl_tags tags, const struct pl_query_extent *extent);
 
 /* Reads a selection as other commands read a file, with the filters applied and a metric picked. `metric` may be NULL,
  * for the profile as it is stored. The caller owns *out. */

@@ -4,9 +4,9 @@
 #include "analysis/pattern.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/files.h"
 #include "cli/query.h"
 #include "cli/query_time.h"
+#include "cli/result.h"
 #include "codec/json_writer.h"
 #include "model/amount.h"
 #include "report/columns.h"
@@ -28,7 +28,7 @@ enum {
 
 struct chart {
     const struct pl_query *query;
-    struct pl_extent extent;
+    struct pl_query_extent extent;
     struct pl_selection selection;
     const char *function;       /* NULL for the whole. */
     struct pl_profile *profile; /* It has the metric, and the function's name. */
@@ -47,7 +47,7 @@ static const char *metric_of(const struct chart *chart)
     return pl_profile_text(chart->profile, chart->metric->name);
 }
 
-static uint64_t round_step(const struct pl_extent *extent)
+static uint64_t round_step(const struct pl_query_extent *extent)
 {
     static const uint64_t seconds[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
                                        600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
@@ -371,5 +371,5 @@ struct pl_error *pl_query_chart(const struct pl_query *query)
         PL_TRY(gather(&chart, metric));
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(query->arguments, "json") ? add_json : add_text)(&text, &chart);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }

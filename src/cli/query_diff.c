@@ -22,7 +22,7 @@ struct run {
 
 struct side {
     struct pl_selection selection;
-    struct pl_extent extent;
+    struct pl_query_extent extent;
     struct pl_buffer description;
     struct pl_profile *profile;
     const struct pl_metric *metric;
@@ -110,7 +110,7 @@ static struct pl_error *choose_sides(const struct pl_query *query, struct compar
 }
 
 /* Where flushes come in bursts, periods must be shorter for enough of them to hold any. */
-static struct pl_error *choose_step(const struct pl_query *query, const struct pl_extent *extent,
+static struct pl_error *choose_step(const struct pl_query *query, const struct pl_query_extent *extent,
                                     struct pl_selection *selection)
 {
     uint64_t span_ns = extent->until_unix_ns - extent->since_unix_ns, flush_ns = extent->recorded_ns / extent->flushes;

@@ -5,6 +5,7 @@
 #include "cli/files.h"
 #include "cli/query.h"
 #include "cli/query_time.h"
+#include "cli/result.h"
 #include "codec/json_writer.h"
 #include "model/amount.h"
 #include "store/record.h"
@@ -29,15 +30,13 @@ static int by_key(const void *left, const void *right)
 struct pl_error *pl_query_read_tags(const struct pl_arguments *arguments, const char *name, struct pl_strings *keys,
                                     pl_tag_list *tags)
 {
-    for (size_t i = 0; i < arguments->words.count; i++) {
-        const struct pl_word *word = &arguments->words.items[i];
-        if (word->is_operand || strcmp(word->option->name, name) != 0)
-            continue;
-        size_t size = strcspn(word->text, "="), known = pl_strings_count(keys);
-        if (!size || !word->text[size])
-            return pl_error_new(PL_ERR_USAGE, "--%s takes KEY=VALUE, not \"%s\"", name, word->text);
-        uint32_t key = pl_strings_intern(keys, pl_bytes_of(word->text, size));
-        struct pl_tag tag = {pl_strings_text(keys, key), word->text + size + 1};
+    const char *text;
+    for (size_t next = 0; (text = pl_arguments_next(arguments, name, &next));) {
+        size_t size = strcspn(text, "="), known = pl_strings_count(keys);
+        if (!size || !text[size])
+            return pl_error_new(PL_ERR_USAGE, "--%s takes KEY=VALUE, not \"%s\"", name, text);
+        uint32_t key = pl_strings_intern(keys, pl_bytes_of(text, size));
+        struct pl_tag tag = {pl_strings_text(keys, key), text + size + 1};
         size_t at = 0;
         while (at < tags->count && by_key(&tags->items[at], &tag))
             at++;
@@ -73,9 +72,10 @@ static struct pl_error *narrow(const struct pl_query *query, struct pl_selection
     return NULL;
 }
 
-static struct pl_error *find_extent(const struct pl_query *query, struct pl_selection selection, struct pl_extent *out)
+static struct pl_error *find_extent(const struct pl_query *query, struct pl_selection selection,
+                                    struct pl_query_extent *out)
 {
-    *out = (struct pl_extent){0};
+    *out = (struct pl_query_extent){0};
     selection.step_ns = COARSE_STEP_NS;
     PL_AUTO_PERIODS periods = {0};
     PL_TRY(pl_query_periods(query, &selection, &periods));
@@ -106,7 +106,7 @@ static void add_flushes(struct pl_buffer *out, uint64_t count)
     pl_buffer_add_text(out, count == 1 ? " flush" : " flushes");
 }
 
-void pl_query_describe(struct pl_buffer *out, struct pl_tags tags, const struct pl_extent *extent)
+void pl_query_describe(struct pl_buffer *out, struct pl_tags tags, const struct pl_query_extent *extent)
 {
     add_flushes(out, extent->flushes);
     add_tags(out, tags);
@@ -153,11 +153,11 @@ static struct pl_error *advise_on_tags(const struct pl_query *query, struct pl_t
     return err;
 }
 
-struct pl_error *pl_query_found_nothing(const struct pl_query *query, const struct pl_selection *selection,
-                                        const char *what)
+static struct pl_error *found_nothing(const struct pl_query *query, const struct pl_selection *selection,
+                                      const char *what)
 {
     struct pl_selection wider = {0, PL_END_OF_TIME, selection->tags};
-    struct pl_extent held;
+    struct pl_query_extent held;
     PL_TRY(find_extent(query, wider, &held));
     bool lacks_tags = !held.flushes && wider.tags.count;
     if (lacks_tags) {
@@ -180,14 +180,14 @@ struct pl_error *pl_query_found_nothing(const struct pl_query *query, const stru
 }
 
 struct pl_error *pl_query_extent(const struct pl_query *query, const struct pl_selection *selection, const char *what,
-                                 struct pl_extent *out)
+                                 struct pl_query_extent *out)
 {
     PL_TRY(find_extent(query, *selection, out));
-    return out->flushes ? NULL : pl_query_found_nothing(query, selection, what);
+    return out->flushes ? NULL : found_nothing(query, selection, what);
 }
 
 struct pl_error *pl_query_check_metric(const struct pl_query *query, struct pl_tags tags,
-                                       const struct pl_extent *extent, const char *metric, bool *is_partial)
+                                       const struct pl_query_extent *extent, const char *metric, bool *is_partial)
 {
     struct pl_selection selection = {extent->since_unix_ns, extent->until_unix_ns, tags, .metric = metric};
     PL_AUTO_PERIODS periods = {0};
@@ -221,7 +221,7 @@ struct pl_error *pl_query_load(const struct pl_query *query, const struct pl_sel
     periods->count = 0;
     PL_TRY(query->store.type->read(query->store.self, selection, profile, periods));
     if (!periods->count)
-        return pl_query_found_nothing(query, selection, "flushes");
+        return found_nothing(query, selection, "flushes");
     if (metric)
         PL_TRY(apply_filters(query->arguments, profile, metric));
     *out = PL_MOVE(profile);
@@ -261,7 +261,7 @@ static void list_tag(void *context, struct pl_tag tag, uint64_t flushes)
 
 struct pl_error *pl_query_list_labels(const struct pl_query *query)
 {
-    struct pl_extent extent;
+    struct pl_query_extent extent;
     PL_TRY(pl_query_extent(query, &query->selection, "flushes", &extent));
     PL_AUTO_BUFFER text = {0};
     struct pl_json json = {&text};
@@ -289,5 +289,5 @@ struct pl_error *pl_query_list_labels(const struct pl_query *query)
         pl_json_close(&json, '}');
         pl_buffer_add_byte(&text, '\n');
     }
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "analysis/metric.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/perf/countable.h"

@@ -55,7 +55,6 @@ struct pl_error *pl_target_prepare_again(struct pl_target *target)
 {
     pl_launch_abandon(&target->launch);
     pl_close_cleanup(&target->end_fd);
-    target->end_fd = -1;
     setrlimit(RLIMIT_NOFILE, &target->file_limit);
     if (target->input_offset >= 0)
         lseek(STDIN_FILENO, target->input_offset, SEEK_SET);

@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/result.h"
 
 enum {
     DEFAULT_ROWS = 20
@@ -29,7 +30,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     struct pl_top_style style = {(size_t)rows, pl_console_width(STDOUT_FILENO), pl_console_has_colour(STDOUT_FILENO)};
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_top_json : pl_top_text)(&text, profile, ranking, &style);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_top = {

@@ -1,6 +1,7 @@
 #include "report/waits.h"
 
 #include "cli/files.h"
+#include "cli/result.h"
 
 enum {
     DEFAULT_ROWS = 10
@@ -25,7 +26,7 @@ static struct pl_error *run(const struct pl_arguments *arguments, int *status)
     PL_AUTO(pl_waits) waits = pl_waits_build(profile, origins, metric);
     PL_AUTO_BUFFER text = {0};
     (pl_arguments_text(arguments, "json") ? pl_waits_json : pl_waits_text)(&text, profile, waits, (size_t)rows);
-    return pl_files_print(&text);
+    return pl_result_print(&text);
 }
 
 const struct pl_command pl_command_waits = {

@@ -25,7 +25,7 @@ static void add_choice(struct pl_buffer *out, struct pl_choice choice)
     pl_buffer_printf(out, choice.must_be_named ? "if you add `--engine %s`" : "with the %s engine", choice.engine);
 }
 
-static void add_verdict(struct pl_buffer *out, const struct pl_findings *findings)
+static void add_verdict(struct pl_buffer *out, const struct pl_doctor_findings *findings)
 {
     struct pl_choice launch = findings->choices[PL_WAY_LAUNCH], attach = findings->choices[PL_WAY_ATTACH];
     if (!launch.engine && !attach.engine) {
@@ -109,7 +109,7 @@ static void explain_shortfalls(struct page *page)
     }
 }
 
-void pl_doctor_text(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_findings *findings)
+void pl_doctor_text(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_doctor_findings *findings)
 {
     struct page page = {out};
     add_verdict(out, findings);
@@ -174,7 +174,7 @@ static void write_settings(struct pl_json *json, const struct pl_settings *setti
     pl_json_close(json, '}');
 }
 
-void pl_doctor_json(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_findings *findings)
+void pl_doctor_json(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_doctor_findings *findings)
 {
     struct pl_json json = {out};
     pl_json_open(&json, NULL, '{');

@@ -4,5 +4,5 @@
 #include "base/buffer.h"
 #include "doctor/rules.h"
 
-void pl_doctor_text(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_findings *findings);
-void pl_doctor_json(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_findings *findings);
+void pl_doctor_text(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_doctor_findings *findings);
+void pl_doctor_json(struct pl_buffer *out, const struct pl_facts *facts, const struct pl_doctor_findings *findings);

@@ -375,7 +375,7 @@ static struct pl_finding judge_event(const struct pl_facts *facts, size_t event)
     return judge((struct question){EVENT, signs, &facts->settings, trial->message});
 }
 
-void pl_facts_judge(const struct pl_facts *facts, struct pl_findings *out)
+void pl_facts_judge(const struct pl_facts *facts, struct pl_doctor_findings *out)
 {
     const struct pl_settings *settings = &facts->settings;
     for (enum pl_way way = 0; way < PL_WAY_COUNT; way++) {

@@ -27,7 +27,7 @@ struct pl_choice {
     bool must_be_named; /* Trying a better one first would get plateau killed. */
 };
 
-struct pl_findings {
+struct pl_doctor_findings {
     struct pl_choice choices[PL_WAY_COUNT];
     struct pl_finding engines[PL_FACTS_ENGINE_LIMIT][PL_WAY_COUNT]; /* In the order of the facts. */
     struct pl_finding waits[PL_WAY_COUNT];
@@ -36,4 +36,4 @@ struct pl_findings {
 };
 
 /* The findings borrow the engines' names from `facts`. */
-void pl_facts_judge(const struct pl_facts *facts, struct pl_findings *out);
+void pl_facts_judge(const struct pl_facts *facts, struct pl_doctor_findings *out);

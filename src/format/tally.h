@@ -21,7 +21,6 @@ struct pl_tally {
 };
 
 void pl_tally_fini(struct pl_tally *tally);
-#define PL_AUTO_TALLY __attribute__((cleanup(pl_tally_fini))) struct pl_tally
 
 /* Yields the row to add this sample's values to, with pl_profile_add_value(). It is valid until the next call. */
 PL_MUST_USE struct pl_error *pl_tally_add(struct pl_tally *tally, struct pl_sample sample, size_t *row);

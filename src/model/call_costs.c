@@ -145,8 +145,10 @@ struct pl_call_cost *pl_call_costs(const struct pl_profile *profile, const struc
                                    const struct pl_call_keys *keys, size_t key_limit)
 {
     size_t stacks = profile->stacks.count;
-    PL_AUTO_FREE uint32_t *links = pl_alloc(2 * stacks + profile->samples.count, sizeof(*links));
+    size_t link_count = 2 * stacks + profile->samples.count;
+    PL_AUTO_FREE uint32_t *links = pl_realloc(NULL, link_count, sizeof(*links));
     pl_prefer_huge_pages(links);
+    memset(links, 0, link_count * sizeof(*links)); /* Fresh pages that are read first would fault twice. */
     PL_AUTO_FREE bool *is_used = pl_alloc(profile->frames.count, sizeof(*is_used));
     PL_AUTO_FREE struct call *calls = pl_alloc(profile->frames.count + profile->sites.count, sizeof(*calls));
     PL_AUTO_FREE bool *is_open = pl_alloc(key_limit + 1, sizeof(*is_open));

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/interval.h"
+#include "analysis/metric.h"
 #include "base/text.h"
 #include "model/amount.h"
 #include "report/info.h"

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/estimate.h"
+#include "analysis/metric.h"
 #include "base/text.h"
 #include "model/amount.h"
 #include "report/cost.h"

@@ -1,6 +1,7 @@
 #include "report/flame_html.h"
 
 #include "analysis/estimate.h"
+#include "analysis/metric.h"
 #include "report/info.h"
 #include "report/page/samples.h"
 

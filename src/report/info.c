@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "analysis/metric.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "codec/json_writer.h"

@@ -1,4 +1,5 @@
 /* What lies over a page: the lists of metrics and of threads, and the help. */
+#include "analysis/metric.h"
 #include "model/amount.h"
 #include "tui/page.h"
 

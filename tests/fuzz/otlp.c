@@ -1,6 +1,6 @@
 /* Whatever profile we can read, we can write as OTLP and read again, with the same totals. */
 #include "format/otlp/otlp.h"
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "fuzz.h"
 
 static struct pl_error *load(const void *data, size_t size, struct pl_profile *profile)

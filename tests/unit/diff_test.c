@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "analysis/interval.h"
+#include "analysis/metric.h"
 #include "analysis/student.h"
-#include "analysis/summary.h"
 #include "base/buffer.h"
 #include "base/random.h"
 #include "model/builder.h"

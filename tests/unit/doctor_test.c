@@ -55,16 +55,16 @@ static struct pl_facts default_container(void)
     return facts;
 }
 
-static struct pl_findings judge(const struct pl_facts *facts)
+static struct pl_doctor_findings judge(const struct pl_facts *facts)
 {
-    struct pl_findings findings;
+    struct pl_doctor_findings findings;
     pl_facts_judge(facts, &findings);
     return findings;
 }
 
 static void assert_verdict(const struct pl_facts *facts, const char *verdict)
 {
-    struct pl_findings findings = judge(facts);
+    struct pl_doctor_findings findings = judge(facts);
     PL_AUTO_BUFFER text = {0};
     pl_doctor_text(&text, facts, &findings);
     char *rest = pl_buffer_text(&text);
@@ -74,7 +74,7 @@ static void assert_verdict(const struct pl_facts *facts, const char *verdict)
 TEST(root_has_everything_and_gets_no_advice)
 {
     struct pl_facts facts = root();
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_verdict(&facts, "plateau can record commands and running processes here, with the perf engine.");
     assert_string_equal(findings.engines[SIGNAL][PL_WAY_ATTACH].rule, "launch-only");
     PL_AUTO_BUFFER text = {0};
@@ -85,7 +85,7 @@ TEST(root_has_everything_and_gets_no_advice)
 TEST(an_ordinary_user_lacks_the_kernel_and_other_users)
 {
     struct pl_facts facts = ordinary_user();
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_mentions(findings.kernel_frames.remedy.host, "perf_event_paranoid=1");
     assert_int_equal(findings.cgroup.answer, PL_ANSWER_PARTLY);
     assert_int_equal(findings.whole_machine.answer, PL_ANSWER_NO);
@@ -100,7 +100,7 @@ TEST(paranoia_3_yields_only_to_the_setting_or_cap_sys_admin)
     facts.settings.paranoia = 4;
     facts.settings.cap_perfmon = true;
     set_both(facts.engines[PERF].ways, refused(EACCES));
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_mentions(findings.engines[PERF][PL_WAY_LAUNCH].cause, "perf_event_paranoid is 4");
     assert_mentions(findings.engines[PERF][PL_WAY_LAUNCH].remedy.docker, "perf_event_paranoid=2");
     assert_string_equal(findings.whole_machine.rule, "needs-perf");
@@ -128,7 +128,7 @@ TEST(yama_1_stops_only_attaching_and_the_filter_is_not_blamed)
     struct pl_facts facts = default_container();
     facts.settings.yama_scope = 1;
     facts.engines[PTRACE].ways[PL_WAY_ATTACH] = facts.waits[PL_WAY_ATTACH] = refused(EPERM);
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_verdict(&facts,
                    "plateau can record commands here, with the ptrace engine, but can't attach to running processes.");
     assert_mentions(findings.engines[PTRACE][PL_WAY_ATTACH].cause, "ptrace_scope is 1");
@@ -172,7 +172,7 @@ TEST(gvisor_is_told_from_a_kernel_without_perf_events)
     facts.settings.is_gvisor = true;
     set_both(facts.engines[PERF].ways, refused(ENODEV));
     set_both(facts.waits, refused(ENOENT));
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_mentions(findings.engines[PERF][PL_WAY_LAUNCH].remedy.kubernetes, "runtimeClassName");
     assert_string_equal(findings.waits[PL_WAY_LAUNCH].rule, "gvisor");
 }
@@ -193,7 +193,7 @@ TEST(a_privileged_container_may_still_lack_names_and_the_host)
     struct pl_facts facts = root();
     facts.settings.in_pid_namespace = true;
     facts.settings.sees_kernel_addresses = facts.settings.has_cgroups = false;
-    struct pl_findings findings = judge(&facts);
+    struct pl_doctor_findings findings = judge(&facts);
     assert_int_equal(findings.kernel_frames.answer, PL_ANSWER_PARTLY);
     assert_mentions(findings.kernel_frames.remedy.docker, "SYSLOG");
     assert_string_equal(findings.whole_machine.remedy.kubernetes, "hostPID: true");

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "format/format.h"
 #include "format/native/writer.h"
 #include "model/builder.h"

@@ -2,8 +2,8 @@
 
 #include "analysis/flow.h"
 #include "analysis/heap.h"
+#include "analysis/metric.h"
 #include "analysis/ranking.h"
-#include "analysis/summary.h"
 
 /* A thread under all its names. Each program that it ran counts apart, as in `top --by thread`. */
 struct thread {

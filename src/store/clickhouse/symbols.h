@@ -21,7 +21,6 @@ struct pl_ch_symbols {
 };
 
 void pl_ch_symbols_fini(struct pl_ch_symbols *symbols);
-#define PL_AUTO_CH_SYMBOLS __attribute__((cleanup(pl_ch_symbols_fini))) struct pl_ch_symbols
 
 void pl_ch_symbols_want(struct pl_ch_symbols *symbols, enum pl_ch_kind kind, uint64_t hash);
 
