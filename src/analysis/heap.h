@@ -1,7 +1,6 @@
 /* Reading what heap mode recorded: margins, what was in use when, and whether it churns or grows. */
 #pragma once
 
-#include "analysis/metric.h"
 #include "model/profile.h"
 
 /* The mean bytes between samples: the largest, in a merged profile. 0 unless heap mode recorded it. */
