@@ -8,9 +8,9 @@
 
 /* Well within the time for which a runtime's code is taken to outlast a frame that ran it. */
 #define COPY_KEEPS_NS (4 * PL_MS)
-#define NO_COPIES_NS (2 * PL_SECOND)
 enum {
-    COPY_LIMIT = 1 << 20
+    COPY_LIMIT = 1 << 20,
+    TOLERATED_FAILURE_ONE_IN = 400
 };
 
 static bool was_in_kernel(const struct pl_tracee *tracee, const pl_thread_state *state)
@@ -28,7 +28,7 @@ static bool report(struct pl_tracer *tracer, struct pl_tracee *tracee, const str
 /* A host asks for stops only where its own copies won't do. */
 static bool postpone(struct pl_tracer *tracer, const struct pl_tracee *tracee, const struct pl_raw_sample *sample)
 {
-    if (tracer->host || sample->user != PL_USER_NATIVE || sample->time_ns < tracee->no_copies_until_ns)
+    if (tracer->host || sample->user != PL_USER_NATIVE || tracee->copy_debt >= TOLERATED_FAILURE_ONE_IN)
         return false;
     const struct pl_stop_advisor *advisor = &tracer->options->advisor;
     uint64_t sp = sample->registers.value[PL_REG_SP];
@@ -66,6 +66,7 @@ void pl_tracee_sample(struct pl_tracer *tracer, struct pl_tracee *tracee, const 
         uint64_t used_ns = pl_excess(cpu_ns, tracee->usage.cpu_ns), passed_ns = sample.time_ns - tracee->looked_ns;
         sample.repeats = (uint32_t)(PL_MIN(used_ns, passed_ns) / period_ns);
     }
+    tracee->copy_debt -= tracee->copy_debt > 0;
     if (!postpone(tracer, tracee, &sample))
         report(tracer, tracee, &sample);
 }
@@ -79,6 +80,6 @@ void pl_tracee_finish_sample(struct pl_tracer *tracer, struct pl_tracee *tracee)
     if (is_late)
         tracer->sink->lost_samples(tracer->sink->self, 1);
     if (is_late || !report(tracer, tracee, sample))
-        tracee->no_copies_until_ns = pl_now_ns() + NO_COPIES_NS;
+        tracee->copy_debt += TOLERATED_FAILURE_ONE_IN;
     sample->stack.size = 0;
 }

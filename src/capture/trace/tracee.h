@@ -25,7 +25,7 @@ struct pl_tracee {
     bool was_asleep;    /* At the look before the interrupt. */
     uint64_t looked_ns; /* When the tick with that look began; 0 if it was interrupted without one. */
     uint64_t runs_at_stop, cpu_at_sample_ns;
-    uint64_t no_copies_until_ns; /* A copy of its stack came too late, or wouldn't do. */
+    uint32_t copy_debt; /* In samples, for copies of its stack that came too late or wouldn't do. */
 
     uint64_t charged_ns;        /* Its CPU clock when it was last charged. */
     uint32_t uncharged_samples; /* With their repeats. */
