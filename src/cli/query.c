@@ -5,6 +5,7 @@
 #include "cli/diff.h"
 #include "cli/files.h"
 #include "cli/query_time.h"
+#include "cli/result.h"
 #include "format/format.h"
 #include "model/amount.h"
 #include "store/record.h"
