@@ -74,7 +74,8 @@ def measure_agreement() -> None:
     """Both record the same run, since no two runs of a JVM are compiled alike."""
     sources = [str(path) for path in unpacked(SOURCES).rglob("*.java")]
     run([*under_plateau("perf"), "javac", f"-J{agent('javac.folded')}", "-nowarn", "-d", "classes", *sources])
-    folded = run([PLATEAU, "convert", "--to", "folded", "--ignore", "Profiler::recordSample", "perf"])
+    # The peer doesn't sample its own handler, nor its writing of the profile.
+    folded = run([PLATEAU, "convert", "--to", "folded", "--ignore", "Profiler::(recordSample|run)", "perf"])
     ours, our_count = javac_totals(folded)
     theirs, their_count = javac_totals(Path("javac.folded").read_text())
     gaps, errors = [], []
