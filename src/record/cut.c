@@ -1,5 +1,6 @@
 #include "record/cut.h"
 
+#include "analysis/rewrite.h"
 #include "model/copy.h"
 
 enum {
@@ -60,25 +61,17 @@ static void condense(const struct pl_profile *from, const bool *is_unnamed, stru
 
 static void keep_unnamed_samples(struct pl_profile *profile, const bool *is_unnamed)
 {
-    struct pl_samples *samples = &profile->samples;
     const struct pl_metric *counts = pl_profile_find_metric(profile, PL_METRIC_SAMPLES);
-    size_t kept = 0;
-    for (size_t i = 0; i < samples->count; i++) {
-        if (!is_unnamed[samples->stack[i]])
-            continue;
-        if (kept == HELD_BACK_LIMIT) {
+    PL_AUTO_FREE bool *dropped = pl_alloc(profile->samples.count, sizeof(*dropped));
+    for (size_t i = 0, unnamed = 0; i < profile->samples.count; i++) {
+        if (!is_unnamed[profile->samples.stack[i]]) {
+            dropped[i] = true;
+        } else if (++unnamed > HELD_BACK_LIMIT) {
+            dropped[i] = true;
             profile->run.lost += counts ? (uint64_t)counts->values[i] : 0;
-            continue;
         }
-        samples->thread[kept] = samples->thread[i];
-        samples->stack[kept] = samples->stack[i];
-        samples->labels[kept] = samples->labels[i];
-        samples->end[kept] = samples->end[i];
-        for (size_t metric = 0; metric < profile->metrics.count; metric++)
-            profile->metrics.items[metric].values[kept] = profile->metrics.items[metric].values[i];
-        kept++;
     }
-    samples->count = kept;
+    pl_rewrite_drop_samples(profile, dropped);
 }
 
 static void keep_used_stacks(struct pl_profile *profile)
