@@ -78,7 +78,8 @@ def test_shares_in_lower_tiers(perf_recorder, scripts, version, tier):
     ]
     if tier == "maglev" and version < 24:  # These lack it, so try the interpreter's other kind of frame.
         flags = ["--interpreted-frames-native-stack", "--max-opt=0"]
-    profile = perf_recorder.record(node(version), *flags, scripts / "shares.js", SECONDS)
+    # Long enough that Node's start, whose code soon moves, is a small part.
+    profile = perf_recorder.record(node(version), *flags, scripts / "shares.js", max(SECONDS, 1.5))
     assert_shares(profile)
     handlers = r";half;Builtins_\w+Handler"
     assert not re.search(handlers, profile.ask("convert", "--to", "folded"))

@@ -124,7 +124,7 @@ def test_stripped_code_is_one_nameless_function(recorder, build, folder):
     at = next(index for index, symbol in enumerate(symbols) if symbol[2] == "hidden")
     assert symbols[at - 1][1] == "T", "an exported function must come just before"
     run("strip", library, "-o", folder / "libbare.so")
-    profile = recorder.record(build("hot_main.c", str(library), "-Wl,-rpath,."), 0.3)
+    profile = recorder.record(build("hot_main.c", str(library), "-Wl,-rpath,."), 1)
     profile.assert_whole()
     name = f"libbare.so+{int(symbols[at][0], 16):#x}"
     assert profile.count("main", "hot", name) == profile.count("main", "hot") > 0.9 * profile.samples

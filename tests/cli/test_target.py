@@ -26,6 +26,7 @@ from harness import (
 pytestmark = together
 
 
+@alone  # Beside other work, a thread can miss the ticks that drive the signal engine, and leave its end unsampled.
 @also_signal
 @pytest.mark.parametrize(
     ("ending", "status"), [("crash", 128 + signal.SIGSEGV), ("_exit", 42), ("kill", 128 + signal.SIGKILL)]
