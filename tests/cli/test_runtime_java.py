@@ -288,6 +288,14 @@ def test_stacks_are_whole_within_an_intrinsic_that_pushes(ptrace_recorder, java)
     assert profile.count("shop.Compare.round", "java.lang.String.compareTo") > 200
 
 
+def test_a_return_is_not_taken_for_the_inlined_code_after_it(ptrace_recorder, java):
+    one_copy = "-XX:MaxRecursiveInlineLevel=0"  # What two copies have in common would be moved up, and really run.
+    profile = ptrace_recorder.record(*java("Descent", 0.3, flags=[*INLINING, one_copy]))
+    descending = profile.count("shop.Descent.descend")
+    assert descending > 100
+    assert profile.count("shop.Descent.bottom") < 0.15 * descending  # It is one call in 200.
+
+
 def test_virtual_threads_run_on_their_carriers(perf_recorder, java):
     profile = perf_recorder.record(*Java(java.classes, java.library, max(java.version, JDKS[1]))("Virtual", 100))
     assert_whole(profile)

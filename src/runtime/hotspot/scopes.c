@@ -64,14 +64,29 @@ static const struct pl_blob_position *check_before(const struct pl_blob *blob, u
     return at == offset ? found : NULL;
 }
 
+/* The optimizing compiler notes no position for a method's way out. The next one in memory is then that of whatever
+ * it has put after the return: often an inlined method on a rare path. */
+static bool returns_before(const struct pl_blob *blob, uint32_t offset, const struct pl_blob_position *position)
+{
+    for (unsigned i = 0; offset < position->offset && i < SEARCH_STEP_LIMIT; i++) {
+        struct pl_instruction next = instruction_at(blob, offset);
+        offset += next.size;
+        if (pl_instruction_ends_block(next))
+            return next.kind == PL_INSTRUCTION_RETURN && offset < position->offset;
+    }
+    return false;
+}
+
 const struct pl_blob_position *pl_scopes_position(const struct pl_blob *blob, uint32_t offset, bool is_interrupted,
                                                   bool *is_estimate)
 {
     /* A position covers the instructions that end at or before it. A timer's interrupt comes just after the
      * instruction that took the time, so that is the one to go by, as for a return address. */
     const struct pl_blob_position *next = pl_blob_position_from(blob, offset);
-    if (!blob->has_only_safepoints || blob->kind != PL_BLOB_COMPILED || (next && next->offset == offset))
+    if (blob->kind != PL_BLOB_COMPILED || (next && next->offset == offset))
         return next;
+    if (!blob->has_only_safepoints)
+        return next && is_interrupted && returns_before(blob, offset, next) ? NULL : next;
     *is_estimate = true;
     const struct pl_blob_position *check = is_interrupted ? NULL : check_before(blob, offset);
     return check ? check : nearest_ahead(blob, offset);
