@@ -154,6 +154,14 @@ static uint64_t claim_hidden(void *self, pid_t tid, uint64_t most_ns)
     return claimed_ns;
 }
 
+uint64_t pl_handover_unclaimed_ns(const struct pl_handover *handover)
+{
+    uint64_t total_ns = 0;
+    for (size_t i = 0; i < handover->accounts.count; i++)
+        total_ns += (uint64_t)PL_MAX(((const struct account *)handover->accounts.items[i].object)->hidden_ns, 0);
+    return total_ns;
+}
+
 static void catch_up_engine(void *self)
 {
     struct pl_handover *handover = self;

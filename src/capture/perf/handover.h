@@ -22,6 +22,8 @@ struct pl_tracer *pl_handover_tracer(struct pl_handover *handover);
 const struct pl_sink *pl_handover_sink(struct pl_handover *handover);
 
 void pl_handover_expect_no_kernel_samples(struct pl_handover *handover);
+/* System time that the tracer's next samples may yet stand for. */
+uint64_t pl_handover_unclaimed_ns(const struct pl_handover *handover);
 /* The thread is new, or has mapped more code. */
 void pl_handover_consider(struct pl_handover *handover, struct pl_thread_id thread);
 /* Whether all the kernel's samples have lately been of threads that the tracer keeps for good. */

@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "capture/attach.h"
 #include "capture/let_go.h"
+#include "capture/perf/audit.h"
 #include "capture/perf/crowd.h"
 #include "capture/perf/events.h"
 #include "capture/perf/handover.h"
@@ -24,6 +25,7 @@ struct engine {
     struct pl_handover *handover;
     struct pl_tracer *tracer;  /* The handover's. */
     struct pl_weigher weigher; /* With an event. The handover then gets no thread, and the tracer stays idle. */
+    struct pl_audit audit;
     PL_VEC(struct pollfd) watched;
 
     struct pl_crowd crowd;
@@ -181,6 +183,7 @@ static struct pl_error *engine_open(const struct pl_engine_options *options, voi
         .options = *options,
         .roster = roster,
         .events = pl_perf_events_new(options->rate_hz, options->launched),
+        .audit = pl_audit_begin(roster ? 0 : options->pid),
         .next_turn_ns = PL_NEVER,
     };
     if (roster)
@@ -316,14 +319,16 @@ static bool engine_run(void *self, uint64_t until_ns, uint64_t *cpu_ns)
         pl_perf_events_stop(engine->events);
     if (engine->on_cpus) /* Their count may include idle time, and our own. */
         *cpu_ns = pl_roster_sampled_ns(engine->roster);
-    else
-        *cpu_ns = going && engine->crowded ? 0 : pl_perf_events_cpu_ns(engine->events); /* It visits every thread. */
+    else if (!going || !engine->crowded) /* It visits every thread. */
+        *cpu_ns = pl_audit_cpu_ns(&engine->audit, pl_perf_events_cpu_ns(engine->events), !going);
     drain(engine);
-    if (going)
-        pl_tracer_settle(engine->tracer);
-    else
+    if (!going) {
         pl_tracer_finish(engine->tracer);
-    return going;
+        return false;
+    }
+    pl_tracer_settle(engine->tracer);
+    *cpu_ns = pl_excess(*cpu_ns, pl_handover_unclaimed_ns(engine->handover));
+    return true;
 }
 
 const struct pl_engine_type pl_engine_perf = {"perf", engine_open, engine_run, engine_close};
