@@ -50,11 +50,30 @@ static inline double unqueued_seconds(void)
 #define MULTIPLY "imul %0, %0"
 #endif
 
+struct cpu_timer {
+    double until, read_at;
+    long stride, left; /* Turns from one reading of the clock to the next. */
+};
+
+/* Reading the CPU clock lets the scheduler end a thread's turn there. On a shared core, a thread that did so all the
+ * time would run only between the kernel's ticks, where the signal engine can't see it. */
+static inline int has_time_left(struct cpu_timer *timer)
+{
+    if (--timer->left > 0)
+        return 1;
+    double now = cpu_seconds(), step = (timer->until - now) / 3;
+    double turns = (step < 0.02 ? step : 0.02) / (now - timer->read_at + 1e-9) * (double)timer->stride;
+    timer->left = timer->stride = turns < 1 ? 1 : turns < 4.0 * (double)timer->stride ? (long)turns : 4 * timer->stride;
+    timer->read_at = now;
+    return now < timer->until;
+}
+
 /* These are macros, so that the time is the using function's own, on the line that uses them. */
 #define SPIN_TURNS(turns) \
     for (long turn_ = 0; turn_ < (turns); turn_++) \
     __asm__ volatile(MULTIPLY "; " MULTIPLY : : "r"(0L))
-#define FOR_CPU_SECONDS(seconds) for (double until_ = cpu_seconds() + (seconds); cpu_seconds() < until_;)
+#define FOR_CPU_SECONDS(seconds) \
+    for (struct cpu_timer timer_ = {cpu_seconds() + (seconds), 0, 0, 0}; has_time_left(&timer_);)
 #define SPIN(seconds) \
     FOR_CPU_SECONDS (seconds) \
     SPIN_TURNS(200000)
