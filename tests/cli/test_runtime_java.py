@@ -112,7 +112,7 @@ def assert_whole(profile):
 
 @also_signal
 def test_arraycopy_and_jni_show_under_their_callers(recorder, java):
-    profile = recorder.record(*java("Mixed", java.library, 0.7))
+    profile = recorder.record(*java("Mixed", java.library, 2 if recorder.engine == "signal" else 0.7))
     assert_whole(profile)
     assert "Java" not in "".join(re.findall("warning.*", profile.done.stderr))
     copying, crunching, relaying = map(int, profile.done.stdout.split())

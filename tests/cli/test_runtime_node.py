@@ -142,7 +142,7 @@ def test_blocked_threads(recorder, scripts, version):
 
 
 def test_explain_names_the_line_in_an_anonymous_callback(perf_recorder, scripts):
-    profile = perf_recorder.record(node(VERSIONS[-1]), scripts / "report.js", 0.8)
+    profile = perf_recorder.record(node(VERSIONS[-1]), scripts / "report.js", 2.5)
     builds = line_of("node/report.js", "builds")
     findings = json.loads(profile.ask("explain", "--json", "--metric", "cpu"))["findings"]
     finding = next(each for each in findings[:2] if "NumberFormatConstructor" in each["function"])
@@ -191,7 +191,7 @@ def changed_node(version, folder, change):
 
 def test_a_stripped_library(perf_recorder, scripts, folder):
     command = changed_node(VERSIONS[-1], folder, lambda old, new: run(need("strip"), "-o", new, old))
-    assert_shares(perf_recorder.record(*command, "--max-opt=1", scripts / "shares.js", SECONDS))
+    assert_shares(perf_recorder.record(*command, "--max-opt=1", scripts / "shares.js", max(SECONDS, 1.5)))
 
 
 def test_an_unknown_version_keeps_native_frames_and_warns_once(perf_recorder, scripts, folder):

@@ -129,7 +129,7 @@ def test_an_embedded_interpreter_alternates_with_c(ptrace_recorder, build_once, 
 
 @every_version
 def test_frames_are_never_of_another_moment(perf_recorder, scripts, version):
-    profile = perf_recorder.record(python(version), scripts / "alternate.py", 0.4, options=["-F", "5000"])
+    profile = perf_recorder.record(python(version), scripts / "alternate.py", 1.5, options=["-F", "5000"])
     assert_all_read(profile, is_burst=True)
     count = partial(under, folded(profile))
     assert min(map(count, ["p;x", "q;y", "made_a;<module>;in_a", "made_b;<module>;in_b"])) > 0

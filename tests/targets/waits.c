@@ -270,8 +270,8 @@ NOINLINE void brood(int children)
         if (!fork())
             _exit(close(ends[1]) || read(ends[0], &byte, 1));
     }
-    CHECK(!usleep(400000)); /* The watch then leaves them alone. */
-    for (int i = 0; i < 25; i++) {
+    CHECK(!usleep(400000));         /* The watch then leaves them alone. */
+    for (int i = 0; i < 100; i++) { /* Enough to outweigh the brief waits among the forks and exits. */
         if (!fork())
             _exit(usleep(25000));
         CHECK(wait(NULL) > 0);
