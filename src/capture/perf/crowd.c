@@ -7,7 +7,8 @@
 #define PRESSED_NS PL_SECOND
 enum {
     THREADS_PER_CPU = 12,
-    WEIGHT_OF_PRIORITY = 64
+    /* Far less than the weight of nice -20: beside 250 busy threads on its CPU, even that waits for over 100 ms. */
+    WEIGHT_OF_PRIORITY = 8
 };
 
 static unsigned most_without_priority(void)
