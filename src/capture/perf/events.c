@@ -394,12 +394,21 @@ void pl_perf_events_start(struct pl_perf_events *events, bool sparse)
 uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse)
 {
     uint64_t began_ns = pl_now_ns();
-    control(events, events->current_timer, PERF_EVENT_IOC_DISABLE);
-    events->current_timer = sparse ? SPARSE_TIMER : events->current_timer == FAST_TIMER ? SLOW_TIMER : FAST_TIMER;
-    control(events, events->current_timer, PERF_EVENT_IOC_ENABLE);
+    enum role old = events->current_timer, next = sparse ? SPARSE_TIMER : old == FAST_TIMER ? SLOW_TIMER : FAST_TIMER;
+    /* A thread that was being born during the last change has missed it, and may have passed its timers on to many. */
+    for (enum role role = FAST_TIMER; role <= SPARSE_TIMER; role++) {
+        if (role != old && role != next)
+            control(events, role, PERF_EVENT_IOC_DISABLE);
+    }
+    if (old != next)
+        control(events, old, PERF_EVENT_IOC_DISABLE);
+    control(events, events->current_timer = next, PERF_EVENT_IOC_ENABLE);
 
+    uint64_t now_ns = pl_now_ns(), period_ns = events->period_ns[FAST_TIMER];
+    if (sparse != (old == SPARSE_TIMER)) /* That is when threads are born in numbers. */
+        return now_ns + 5 * period_ns;
     /* No timer runs during the change, which takes longer with more threads. */
-    uint64_t now_ns = pl_now_ns(), turn_ns = PL_MAX(30 * events->period_ns[FAST_TIMER], 1000 * (now_ns - began_ns));
+    uint64_t turn_ns = PL_MAX(30 * period_ns, 1000 * (now_ns - began_ns));
     return now_ns + pl_random_between(&events->random, turn_ns / 2, turn_ns * 3 / 2);
 }
 

@@ -50,7 +50,8 @@ uint32_t pl_perf_events_copy_size(const struct pl_perf_events *events);
 uint64_t pl_perf_events_ring_time_ns(const struct pl_perf_events *events);
 
 void pl_perf_events_start(struct pl_perf_events *events, bool sparse);
-/* Changes to the sparse timer, or to the next of the others. Returns when that one's turn is over. */
+/* Changes to the sparse timer, or to the next of the others. Returns when to call it again, even to keep the sparse
+ * one. */
 uint64_t pl_perf_events_change_timer(struct pl_perf_events *events, bool sparse);
 void pl_perf_events_stop(struct pl_perf_events *events);
 

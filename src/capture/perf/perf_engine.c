@@ -267,7 +267,7 @@ static void choose_timer(struct engine *engine)
 {
     engine->crowded = pl_crowd_is_here(&engine->crowd);
     bool sparse = engine->crowded || pl_handover_has_all(engine->handover);
-    if (sparse != engine->sparse || (!sparse && pl_now_ns() >= engine->next_turn_ns))
+    if (sparse != engine->sparse || pl_now_ns() >= engine->next_turn_ns)
         engine->next_turn_ns = pl_perf_events_change_timer(engine->events, sparse);
     engine->sparse = sparse;
     if (pl_crowd_is_news(&engine->crowd))
